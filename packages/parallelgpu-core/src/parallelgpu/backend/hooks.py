@@ -1,0 +1,24 @@
+"""The hooks of a plugin, which is a module or an object named in the entry-point group "parallelgpu"."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+from .protocols import Backend
+
+if TYPE_CHECKING:
+    from ..data.registry import Registry
+
+hookspec = pluggy.HookspecMarker("parallelgpu")
+hookimpl = pluggy.HookimplMarker("parallelgpu")
+
+
+@hookspec
+def parallelgpu_backends() -> Iterable[Backend] | None:
+    """The plugin's back ends, or None. Runs once, when plugins load, and must import no driver."""
+
+
+@hookspec
+def parallelgpu_register(registry: "Registry") -> None:
+    """Teaches loops to capture more types. Runs once, when plugins load."""

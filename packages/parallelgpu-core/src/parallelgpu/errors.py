@@ -1,0 +1,46 @@
+"""The library's own errors. A failing iteration raises Python's exception instead."""
+
+import linecache
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A line of a function, and the call through which a loop body reached it."""
+
+    file: str
+    line: int
+    function: str
+    caller: "Location | None" = None
+
+    def __str__(self) -> str:
+        here = f'  File "{self.file}", line {self.line}, in {self.function}'
+        if text := linecache.getline(self.file, self.line).strip():
+            here += f"\n    {text}"
+        return f"{self.caller}\n{here}" if self.caller else here
+
+
+class GpuError(Exception):
+    """The base of every error that parallelgpu itself raises."""
+
+
+class CompileError(GpuError):
+    """A loop body uses something that cannot be compiled. Nothing has run."""
+
+    def __init__(self, problem: str, advice: str = "", location: Location | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.advice, self.location = problem, advice, location
+
+    def __str__(self) -> str:
+        return "\n".join(str(part) for part in (self.problem, self.location, self.advice) if part)
+
+
+class RaceError(GpuError):
+    """One iteration depends on another. Nothing has run."""
+
+
+class NoDeviceError(GpuError):
+    """No device fits the options. The message lists what was tried."""
+
+
+class CapacityError(GpuError):
+    """Something of a fixed size is full: scratch space, an append buffer or device memory."""

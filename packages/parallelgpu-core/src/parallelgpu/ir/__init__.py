@@ -1,0 +1,41 @@
+"""The intermediate representation that the front end makes and back ends compile."""
+
+from .builder import Builder, Operand
+from .folding import FALSE, TRUE, const
+from .nodes import (
+    ENDINGS,
+    NESTING,
+    Access,
+    Atomic,
+    Block,
+    Body,
+    Const,
+    Fail,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Param,
+    Repeat,
+    Statement,
+    Storage,
+    Store,
+    Value,
+    next_serial,
+    walk,
+)
+from .operations import OPERATIONS, Operation, evaluate, unsigned
+from .printer import show
+from .rewriter import Rewriter
+from .types import BOOL, F32, F64, I8, I16, I32, I64, TYPES, U8, U16, U32, U64, Type, type_of
+from .verifier import MalformedKernel, verify
+
+__all__ = [
+    "BOOL", "ENDINGS", "F32", "F64", "FALSE", "I8", "I16", "I32", "I64", "NESTING", "OPERATIONS", "TRUE", "TYPES",
+    "U8", "U16", "U32", "U64", "Access", "Atomic", "Block", "Body", "Builder", "Const", "Fail", "If", "Jump",
+    "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
+    "Statement", "Storage", "Store", "Type", "Value", "const", "evaluate", "next_serial", "show", "type_of",
+    "unsigned", "verify", "walk",
+]  # fmt: skip

@@ -1,0 +1,92 @@
+"""Appends statements to a body, folding constants and sharing equal operations as it goes."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from .folding import const, fold
+from .nodes import ENDINGS, Atomic, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Storage, Store, Value
+from .operations import OPERATIONS
+from .types import BOOL, Type
+
+Operand: TypeAlias = Value | int | float
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.body: Body = []
+        self._visible: dict[Hashable, Value] = {}  # in order of creation, so leaving a body pops from the end
+
+    @property
+    def reachable(self) -> bool:
+        return not (self.body and isinstance(self.body[-1], ENDINGS))
+
+    def op(self, name: str, *operands: Operand, to: Type | None = None, exact: bool = False) -> Value:
+        """A Python number takes the type of the last operand that has one, or else `to`."""
+        common = to or BOOL
+        for operand in operands[name == "select" :]:
+            if isinstance(operand, Value):
+                common = operand.type
+        args = tuple([each if isinstance(each, Value) else const(common, each) for each in operands])
+        row = OPERATIONS[name]
+        if row.commutative and args[0].serial < args[1].serial:  # constants, whose serial is lowest, go last
+            args = args[::-1]
+        result = to or (BOOL if row.predicate else common)
+        key = (name, args, result, exact)
+        found = self._visible.get(key) or fold(self, name, result, args)
+        if found is None:
+            found = self._visible[key] = Op(result, name, args, exact)
+            self.body.append(found)
+        return found
+
+    def cast(self, value: Value, to: Type, exact: bool = False) -> Value:
+        if value.type is to:
+            return value
+        return self.op("ne", value, 0) if to is BOOL else self.op("cast", value, to=to, exact=exact)
+
+    def bitcast(self, value: Value, to: Type) -> Value:
+        return self.op("bitcast", value, to=to) if "f" in (value.type.kind, to.kind) else self.cast(value, to)
+
+    def load(self, type_: Type, storage: Storage, offset: Value, constant: bool = False) -> Value:
+        """`constant` promises that nothing writes to the storage, so an earlier load can serve."""
+        key = (type_, storage, offset)
+        if constant and key in self._visible:
+            return self._visible[key]
+        self.body.append(loaded := Load(type_, storage, (offset,)))
+        if constant:
+            self._visible[key] = loaded
+        return loaded
+
+    def store(self, storage: Storage, offset: Value, value: Value) -> None:
+        self.body.append(Store(storage, (offset, value)))
+
+    def atomic(self, name: str, storage: Storage, offset: Value, *operands: Value) -> Value:
+        self.body.append(old := Atomic(operands[0].type, name, storage, (offset, *operands)))
+        return old
+
+    def jump(self, target: Block, args: Sequence[Value] = ()) -> None:
+        self.body.append(Jump(target, tuple(args)))
+
+    def repeat(self, args: Sequence[Value] = ()) -> None:
+        self.body.append(Repeat(tuple(args)))
+
+    def fail(self, record: Sequence[Value]) -> None:
+        self.body.append(Fail(tuple(record)))
+
+    @contextmanager
+    def nest(self, statement: If | Block | Loop) -> Iterator[None]:
+        """Appends a statement, and builds its body."""
+        self.body.append(statement)
+        with self.inside(statement.body):
+            yield
+
+    @contextmanager
+    def inside(self, body: Body) -> Iterator[None]:
+        """Builds onto another body, which must be able to see all that is visible here."""
+        outer, known, self.body = self.body, len(self._visible), body
+        try:
+            yield
+        finally:
+            self.body = outer
+            while len(self._visible) > known:
+                self._visible.popitem()

@@ -1,0 +1,140 @@
+"""Copies a body through a Builder. A pass overrides the statements that it changes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .builder import Builder
+from .folding import FALSE, TRUE
+from .nodes import (
+    Atomic,
+    Block,
+    Body,
+    Fail,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Repeat,
+    Statement,
+    Storage,
+    Store,
+    Value,
+)
+from .types import Type
+
+
+class Rewriter:
+    """The copy alone folds constants, shares operations, and drops dead branches and needless blocks."""
+
+    def __init__(self, build: Builder | None = None) -> None:
+        self.build = build or Builder()
+        self.values: dict[Value, Value] = {}  # old to new; one that is absent stands for itself
+        self.constant_storages: set[Storage] = set()
+        self._blocks: dict[Block, Block] = {}
+        self._jumps: dict[Block, list[Jump]] = {}
+        self._loops: list[Loop] = []
+
+    def rewrite(self, kernel: Kernel) -> Kernel:
+        self.constant_storages = set(kernel.storages) - kernel.written()
+        self.body(kernel.body)
+        return replace(kernel, body=self.build.body)
+
+    def body(self, body: Body) -> None:
+        for statement in body:
+            self.statement(statement)
+            if not self.build.reachable:
+                break
+
+    def args(self, statement: Statement) -> list[Value]:
+        return [self.values.get(arg, arg) for arg in statement.args]
+
+    def statement(self, statement: Statement) -> None:
+        build = self.build
+        match statement:
+            case Op():
+                self.values[statement] = self.op(statement, self.args(statement))
+            case If():
+                self.branch(statement, *self.args(statement))
+            case Load():
+                storage, offset = self.place(statement)
+                self.values[statement] = build.load(statement.type, storage, offset, storage in self.constant_storages)
+            case Store():
+                build.store(*self.place(statement), self.args(statement)[1])
+            case Atomic():
+                self.values[statement] = build.atomic(statement.name, *self.place(statement), *self.args(statement)[1:])
+            case Block():
+                self.block(statement)
+            case Jump():
+                target = self._blocks[statement.target]
+                build.body.append(jump := Jump(target, self._passed(statement, target.params)))
+                self._jumps[target].append(jump)
+            case Loop():
+                self.loop(statement)
+            case Repeat():
+                build.repeat(self._passed(statement, self._loops[-1].params))
+            case Fail():
+                build.fail(self.args(statement))
+
+    def op(self, op: Op, args: list[Value]) -> Value:
+        return self.build.op(op.name, *args, to=op.type, exact=op.exact)
+
+    def place(self, access: Load | Store | Atomic) -> tuple[Storage, Value]:
+        return access.storage, self.args(access)[0]
+
+    def param_type(self, param: Value) -> Type:
+        """A pass may give a block's or a loop's parameter another integer type that holds all its values."""
+        return param.type
+
+    def branch(self, branch: If, condition: Value) -> None:
+        if condition is TRUE:
+            self.body(branch.body)
+        elif condition is not FALSE:
+            with self.build.nest(If((condition,))):
+                self.body(branch.body)
+
+    def block(self, block: Block) -> None:
+        copy = self._blocks[block] = Block([Value(self.param_type(param)) for param in block.params])
+        jumps = self._jumps[copy] = []
+        with self.build.inside(copy.body):
+            self.body(block.body)
+        results = self.close(copy, jumps)
+        if self.build.reachable:
+            self._bind(block.params, results)
+
+    def close(self, block: Block, jumps: list[Jump]) -> Sequence[Value]:
+        """Appends a rebuilt block, and gives the values of its parameters."""
+        if not jumps or jumps == block.body[-1:]:
+            self.build.body += block.body[: len(block.body) - len(jumps)]
+            return jumps[0].args if jumps else ()
+        self.build.body.append(block)
+        results: dict[tuple[Value, ...], Value] = {}
+        columns = list(zip(*(jump.args for jump in jumps), strict=True))
+        for param, column in zip(block.params, columns, strict=True):
+            from_outside = len(set(column)) == 1 and column[0].serial < block.serial
+            results.setdefault(column, column[0] if from_outside else param)
+        return [results[column] for column in columns]
+
+    def loop(self, loop: Loop) -> None:
+        changing = [old is not new for old, new in zip(loop.params, loop.body[-1].args, strict=True)]
+        params = [Value(self.param_type(param)) for param in loop.params]
+        copy = Loop(params, self._passed(loop, params))
+        self._loops.append(copy)
+        with self.build.inside(copy.body):
+            self._bind(loop.params, [p if used else a for p, a, used in zip(params, copy.args, changing, strict=True)])
+            self.body(loop.body)
+        self._loops.pop()
+        if isinstance(copy.body[-1], Repeat):
+            self.build.body.append(copy)
+        else:
+            self._bind(loop.params, copy.args)
+            self.body(loop.body[:-1])
+
+    def _passed(self, statement: Statement, params: list[Value]) -> tuple[Value, ...]:
+        pairs = zip(self.args(statement), params, strict=True)
+        return tuple([self.build.cast(arg, param.type, exact=True) for arg, param in pairs])
+
+    def _bind(self, params: list[Value], values: Sequence[Value]) -> None:
+        for param, value in zip(params, values, strict=True):
+            self.values[param] = self.build.cast(value, param.type, exact=True)
