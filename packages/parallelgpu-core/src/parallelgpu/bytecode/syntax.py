@@ -1,7 +1,8 @@
 """A function's bytecode as a tree of register statements, the same on every Python version.
 
-A register is a local variable's name, or a stack slot's, which starts with "$". Operators, subscripts,
-attributes, displays and formatting are all calls: of `operator`'s functions, builtins or `intrinsics`.
+A register is a local variable's name, or a stack slot's, which starts with "$". An inlined comprehension's own
+variable has a suffix, as in "x.1". Operators, subscripts, attributes, displays and formatting are all calls: of
+`operator`'s functions, builtins or `intrinsics`.
 """
 
 from dataclasses import dataclass, field
@@ -31,7 +32,7 @@ Operand: TypeAlias = str | Literal  # a register or a constant
 
 @dataclass(eq=False, slots=True)
 class Assign:
-    """Reading an unbound local variable or cell is an error, so such a read is always the source of an Assign."""
+    """The only statement that touches a global or a cell. Any operand, here or elsewhere, may be an unbound local."""
 
     line: int
     target: str | Global | Cell

@@ -1,0 +1,35 @@
+"""Reads a function's bytecode: `decoder`, then `blocks`, `stack`, `liveness` and `structure`, to give `syntax`."""
+
+import weakref
+from types import CodeType
+
+from . import syntax
+from .blocks import merge_copies, split_into_blocks
+from .decoder import decode
+from .liveness import find_live_registers
+from .stack import assign_registers
+from .structure import IrreducibleFlowError, structure
+
+__all__ = ["parse", "syntax"]
+
+# Keyed by identity, because code objects from different files can compare equal.
+_parsed: dict[int, tuple[weakref.ref[CodeType], syntax.Function]] = {}
+
+
+def parse(code: CodeType) -> syntax.Function:
+    """The statements of `code`. What has no translation becomes an `Unsupported` statement on its own path."""
+    key = id(code)
+    if key not in _parsed:
+        forget = _parsed.pop
+        _parsed[key] = weakref.ref(code, lambda _: forget(key, None)), syntax.Function(_translate(code))
+    return _parsed[key][1]
+
+
+def _translate(code: CodeType) -> syntax.Body:
+    blocks = split_into_blocks(merge_copies(decode(code)))
+    assign_registers(blocks, code)
+    find_live_registers(blocks)
+    try:
+        return structure(blocks[0])
+    except IrreducibleFlowError:
+        return [syntax.Unsupported(code.co_firstlineno, "a jump into the middle of a loop", "Simplify the loop.")]
