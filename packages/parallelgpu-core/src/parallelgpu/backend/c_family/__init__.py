@@ -1,0 +1,11 @@
+"""Most of a back end for a device that compiles a dialect of C. The rest is a `Dialect` and a `Driver`."""
+
+from .device import CDevice
+from .dialect import Axis, Dialect
+from .driver import Driver, DriverGuard, Function, Limits, Pointer, Run, Window
+from .emitter import Source, emit
+
+__all__ = [
+    "Axis", "CDevice", "Dialect", "Driver", "DriverGuard", "Function", "Limits", "Pointer", "Run", "Source", "Window",
+    "emit",
+]  # fmt: skip

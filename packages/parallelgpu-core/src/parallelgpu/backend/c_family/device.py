@@ -1,0 +1,129 @@
+"""The `Device` and `Program` of every C-family back end."""
+
+import math
+from collections.abc import Sequence
+from time import perf_counter
+from typing import cast
+
+import numpy as np
+
+from ... import ir
+from ...errors import CompileError
+from ..protocols import Region
+from .driver import Driver, Pointer, Window
+from .emitter import emit, read_status, status_bytes
+from .grid import LARGEST_BOX, fit_grid, next_box
+from .pool import Allocation, Pool
+
+LAUNCH_SECONDS = 0.1  # Ctrl-C waits for a launch, and a display's watchdog resets the device after about 2 s
+_FIRST_WAVES = 4  # how many times the first launch fills the device, before anything has been measured
+_GROWTH = 32  # from one launch to the next, as the iterations so far may have been the cheap ones
+
+
+class CDevice:
+    def __init__(self, driver: Driver) -> None:
+        self.driver, self.shares_host_memory = driver, driver.shares_host_memory
+        self.pool = Pool(driver)
+
+    def compile(self, kernel: ir.Kernel) -> "CProgram":
+        return CProgram(self.pool, kernel)
+
+    def allocate(self, size: int) -> Allocation:
+        return self.pool.take(size)
+
+    def close(self) -> None:
+        self.pool.close()
+
+
+class CProgram:
+    def __init__(self, pool: Pool, kernel: ir.Kernel) -> None:
+        self._pool, self._driver, self._limits = pool, pool.driver, pool.driver.limits
+        self._code = code = emit(kernel, self._driver.dialect)
+        self.source = code.text
+        if (needed := 8 * code.pointers + code.numbers.size) > self._limits.argument_bytes:
+            raise CompileError(
+                f"the loop's arguments take {needed} bytes, and the device allows {self._limits.argument_bytes}",
+                "Gather separate numbers into an array, or split the loop.",
+            )
+        self._function = pool.making_room(lambda: self._driver.build(kernel, code))
+        written = kernel.written()
+        self._written = [storage in written for storage in kernel.storages]
+        self._largest_box = max(self._limits.scratch // code.scratch_bytes, 1) if code.scratch_bytes else LARGEST_BOX
+        self._bounds = _loop_bounds(kernel)
+        self._pace: tuple[list[int | float] | None, int] = (None, 0)  # iterations for a launch, given those bounds
+
+    def launch(
+        self, extents: Sequence[int], scalars: Sequence[int | float], regions: Sequence[Region]
+    ) -> Sequence[int] | None:
+        pointers: list[Pointer] = []
+        numbers: list[int | float] = [*extents[1:-1]]
+        for (memory, start, size), written in zip(regions, self._written, strict=True):
+            if memory is None:
+                pointers.append(Window(start, size, written) if size else None)
+            else:
+                pointers.append(cast(Allocation, memory).pointer)
+            numbers.append(0 if memory is None else start)
+        numbers += scalars
+        bounds = [scalars[k] for k in self._bounds]
+
+        borrowed: list[Allocation] = []
+        try:
+            status = None
+            if size := status_bytes(self._code.record_length):
+                borrowed.append(status := self._pool.take(size))
+                status.write(0, np.zeros(size, np.uint8))
+            if self._code.scratch_bytes:
+                borrowed.append(self._pool.take(self._code.scratch_bytes * min(math.prod(extents), self._largest_box)))
+            return self._run(extents, pointers + [each.pointer for each in borrowed], numbers, bounds, status)
+        finally:
+            for each in borrowed:
+                each.free()
+
+    def _run(
+        self,
+        extents: Sequence[int],
+        pointers: list[Pointer],
+        numbers: list[int | float],
+        bounds: list[int | float],
+        status: Allocation | None,
+    ) -> Sequence[int] | None:
+        """Launches box after box in row-major order, each sized by how long the one before took."""
+        columns, rows, limits = extents[-1], math.prod(extents[:-1]), self._limits
+        paced_for, pace = self._pace
+        if paced_for != bounds:
+            pace = limits.threads * _FIRST_WAVES
+        position, record = 0, None
+        with self._function.bind(pointers) as run:
+            while position < columns * rows and not (record and record[0] < position):
+                box = next_box(position, min(pace, self._largest_box), columns, rows)
+                box, grid = fit_grid(box, limits, self._function.largest_group, self._code.takes_turns)
+                began = perf_counter()
+                run(grid.groups, grid.group, self._code.numbers.pack(*box, *grid.turns, *numbers))
+                count = box.columns * box.rows
+                position += count
+                if status:
+                    record = self._failure(status)
+                else:
+                    self._driver.wait()
+                pace = max(_next_pace(pace, count, perf_counter() - began), limits.threads)
+        self._pace = (bounds, pace)
+        return record
+
+    def _failure(self, status: Allocation) -> list[int] | None:
+        found = np.empty(status_bytes(self._code.record_length), np.uint8)
+        status.read(0, found)
+        return read_status(found.view(np.uint64).tolist())
+
+
+def _next_pace(pace: int, count: int, seconds: float) -> int:
+    """A small box is mostly overhead, so only a slow launch can lower the pace."""
+    if seconds > LAUNCH_SECONDS:
+        return int(count * LAUNCH_SECONDS / seconds)
+    growth = LAUNCH_SECONDS / max(seconds, LAUNCH_SECONDS / _GROWTH)
+    return min(max(pace, int(count * growth)), LARGEST_BOX)
+
+
+def _loop_bounds(kernel: ir.Kernel) -> list[int]:
+    """The places of the scalars that may set how long an iteration takes: the integers, if it has a loop."""
+    loops = any(isinstance(each, ir.Loop) for each in ir.walk(kernel.body))
+    return [k for k, param in enumerate(kernel.params) if loops and param.type.kind != "f"]

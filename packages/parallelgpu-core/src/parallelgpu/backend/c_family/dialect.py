@@ -1,0 +1,36 @@
+"""What differs between the dialects of C."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...ir import Type
+
+
+class Axis(NamedTuple):
+    """Unsigned expressions for where a thread lies along one axis of the grid."""
+
+    thread: str  # in the whole grid
+    lane: str  # in its group
+    group: str
+    group_size: str
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Templates are for `str.format`, and get names or literals, so they may repeat an argument."""
+
+    prelude: str  # defines i8 to u64, f32 and, if the device has it, f64
+    entry: str  # what comes before a kernel's name
+    helper: str  # what comes before a helper's result type
+    global_space: str  # qualifies what a pointer to device memory points to
+    restrict: str
+    axes: tuple[Axis, Axis]  # adjacent threads lie along the first
+    fence: str  # orders a thread's atomics for the whole device
+    float_suffix: str  # of the math functions on f32
+    bitcasts: Mapping[Type, str]  # to f32, f64, u32 and u64
+    truncations: Mapping[tuple[Type, Type], str]  # from a float to a 32- or 64-bit integer, even out of range
+    functions: Mapping[tuple[str, Type], str]  # clz, popcount and mulhi on u32 and u64, and mulhi on i32 and i64
+    # Of a pointer and the operands: min and max on every 32- and 64-bit integer, the others on u32 and u64. For
+    # floats "add" may be left out, or may call add_f32(pointer, operand) or add_f64, which loop over "cas".
+    atomics: Mapping[tuple[str, Type], str]

@@ -1,0 +1,287 @@
+"""Writes a kernel as C. No name or text of the user's reaches the source.
+
+The space is seen as a table: its last axis gives the columns, and the others together the rows. One launch
+covers a box of that table. Its arguments are a pointer for each global storage, then `status` if the kernel
+can fail, then `scratch` if it has large private storages, and last a struct of all the numbers.
+"""
+
+import hashlib
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from ... import ir
+from .accumulations import find_accumulators, invariant_operations
+from .dialect import Dialect
+from .expressions import Expressions
+
+LOCAL_BYTES = 1024  # of private storages in a thread's own memory, which a GPU reserves for every thread it can hold
+_BOX_FIELDS = ("column", "row", "columns", "rows", "column_turns", "row_turns")
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    entry: str
+    pointers: int
+    numbers: struct.Struct  # the box, the extents between the first and last, storages' byte offsets, the scalars
+    record_length: int
+    scratch_bytes: int  # for each iteration of a box
+    takes_turns: bool  # whether a thread can run several iterations, which pays when it accumulates
+
+
+def emit(kernel: ir.Kernel, dialect: Dialect) -> Source:
+    return _Emitter(kernel, dialect).source()
+
+
+def status_bytes(record_length: int) -> int:
+    """The size of `status`, which starts as zeros: see `_Emitter.report_failure`."""
+    return 16 * record_length
+
+
+def read_status(status: Sequence[int]) -> list[int] | None:
+    """The failure record in the 64-bit words of `status`, if there is one."""
+    inverse_rank, tickets, *halves = status
+    if not tickets:
+        return None
+    words = [ir.U32.wrap(low) | ir.U32.wrap(high) << 32 for low, high in zip(halves[::2], halves[1::2], strict=True)]
+    return [ir.U64.high - inverse_rank, *words]
+
+
+def _stored(type_: ir.Type) -> ir.Type:
+    return ir.U8 if type_ is ir.BOOL else type_
+
+
+class _Emitter:
+    def __init__(self, kernel: ir.Kernel, dialect: Dialect) -> None:
+        self.kernel, self.dialect, self.spell = kernel, dialect, Expressions(dialect)
+        self.record_length = kernel.record_length()
+        self.accumulators = find_accumulators(kernel)
+        self.hoisted = dict.fromkeys(invariant_operations(kernel) if self.accumulators else ())
+        self.axes = list(zip(("column", "row"), dialect.axes, strict=True))[: max(1, len(kernel.indices))]
+        self.in_scratch: dict[ir.Storage, int] = {}  # to the bytes that an iteration has in scratch before it
+        self.scratch_bytes = 0
+        self.accessed: dict[ir.Type, None] = {}
+        self.names: dict[object, str] = {}
+        self.lines: list[str] = []
+        self.depth = 1
+
+    def source(self) -> Source:
+        kernel, space = self.kernel, self.dialect.global_space
+        self.thread()
+        written = kernel.written()
+        pointers = [
+            (f"{'' if each in written else 'const '}char", f"memory{k}") for k, each in enumerate(kernel.storages)
+        ]
+        pointers += [("u64", "status")] * bool(self.record_length) + [("char", "scratch")] * bool(self.in_scratch)
+        parameters = [f"{space}{type_} *{self.dialect.restrict} {name}" for type_, name in pointers]
+
+        fields = [(ir.I64, name) for name in _BOX_FIELDS]
+        fields += [(ir.I64, f"extent{axis}") for axis in range(1, len(kernel.indices) - 1)]
+        fields += [(ir.I64, f"start{k}") for k in range(len(kernel.storages))]
+        fields += [(param.type, f"scalar{k}") for k, param in enumerate(kernel.params)]
+        codes = [{ir.I64: "q", ir.U64: "Q"}.get(type_, type_.dtype.char) for type_, _ in fields]
+
+        body = "\n".join(self.lines)
+        head = self.dialect.prelude
+        head += "".join(f"typedef {each} __attribute__((may_alias)) any_{each};\n" for each in self.accessed)
+        head += f"typedef struct {{ {' '.join(f'{_stored(type_)} {name};' for type_, name in fields)} }} Numbers;\n"
+        head += self.spell.helpers(body)
+        tail = f"({', '.join([*parameters, 'const Numbers given'])}) {{\n{body}\n}}\n"
+        entry = f"loop_{hashlib.sha256((head + tail).encode()).hexdigest()[:16]}"  # tells loops apart in a profiler
+        return Source(
+            text=f"{head}\n{self.dialect.entry} {entry}{tail}",
+            entry=entry,
+            pointers=len(pointers),
+            numbers=struct.Struct(f"@{''.join(codes)}0q"),
+            record_length=self.record_length,
+            scratch_bytes=self.scratch_bytes,
+            takes_turns=bool(self.accumulators),
+        )
+
+    def line(self, text: str) -> None:
+        self.lines.append("  " * self.depth + text)
+
+    @contextmanager
+    def braces(self, opening: str = "") -> Iterator[None]:
+        self.line(f"{opening} {{".lstrip())
+        self.depth += 1
+        yield
+        self.depth -= 1
+        self.line("}")
+
+    def name(self, thing: object, prefix: str = "v") -> str:
+        if isinstance(thing, ir.Const):
+            return self.spell.literal(thing)
+        return self.names.setdefault(thing, f"{prefix}{len(self.names)}")
+
+    def define(self, value: ir.Value, expression: str) -> None:
+        self.line(f"{value.type} {self.name(value)} = {expression};")
+
+    def thread(self) -> None:
+        for k, param in enumerate(self.kernel.params):
+            self.define(param, f"given.scalar{k}")
+        for k, storage in enumerate(self.kernel.storages):
+            self.names[storage] = f"(memory{k} + given.start{k})"
+        if self.accumulators:
+            self.take_turns()
+        else:
+            for name, axis in self.axes:
+                self.line(f"i32 {name} = {axis.thread};")
+                self.line(f"if ({name} >= (i32)given.{name}s) return;")
+            self.iteration()
+
+    def take_turns(self) -> None:
+        """Each group walks over a patch of the box, then applies what its threads have accumulated."""
+        for op in self.hoisted:
+            self.operation(op)
+        accumulators = dict.fromkeys(self.accumulators.values())
+        for each in accumulators:
+            self.line(f"{each.type} {self.name(each, 'total')} = {self.name(each.identity)};")
+        with ExitStack() as loops:
+            for name, axis in reversed(self.axes):
+                turn, turns = f"{name}_turn", f"(i32)given.{name}_turns"
+                loops.enter_context(self.braces(f"for (i32 {turn} = 0; {turn} < {turns}; {turn}++)"))
+                block = f"((i32){axis.group} * {turns} + {turn})"
+                self.line(f"i32 {name} = {block} * (i32){axis.group_size} + (i32){axis.lane};")
+                self.line(f"if ({name} >= (i32)given.{name}s) continue;")
+            self.iteration()
+        for each in accumulators:
+            total, identity = self.name(each), self.name(each.identity)
+            update = self.spell.atomic(each.name, each.type, self.pointer(each.storage, each.type, each.offset), total)
+            if each.type.kind == "f":
+                total, identity = (self.spell.bitcast(value, ir.unsigned(each.type)) for value in (total, identity))
+            self.line(f"if ({total} != {identity}) {update};")  # an offset that was never reached may be out of bounds
+
+    def iteration(self) -> None:
+        self.indices()
+        self.private_storages()
+        if not self.record_length:
+            self.body(self.kernel.body)
+            return
+        self.line(f"u64 {', '.join(f'word{k}' for k in range(self.record_length))};")
+        with self.braces():
+            self.body(self.kernel.body)
+        self.line("goto done;")
+        with self.braces("failed:"):
+            self.report_failure()
+        self.line("done:;")
+
+    def indices(self) -> None:
+        *leading, last = self.kernel.indices
+        self.define(last, f"({last.type})given.column + column")
+        if len(leading) > 1:
+            self.line("u64 rest = given.row + row;")
+            for axis in range(len(leading) - 1, 0, -1):
+                self.define(leading[axis], f"rest % (u64)given.extent{axis}")
+                self.line(f"rest /= (u64)given.extent{axis};")
+            self.define(leading[0], "rest")
+        elif leading:
+            self.define(leading[0], f"({leading[0].type})given.row + row")
+
+    def private_storages(self) -> None:
+        local_bytes = 0
+        for storage in sorted(self.kernel.private_storages(), key=lambda each: each.count):
+            type_ = _stored(storage.type or ir.U8)
+            size = storage.count * type_.size
+            if local_bytes + size <= LOCAL_BYTES:
+                local_bytes += size
+                self.line(f"{type_} {self.name(storage, 'array')}[{max(storage.count, 1)}];")
+            else:
+                self.in_scratch[storage] = self.scratch_bytes
+                self.scratch_bytes += size + -size % 8
+        if self.in_scratch:
+            self.line("i64 slots = given.columns * given.rows;")
+            self.line(f"i64 slot = {'row * given.columns + ' if len(self.axes) > 1 else ''}column;")
+
+    def pointer(self, storage: ir.Storage, type_: ir.Type, offset: ir.Value) -> str:
+        type_, at = _stored(type_), self.name(offset)
+        if storage in self.in_scratch:  # interleaved, so that adjacent threads touch adjacent elements
+            start, at = f"(scratch + {self.in_scratch[storage]} * slots)", f"({at} * slots + slot)"
+        elif storage.space == "private":
+            return f"{self.name(storage)} + {at}"
+        else:
+            start = self.name(storage)
+        self.accessed[type_] = None
+        return f"({self.dialect.global_space}any_{type_} *){start} + {at}"
+
+    def report_failure(self) -> None:
+        """Keeps the record of lowest rank, and no thread ever waits for another.
+
+        A thread that has the lowest rank so far takes a ticket, and goes on only if it still has. So of all that go
+        on, the one with the lowest rank has the highest ticket. Each half word is stored under its ticket by an
+        atomic maximum, and that thread's halves prevail whatever the order.
+        """
+
+        def raise_to(index: int, value: str) -> str:
+            return self.spell.atomic("max", ir.U64, f"status + {index}", value)
+
+        with self.braces(f"if ({raise_to(0, '~word0')} <= ~word0)"):
+            self.line(f"{self.dialect.fence};")
+            self.line(f"u64 ticket = {self.spell.atomic('add', ir.U64, 'status + 1', '1')} << 32;")
+            self.line(f"{self.dialect.fence};")
+            with self.braces(f"if ({raise_to(0, '0')} == ~word0)"):
+                for k in range(1, self.record_length):
+                    self.line(f"{raise_to(2 * k, f'(ticket | (u32)word{k})')};")
+                    self.line(f"{raise_to(2 * k + 1, f'(ticket | (word{k} >> 32))')};")
+
+    def body(self, body: ir.Body, loop: ir.Loop | None = None) -> None:
+        for statement in body:
+            args = [self.name(arg) for arg in statement.args]
+            match statement:
+                case ir.Op() if statement not in self.hoisted:
+                    self.operation(statement)
+                case ir.Load():
+                    self.define(statement, f"*({self.pointer(statement.storage, statement.type, statement.args[0])})")
+                case ir.Store(storage, (offset, value)):
+                    self.line(f"*({self.pointer(storage, value.type, offset)}) = {args[1]};")
+                case ir.Atomic():
+                    self.atomic(statement, args[1:])
+                case ir.If():
+                    with self.braces(f"if ({args[0]})"):
+                        self.body(statement.body)
+                case ir.Block():
+                    for param in statement.params:
+                        self.line(f"{param.type} {self.name(param)};")
+                    with self.braces():
+                        self.body(statement.body)
+                    self.line(f"{self.name(statement, 'end')}:;")
+                case ir.Jump():
+                    self.assign(statement.target.params, args)
+                    self.line(f"goto {self.name(statement.target, 'end')};")
+                case ir.Loop():
+                    for param, first in zip(statement.params, args, strict=True):
+                        self.define(param, first)
+                    with self.braces("for (;;)"):
+                        self.body(statement.body, statement)
+                case ir.Repeat() if loop:
+                    copies = [ir.Value(param.type) for param in loop.params]  # as the parameters may swap
+                    for copy, arg in zip(copies, args, strict=True):
+                        self.define(copy, arg)
+                    self.assign(loop.params, [self.name(copy) for copy in copies])
+                case ir.Fail():
+                    for k, word in zip_longest(range(self.record_length), args, fillvalue="0"):
+                        self.line(f"word{k} = {word};")
+                    self.line("goto failed;")
+
+    def operation(self, op: ir.Op) -> None:
+        self.define(op, self.spell.operation(op, [self.name(arg) for arg in op.args]))
+
+    def assign(self, params: list[ir.Value], values: list[str]) -> None:
+        for param, value in zip(params, values, strict=True):
+            self.line(f"{self.name(param)} = {value};")
+
+    def atomic(self, update: ir.Atomic, operands: list[str]) -> None:
+        name, type_ = update.name, update.type
+        if update in self.accumulators:
+            total = self.name(self.accumulators[update])
+            self.line(f"{total} = {self.spell.update(name, type_, total, *operands)};")
+            return
+        pointer = self.pointer(update.storage, type_, update.args[0])
+        if update.storage.space == "global":
+            self.define(update, self.spell.atomic(name, type_, pointer, *operands))
+        else:
+            self.define(update, f"*({pointer})")
+            self.line(f"*({pointer}) = {self.spell.update(name, type_, self.name(update), *operands)};")

@@ -1,0 +1,52 @@
+"""Calls to the driver, with their statuses turned into errors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cuda.bindings import driver as cuda
+
+from parallelgpu import CapacityError, GpuError
+from parallelgpu.backend.c_family import DriverGuard
+
+GUARD = DriverGuard("CUDA")
+_FATAL = {700, 702, 710, *range(714, 720)}  # faults and timeouts of a kernel, which spoil its context for good
+
+
+def call(function: Callable[..., tuple[Any, ...]], *args: object) -> Any:
+    """The function's result, if it has one."""
+    status, *results = function(*args)
+    if status == cuda.CUresult.CUDA_SUCCESS:
+        return results[0] if results else None
+    failure = f"{function.__name__} gave {status.name}"
+    if status == cuda.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        raise CapacityError(f"CUDA is out of memory: {failure}")
+    advice = "CUDA cannot be used again until the process restarts." if status in _FATAL else "Check `nvidia-smi`."
+    raise GpuError(f"{failure}. {advice}")
+
+
+def attribute(device: cuda.CUdevice, name: str) -> int:
+    which = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(call(cuda.cuDeviceGetAttribute, which, device))
+
+
+class Context:
+    """A device's primary context, which CuPy and PyTorch use too. It is current only inside `with`.
+
+    Like those libraries, this never lets go of it: memory may be freed at any time, and starting it again is slow.
+    """
+
+    def __init__(self, device: cuda.CUdevice) -> None:
+        self._handle = call(cuda.cuDevicePrimaryCtxRetain, device)
+
+    def __enter__(self) -> None:
+        GUARD.enter()
+        call(cuda.cuCtxPushCurrent, self._handle)
+
+    def __exit__(self, *error: object) -> None:
+        cuda.cuCtxPopCurrent()
+
+    def dispose(self, function: Callable[[Any], object], handle: object) -> None:
+        """For finalizers, which can do nothing about an error, and nothing at all in a forked child."""
+        if not GUARD.forked and cuda.cuCtxPushCurrent(self._handle) == (cuda.CUresult.CUDA_SUCCESS,):
+            function(handle)
+            cuda.cuCtxPopCurrent()

@@ -1,0 +1,47 @@
+"""Run by the stand-in driver when it starts: each loop that NVRTC compiles is then built for the host as well.
+
+The driver cannot run the machine code that it is given, so it finds the host's build by the kernel's name.
+"""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from cuda.bindings import nvrtc
+
+HEADER = Path(__file__).with_name("kernel.h")
+
+
+def build_for_host(text, folder):
+    entry = re.search(r"__global__ void (\w+)", text)
+    if entry is None or (library := folder / f"{entry[1]}.so").exists():
+        return
+    # As members of a struct, the kernel and its helpers see the indices of their own thread.
+    members = text.replace('extern "C"', "")
+    threads = "atomic" in text
+    unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry[1]}, {int(threads)})\n"
+    options = ["-std=c++17", "-O1", "-w", "-pipe", "-ffp-contract=off", "-fno-builtin", "-fno-exceptions"]
+    options += ["-fsanitize=integer-divide-by-zero,shift-exponent,alignment", "-fsanitize-undefined-trap-on-error"]
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        draft = Path(drafts, library.name)
+        command = ["g++", *options, "-shared", "-fPIC", "-nostdlib", "-include", HEADER, "-xc++", "-", "-o", draft]
+        subprocess.run(command, input=unit.encode(), check=True)
+        draft.replace(library)
+
+
+def install(folder):
+    create, compile_, texts = nvrtc.nvrtcCreateProgram, nvrtc.nvrtcCompileProgram, {}
+
+    def create_program(text, *args):
+        status, program = create(text, *args)
+        texts[int(program)] = text.decode()
+        return status, program
+
+    def compile_program(program, *args):
+        (status,), text = compile_(program, *args), texts.pop(int(program), "")
+        if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            build_for_host(text, Path(folder))
+        return (status,)
+
+    nvrtc.nvrtcCreateProgram, nvrtc.nvrtcCompileProgram = create_program, compile_program
