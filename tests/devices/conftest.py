@@ -1,7 +1,6 @@
 """Kernels built by hand, and run through the Device contract without the front end."""
 
 from contextlib import closing, contextmanager
-from functools import partial
 from importlib.metadata import entry_points
 
 import numpy as np
@@ -99,5 +98,6 @@ def device(backend):
 
 
 @pytest.fixture
-def sketch(device):
-    return partial(Sketch, device)
+def sketch(request):
+    """Makes a Sketch, for the device under test unless `on` gives another."""
+    return lambda *types, on=None, **options: Sketch(on or request.getfixturevalue("device"), *types, **options)

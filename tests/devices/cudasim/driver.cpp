@@ -114,7 +114,7 @@ int cuDeviceGetName(char *name, int size, int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   ON_DEVICE;
   const std::map<int, long> known = {
-      {6, MOST_ROWS}, {10, 32} /* warp */, {16, 4} /* multiprocessors */, {39, 2048} /* threads on each */,
+      {6, MOST_ROWS}, {16, 4} /* multiprocessors */, {39, 2048} /* threads on each */,
       {75, cudasim_capability / 10}, {76, cudasim_capability % 10},
   };
   REQUIRE(known.count(attribute), INVALID_VALUE);

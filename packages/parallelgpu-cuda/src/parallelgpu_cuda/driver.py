@@ -11,7 +11,7 @@ import numpy as np
 from cuda.bindings import driver as cuda
 from numpy.typing import NDArray
 
-from parallelgpu.backend.c_family import Limits, Run, Source
+from parallelgpu.backend.c_family import Grid, Limits, Run, Source
 from parallelgpu.ir import Kernel
 
 from .api import GUARD, Context, attribute, call
@@ -35,7 +35,7 @@ class CudaDriver:
             argument_bytes=4096,
             units=units,
             threads=units * attribute(device, "MAX_THREADS_PER_MULTIPROCESSOR"),
-            smallest_group=attribute(device, "WARP_SIZE"),
+            smallest_group=128,
             largest_group=256,
             row_groups=attribute(device, "MAX_GRID_DIM_Y"),
         )
@@ -83,7 +83,7 @@ class CudaFunction:
             finally:
                 wait()
 
-    def _run(self, pointers: bytes, groups: tuple[int, int], group: tuple[int, int], numbers: bytes) -> None:
+    def _run(self, pointers: bytes, grid: Grid, numbers: bytes) -> None:
         packed = bytearray(pointers + numbers)
         start, size = ctypes.c_char.from_buffer(packed), ctypes.c_size_t(len(packed))
         options = _LaunchOptions(
@@ -93,4 +93,5 @@ class CudaFunction:
             ctypes.addressof(size),
             cuda.CU_LAUNCH_PARAM_END_AS_INT,
         )
-        call(cuda.cuLaunchKernel, self._handle, *groups, 1, *group, 1, 0, STREAM, 0, ctypes.addressof(options))
+        shape = (*grid.groups, 1, *grid.group, 1)
+        call(cuda.cuLaunchKernel, self._handle, *shape, 0, STREAM, 0, ctypes.addressof(options))

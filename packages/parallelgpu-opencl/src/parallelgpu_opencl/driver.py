@@ -1,18 +1,21 @@
 """Memory, builds and launches through pyopencl."""
 
 import ctypes
+import mmap
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from types import TracebackType
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from parallelgpu import CapacityError, CompileError, GpuError, ir
-from parallelgpu.backend.c_family import DriverGuard, Limits, Pointer, Run, Source, Window
+from parallelgpu.backend.c_family import DriverGuard, Grid, Limits, Pointer, Run, Source, Window
 
 from .dialect import OPENCL
 
@@ -61,7 +64,7 @@ def _build(context: cl.Context, text: str, options: list[str]) -> cl._cl._Progra
     except cl.Error as error:
         if error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
             raise
-        log = program.get_build_info(device, cl.program_build_info.LOG).strip()
+        log = str(program.get_build_info(device, cl.program_build_info.LOG)).strip()
         advice = "Update the driver, or choose another back end. If neither helps, please report this."
         raise CompileError(f"the OpenCL compiler of {device.name.strip()} failed:\n{log}", advice) from None
     return program
@@ -93,15 +96,17 @@ def _limits(device: cl.Device) -> Limits:
         smallest_group=16 if cpu else 64,
         largest_group=min(4096 if cpu else 256, *device.max_work_item_sizes[:2]),
         row_groups=1 << 30,
+        # Only a CPU is sure to use aligned memory in place. A copy written back whole would spoil the neighbours.
+        window_alignment=min(device.mem_base_addr_align // 8, mmap.PAGESIZE) if cpu else 1,
     )
 
 
 class OpenClDriver:
-    dialect = OPENCL
-
     def __init__(self, device: cl.Device, shares_host_memory: bool) -> None:
         self.device, self.shares_host_memory = device, shares_host_memory
         with _calls:
+            uneven_groups = major_version(device) == 2 or device.non_uniform_work_group_support
+            self.dialect = replace(OPENCL, overhangs=not uneven_groups, wide_offsets=is_cpu(device))
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)
@@ -112,7 +117,7 @@ class OpenClDriver:
             program = _build(self.context, source.text, _options(self.device, kernel))
             return OpenClFunction(self, cl.Kernel(program, source.entry))
 
-    def buffer(self, flags: int, size: int, host: object = None) -> cl.Buffer:
+    def buffer(self, flags: int, size: int, host: Any = None) -> cl.Buffer:
         if size > self._largest_buffer:
             raise CapacityError(f"this OpenCL device allows {self._largest_buffer:,} bytes in one array, not {size:,}")
         return cl.Buffer(self.context, flags, size, host)
@@ -159,8 +164,16 @@ def _options(device: cl.Device, kernel: ir.Kernel) -> list[str]:
     return ["-cl-fp32-correctly-rounded-divide-sqrt"] if rounds else []
 
 
+def _refresh(queue: cl.CommandQueue, buffer: Pointer, window: Window) -> cl.Event:
+    """Only mapping promises that host memory is up to date, as the device may have worked on a copy."""
+    map_buffer: Any = cl.enqueue_map_buffer  # whose stub omits the event that it gives
+    mapped, _ = map_buffer(queue, buffer, cl.map_flags.READ, window.start, window.size, np.uint8, is_blocking=False)
+    unmapped: cl.Event = mapped.base.release(queue)
+    return unmapped
+
+
 class OpenClFunction:
-    def __init__(self, driver: OpenClDriver, kernel: cl.Kernel) -> None:
+    def __init__(self, driver: OpenClDriver, kernel: Any) -> None:
         self._driver, self._kernel = driver, kernel
         self._lock = threading.Lock()  # a kernel holds one set of arguments
         self.largest_group: int = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, driver.device)
@@ -174,11 +187,8 @@ class OpenClFunction:
             try:
                 yield partial(self._run, buffers, events)
                 for each, buffer in zip(pointers, buffers, strict=True):
-                    if isinstance(each, Window) and each.written:  # the device may have worked on a copy
-                        mapped, _ = cl.enqueue_map_buffer(
-                            queue, buffer, cl.map_flags.READ, 0, each.size, np.uint8, is_blocking=False
-                        )
-                        events.append(mapped.base.release(queue))
+                    if isinstance(each, Window) and each.written:
+                        events.append(_refresh(queue, buffer, each))
                 cl.wait_for_events(events)  # unlike `finish`, this reports a launch that failed
             except BaseException:
                 queue.finish()
@@ -187,18 +197,15 @@ class OpenClFunction:
     def _in_place(self, window: Window) -> cl.Buffer:
         access = cl.mem_flags.READ_WRITE if window.written else cl.mem_flags.READ_ONLY
         host = _Anywhere.from_address(window.address)
-        return self._driver.buffer(access | cl.mem_flags.USE_HOST_PTR, window.size, host)
+        return self._driver.buffer(access | cl.mem_flags.USE_HOST_PTR, window.start + window.size, host)
 
-    def _run(
-        self,
-        buffers: list[cl.Buffer | None],
-        events: list[cl.Event],
-        groups: tuple[int, int],
-        group: tuple[int, int],
-        numbers: bytes,
-    ) -> None:
-        threads = (groups[0] * group[0], groups[1] * group[1])
+    def _run(self, buffers: list[cl.Buffer | None], events: list[cl.Event], grid: Grid, numbers: bytes) -> None:
+        (columns, rows), (width, height) = grid.threads, grid.group
+        if self._driver.dialect.overhangs:
+            columns, rows = grid.groups[0] * width, grid.groups[1] * height
+        group = (min(width, columns), min(height, rows))
         with self._lock:
-            for place, argument in enumerate([*buffers, numbers]):
+            for place, argument in enumerate(buffers):
                 self._kernel.set_arg(place, argument)
-            events.append(cl.enqueue_nd_range_kernel(self._driver.queue, self._kernel, threads, group))
+            self._kernel._set_arg_buf(len(buffers), numbers)  # `set_arg` takes 20 us to rule out the other kinds
+            events.append(cl.enqueue_nd_range_kernel(self._driver.queue, self._kernel, (columns, rows), group))

@@ -2,10 +2,11 @@
 
 from .device import CDevice
 from .dialect import Axis, Dialect
-from .driver import Driver, DriverGuard, Function, Limits, Pointer, Run, Window
+from .driver import Driver, DriverGuard, Function, Pointer, Run, Window
 from .emitter import Source, emit
+from .grid import Grid, Limits
 
 __all__ = [
-    "Axis", "CDevice", "Dialect", "Driver", "DriverGuard", "Function", "Limits", "Pointer", "Run", "Source", "Window",
-    "emit",
+    "Axis", "CDevice", "Dialect", "Driver", "DriverGuard", "Function", "Grid", "Limits", "Pointer", "Run", "Source",
+    "Window", "emit",
 ]  # fmt: skip

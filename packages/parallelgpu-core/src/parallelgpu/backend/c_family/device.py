@@ -48,7 +48,8 @@ class CProgram:
         self._function = pool.making_room(lambda: self._driver.build(kernel, code))
         written = kernel.written()
         self._written = [storage in written for storage in kernel.storages]
-        self._largest_box = max(self._limits.scratch // code.scratch_bytes, 1) if code.scratch_bytes else LARGEST_BOX
+        fitting = self._limits.scratch // code.scratch_bytes if code.scratch_bytes else LARGEST_BOX
+        self._largest_box = min(max(fitting, 1), LARGEST_BOX)
         self._bounds = _loop_bounds(kernel)
         self._pace: tuple[list[int | float] | None, int] = (None, 0)  # iterations for a launch, given those bounds
 
@@ -59,10 +60,12 @@ class CProgram:
         numbers: list[int | float] = [*extents[1:-1]]
         for (memory, start, size), written in zip(regions, self._written, strict=True):
             if memory is None:
-                pointers.append(Window(start, size, written) if size else None)
+                skipped = start % self._limits.window_alignment
+                pointers.append(Window(start - skipped, skipped, size, written) if size else None)
+                numbers.append(skipped)
             else:
                 pointers.append(cast(Allocation, memory).pointer)
-            numbers.append(0 if memory is None else start)
+                numbers.append(start)
         numbers += scalars
         bounds = [scalars[k] for k in self._bounds]
 
@@ -94,19 +97,21 @@ class CProgram:
             pace = limits.threads * _FIRST_WAVES
         position, record = 0, None
         with self._function.bind(pointers) as run:
-            while position < columns * rows and not (record and record[0] < position):
+            while True:
                 box = next_box(position, min(pace, self._largest_box), columns, rows)
                 box, grid = fit_grid(box, limits, self._function.largest_group, self._code.takes_turns)
                 began = perf_counter()
-                run(grid.groups, grid.group, self._code.numbers.pack(*box, *grid.turns, *numbers))
+                run(grid, self._code.numbers.pack(*box, *grid.turns, *numbers))
                 count = box.columns * box.rows
                 position += count
                 if status:
                     record = self._failure(status)
-                else:
+                elif position < columns * rows:
                     self._driver.wait()
-                pace = max(_next_pace(pace, count, perf_counter() - began), limits.threads)
-        self._pace = (bounds, pace)
+                if position == columns * rows or (record and record[0] < position):
+                    break
+                pace = self._next_pace(pace, count, perf_counter() - began)
+        self._pace = (bounds, self._next_pace(pace, count, perf_counter() - began))
         return record
 
     def _failure(self, status: Allocation) -> list[int] | None:
@@ -114,13 +119,10 @@ class CProgram:
         status.read(0, found)
         return read_status(found.view(np.uint64).tolist())
 
-
-def _next_pace(pace: int, count: int, seconds: float) -> int:
-    """A small box is mostly overhead, so only a slow launch can lower the pace."""
-    if seconds > LAUNCH_SECONDS:
-        return int(count * LAUNCH_SECONDS / seconds)
-    growth = LAUNCH_SECONDS / max(seconds, LAUNCH_SECONDS / _GROWTH)
-    return min(max(pace, int(count * growth)), LARGEST_BOX)
+    def _next_pace(self, pace: int, count: int, seconds: float) -> int:
+        """A small box is mostly overhead, so only a slow launch can lower the pace."""
+        measured = int(count * LAUNCH_SECONDS / max(seconds, LAUNCH_SECONDS / _GROWTH))
+        return max(measured, self._limits.threads if seconds > LAUNCH_SECONDS else pace)
 
 
 def _loop_bounds(kernel: ir.Kernel) -> list[int]:

@@ -34,3 +34,5 @@ class Dialect:
     # Of a pointer and the operands: min and max on every 32- and 64-bit integer, the others on u32 and u64. For
     # floats "add" may be left out, or may call add_f32(pointer, operand) or add_f64, which loop over "cas".
     atomics: Mapping[tuple[str, Type], str]
+    overhangs: bool = True  # whether a grid is rounded up to whole groups, so that its last threads have no work
+    wide_offsets: bool = False  # whether to compute offsets in 64 bits, without which a CPU's vectoriser gathers

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -13,37 +12,27 @@ from ...errors import NoDeviceError
 from ...ir import Kernel
 from .dialect import Dialect
 from .emitter import Source
-
-
-@dataclass(frozen=True)
-class Limits:
-    memory: int  # bytes
-    scratch: int  # the most bytes of private storages that one launch should take
-    argument_bytes: int
-    units: int  # that each run whole groups
-    threads: int  # that keep the whole device busy
-    smallest_group: int  # the fewest threads that fill a warp or a vector
-    largest_group: int  # past which a group gains nothing
-    row_groups: int  # the most groups along a grid's second axis
+from .grid import Grid, Limits
 
 
 class Window(NamedTuple):
     """Host memory for a kernel to use in place."""
 
-    address: int
+    address: int  # aligned, and so perhaps before the storage
+    start: int  # of the storage, from `address`
     size: int
     written: bool
 
 
 Pointer: TypeAlias = Any  # what `Driver.reserve` gave, a Window, or None for a storage of no bytes
-Run: TypeAlias = Callable[[tuple[int, int], tuple[int, int], bytes], None]
+Run: TypeAlias = Callable[[Grid, bytes], None]
 
 
 class Function(Protocol):
     largest_group: int
 
     def bind(self, pointers: Sequence[Pointer]) -> AbstractContextManager[Run]:
-        """Gives `run(groups, group, numbers)`, which queues a launch. Leaving waits, and brings windows up to date."""
+        """Gives `run(grid, numbers)`, which queues a launch. Leaving waits, and brings windows up to date."""
 
 
 class Driver(Protocol):

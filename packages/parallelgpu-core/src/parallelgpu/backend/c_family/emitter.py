@@ -9,7 +9,7 @@ import hashlib
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from ... import ir
@@ -65,6 +65,8 @@ class _Emitter:
         self.scratch_bytes = 0
         self.accessed: dict[ir.Type, None] = {}
         self.names: dict[object, str] = {}
+        self.place_type = ir.I64 if dialect.wide_offsets else ir.I32  # of a thread's column and row in its box
+        self.widened: dict[ir.Value, ir.Value] = {}  # an i32 that follows the last index, to an equal i64
         self.lines: list[str] = []
         self.depth = 1
 
@@ -129,8 +131,9 @@ class _Emitter:
             self.take_turns()
         else:
             for name, axis in self.axes:
-                self.line(f"i32 {name} = {axis.thread};")
-                self.line(f"if ({name} >= (i32)given.{name}s) return;")
+                self.line(f"{self.place_type} {name} = {axis.thread};")
+                if self.dialect.overhangs:
+                    self.line(f"if ({name} >= ({self.place_type})given.{name}s) return;")
             self.iteration()
 
     def take_turns(self) -> None:
@@ -144,9 +147,9 @@ class _Emitter:
             for name, axis in reversed(self.axes):
                 turn, turns = f"{name}_turn", f"(i32)given.{name}_turns"
                 loops.enter_context(self.braces(f"for (i32 {turn} = 0; {turn} < {turns}; {turn}++)"))
-                block = f"((i32){axis.group} * {turns} + {turn})"
-                self.line(f"i32 {name} = {block} * (i32){axis.group_size} + (i32){axis.lane};")
-                self.line(f"if ({name} >= (i32)given.{name}s) continue;")
+                block = f"({axis.group} * {turns} + {turn})"
+                self.line(f"{self.place_type} {name} = {block} * {axis.group_size} + {axis.lane};")
+                self.line(f"if ({name} >= ({self.place_type})given.{name}s) continue;")
             self.iteration()
         for each in accumulators:
             total, identity = self.name(each), self.name(each.identity)
@@ -172,6 +175,8 @@ class _Emitter:
     def indices(self) -> None:
         *leading, last = self.kernel.indices
         self.define(last, f"({last.type})given.column + column")
+        if self.dialect.wide_offsets and last.type is ir.I32:
+            self.define(self.widened.setdefault(last, ir.Value(ir.I64)), "given.column + column")
         if len(leading) > 1:
             self.line("u64 rest = given.row + row;")
             for axis in range(len(leading) - 1, 0, -1):
@@ -197,7 +202,7 @@ class _Emitter:
             self.line(f"i64 slot = {'row * given.columns + ' if len(self.axes) > 1 else ''}column;")
 
     def pointer(self, storage: ir.Storage, type_: ir.Type, offset: ir.Value) -> str:
-        type_, at = _stored(type_), self.name(offset)
+        type_, at = _stored(type_), self.name(self.widened.get(offset, offset))
         if storage in self.in_scratch:  # interleaved, so that adjacent threads touch adjacent elements
             start, at = f"(scratch + {self.in_scratch[storage]} * slots)", f"({at} * slots + slot)"
         elif storage.space == "private":
@@ -267,7 +272,16 @@ class _Emitter:
                     self.line("goto failed;")
 
     def operation(self, op: ir.Op) -> None:
-        self.define(op, self.spell.operation(op, [self.name(arg) for arg in op.args]))
+        wide = [self.widened.get(arg, arg) for arg in op.args]
+        args = wide if op.name == "cast" and op.type is ir.I64 else op.args
+        self.define(op, self.spell.operation(op, [self.name(arg) for arg in args]))
+        if not (self.dialect.wide_offsets and op.exact and op.type is ir.I32):
+            return
+        if op.name == "cast" and op.args[0].type is ir.I64:
+            self.widened[op] = op.args[0]
+        elif op.name in ("add", "sub", "mul") and any(arg in self.widened for arg in op.args):
+            twin = self.widened[op] = replace(op, type=ir.I64)
+            self.define(twin, self.spell.operation(twin, [f"(i64){self.name(arg)}" for arg in wide]))
 
     def assign(self, params: list[ir.Value], values: list[str]) -> None:
         for param, value in zip(params, values, strict=True):

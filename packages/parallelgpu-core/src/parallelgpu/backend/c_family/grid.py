@@ -1,11 +1,23 @@
 """Cuts a space into launches, and a launch into groups of threads."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
-
-from .driver import Limits
 
 LARGEST_BOX = 1 << 30  # iterations, so that a thread's place in its box is an i32 even when the grid overhangs
 _GROUPS_A_UNIT = 8  # enough to even out groups of unequal cost
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int  # bytes
+    scratch: int  # the most bytes of private storages that one launch should take
+    argument_bytes: int
+    units: int  # that each run whole groups
+    threads: int  # that keep the whole device busy
+    smallest_group: int  # below which a group wastes some of a unit
+    largest_group: int  # past which a group gains nothing
+    row_groups: int  # the most groups along a grid's second axis
+    window_alignment: int = 1  # of host memory, below which the driver would copy it; at most a page
 
 
 class Box(NamedTuple):
@@ -18,9 +30,13 @@ class Box(NamedTuple):
 class Grid(NamedTuple):
     """Each field is (along the columns, along the rows)."""
 
-    groups: tuple[int, int]
+    threads: tuple[int, int]
     group: tuple[int, int]
     turns: tuple[int, int]  # iterations that one thread runs
+
+    @property
+    def groups(self) -> tuple[int, int]:
+        return _ceiling(self.threads[0], self.group[0]), _ceiling(self.threads[1], self.group[1])
 
 
 def next_box(position: int, most: int, columns: int, rows: int) -> Box:
@@ -45,19 +61,19 @@ def _power_below(number: int) -> int:
 
 def fit_grid(box: Box, limits: Limits, largest_group: int, takes_turns: bool) -> tuple[Box, Grid]:
     """A grid for a box, and the box, which loses rows if the device allows no grid so tall."""
-    threads = box.columns * box.rows
-    if takes_turns:
-        threads = min(threads, limits.threads)
-    size = max(threads // (limits.units * _GROUPS_A_UNIT), limits.smallest_group)
+    count, size = box.columns * box.rows, limits.smallest_group
+    if not takes_turns:  # or else a small group is best, as a CPU passes over its patch once for each vector
+        size = max(count // (limits.units * _GROUPS_A_UNIT), size)
     size = _power_below(min(size, limits.largest_group, largest_group))
     width = min(size, _power_above(box.columns))
     height = min(size // width, _power_above(box.rows))
-    across, down = _ceiling(box.columns, width), _ceiling(box.rows, height)
     if not takes_turns:
-        down = min(down, limits.row_groups)
-        return box._replace(rows=min(box.rows, down * height)), Grid((across, down), (width, height), (1, 1))
-    groups = _ceiling(threads, width * height)
+        rows = min(box.rows, limits.row_groups * height)
+        return Box(box.column, box.row, box.columns, rows), Grid((box.columns, rows), (width, height), (1, 1))
+    across, down = _ceiling(box.columns, width), _ceiling(box.rows, height)
+    groups = _ceiling(min(count, limits.threads), width * height)
     row_turns = _ceiling(down, min(groups, limits.row_groups))
     down = _ceiling(down, row_turns)
     column_turns = _ceiling(across, max(groups // down, 1))
-    return box, Grid((_ceiling(across, column_turns), down), (width, height), (column_turns, row_turns))
+    across = _ceiling(across, column_turns)
+    return box, Grid((across * width, down * height), (width, height), (column_turns, row_turns))

@@ -1,0 +1,115 @@
+"""What is particular to OpenCL."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from parallelgpu import CapacityError, CompileError, ir
+
+cl = pytest.importorskip("pyopencl")
+discovery = pytest.importorskip("parallelgpu_opencl.discovery")
+DEBIAN_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+
+
+@pytest.fixture(autouse=True)
+def _only_on_opencl(backend):
+    if backend != "opencl":
+        pytest.skip("needs --backend=OpenCL")
+
+
+class Altered:
+    """A real device that answers some questions differently."""
+
+    def __init__(self, real, **answers):
+        vars(self).update(answers, real=real)
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+def listed_with(vendors):
+    code = "import parallelgpu_opencl as p; print(p.OpenClBackend().devices())"
+    env = os.environ | {"OCL_ICD_VENDORS": str(vendors)}
+    return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=False)
+
+
+def test_no_platform(tmp_path):
+    assert "NoDeviceError: No OpenCL platform was found" in listed_with(tmp_path).stderr
+
+
+@pytest.mark.skipif(not any(Path("/usr/lib").glob("*/libpocl.so.2.10.*")), reason="needs Debian 12's PoCL 3.1")
+def test_a_real_opencl_3_device_without_generic_pointers_is_refused():
+    assert "lacks generic address-space support" in listed_with(DEBIAN_POCL).stdout
+
+
+@pytest.mark.parametrize(
+    ("answers", "problem"),
+    [
+        ({"version": "OpenCL 1.2 Apple"}, "generic address-space"),
+        ({"version": "OpenCL 3.0 CUDA", "generic_address_space_support": False}, "generic address-space"),
+        ({"version": "OpenCL 2.1 AMD", "generic_address_space_support": None}, None),
+        ({"extensions": "cl_khr_int64_base_atomics"}, "cl_khr_int64_extended_atomics"),
+        ({"compiler_available": False}, "compiler"),
+    ],
+)
+def test_what_a_device_must_have(device, monkeypatch, answers, problem):
+    real = device.driver.device
+    platform = Altered(real.platform, get_devices=lambda: [Altered(real, **answers)])
+    monkeypatch.setattr(cl, "get_platforms", lambda: [platform])
+    (found,) = discovery.find_devices()
+    assert (problem in found.problem and not found.open) if problem else (found.open and not found.problem)
+
+
+def test_gpus_come_first_and_a_broken_platform_hides_nothing(device, monkeypatch):
+    real = device.driver.device
+    both = [Altered(real, name=name, type=getattr(cl.device_type, name)) for name in ("CPU", "GPU")]
+    broken = Altered(real.platform, name="broken", get_devices=lambda: cl.Buffer(device.driver.context, 0, 0))
+    monkeypatch.setattr(cl, "get_platforms", lambda: [broken, Altered(real.platform, get_devices=lambda: both)])
+    found = [(each.name, each.is_gpu, bool(each.problem)) for each in discovery.find_devices()]
+    assert found == [("GPU", True, False), ("broken", False, True), ("CPU", False, False)]
+
+
+def test_missing_doubles(device, sketch, monkeypatch):
+    monkeypatch.setattr(cl.Device, "extensions", "")
+    single, double = sketch(), sketch()
+    single.put(np.zeros(1, np.float32), 0, ir.const(ir.F32, 1))
+    double.put(np.zeros(1), 0, ir.const(ir.F64, 1))
+    assert single.run(1) is None
+    with pytest.raises(CompileError, match='python_float="float32"'):
+        double.run(1)
+
+
+def test_inexact_floats_need_fast_math(device, sketch, monkeypatch):
+    monkeypatch.setattr(cl.Device, "single_fp_config", 0)
+    k = sketch()
+    k.put(np.zeros(1, np.float32), 0, ir.const(ir.F32, 1))
+    with pytest.raises(CompileError, match="fast_math=True"):
+        k.run(1)
+    assert k.run(1, fast_math=True) is None
+
+
+def test_a_failed_build_gives_the_log(device, sketch, monkeypatch):
+    monkeypatch.setattr(device.driver, "dialect", replace(device.driver.dialect, prelude="#error spoilt\n"))
+    with pytest.raises(CompileError, match=r"(?s)OpenCL compiler.*spoilt.*another back end"):
+        sketch().program()
+
+
+def test_an_array_too_large_for_the_device(device):
+    with pytest.raises(CapacityError, match="bytes in one array"):
+        device.allocate(1 << 50)
+
+
+@pytest.mark.parametrize("copy", ["", "1"])
+def test_a_cpu_works_in_place_unless_told_to_copy(sketch, monkeypatch, copy):
+    monkeypatch.setenv("PARALLELGPU_OPENCL_COPY", copy)
+    found = next(each for each in discovery.find_devices() if each.open)
+    k, whole = sketch(on=found.open()), np.zeros(12, np.uint8)
+    k.put(whole[1:11], k.i, k.cast(k.op("add", k.i, 1), ir.U8))
+    k.run(10)
+    assert whole.tolist() == [*range(11), 0]
+    assert k.device.shares_host_memory == (not copy) or (found.is_gpu and not copy)
