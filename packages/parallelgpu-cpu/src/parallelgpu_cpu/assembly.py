@@ -1,0 +1,196 @@
+"""Writes one LLVM function as text. Variables are stack slots, which LLVM turns into registers."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from parallelgpu.ir import F32, F64, TYPES
+
+ELEMENTS = {type_: f"i{type_.bits}" for type_ in TYPES} | {F32: "float", F64: "double"}
+_WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
+_METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}'
+
+
+def vector_type(element: str, lanes: int) -> str:
+    return f"<{lanes} x {element}>" if lanes else element
+
+
+class Reg:
+    """A typed operand: a scalar if `lanes` is 0."""
+
+    __slots__ = ("element", "lanes", "name", "type")
+
+    def __init__(self, element: str, lanes: int, name: str) -> None:
+        self.element, self.lanes, self.name, self.type = element, lanes, name, vector_type(element, lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def constant(element: str, value: float, lanes: int = 0) -> Reg:
+    if element in ("float", "double"):
+        text = "0x" + struct.pack(">d", value).hex()
+    else:
+        text = str(int(value))
+    return Reg(element, lanes, f"splat ({element} {text})" if lanes else text)
+
+
+def word(value: int) -> Reg:
+    return constant("i64", value)
+
+
+def ramp(element: str, start: int, lanes: int, step: int = 1) -> Reg:
+    return Reg(element, lanes, "<" + ", ".join(f"{element} {start + step * lane}" for lane in range(lanes)) + ">")
+
+
+def _like(model: Reg, operand: Reg | float) -> Reg:
+    return operand if isinstance(operand, Reg) else constant(model.element, operand, model.lanes)
+
+
+class Function:
+    def __init__(self) -> None:
+        self._entry: list[str] = []
+        self._lines: list[str] = []
+        self._declarations: dict[str, str] = {}
+        self._number = count().__next__
+
+    def text(self, header: str) -> str:
+        return "\n".join([header + " {", *self._entry, *self._lines, "}", *self._declarations.values(), _METADATA])
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Writes straight-line code that runs before everything else."""
+        lines, self._lines = self._lines, self._entry
+        yield
+        self._lines = lines
+
+    def do(self, instruction: str) -> None:
+        self._lines.append("  " + instruction)
+
+    def define(self, element: str, lanes: int, instruction: str) -> Reg:
+        name = f"%v{self._number()}"
+        self._lines.append(f"  {name} = {instruction}")
+        return Reg(element, lanes, name)
+
+    # Arithmetic. A Python number takes the type of the operand beside it.
+
+    def binary(self, operation: str, a: Reg, b: Reg | float) -> Reg:
+        return self.define(a.element, a.lanes, f"{operation} {a}, {_like(a, b).name}")
+
+    def compare(self, predicate: str, a: Reg, b: Reg | float) -> Reg:
+        instruction = "icmp" if a.element[0] in "ip" else "fcmp"
+        return self.define("i1", a.lanes, f"{instruction} {predicate} {a}, {_like(a, b).name}")
+
+    def select(self, condition: Reg, a: Reg, b: Reg | float) -> Reg:
+        return self.define(a.element, a.lanes, f"select {condition}, {a}, {_like(a, b)}")
+
+    def convert(self, operation: str, a: Reg, element: str) -> Reg:
+        if a.element == element:
+            return a
+        return self.define(element, a.lanes, f"{operation} {a} to {vector_type(element, a.lanes)}")
+
+    def resize(self, a: Reg, element: str, signed: bool = True) -> Reg:
+        narrows = int(element[1:]) < int(a.element[1:])
+        return self.convert("trunc" if narrows else "sext" if signed else "zext", a, element)
+
+    def intrinsic(self, name: str, a: Reg, *others: Reg | float, flags: str = "") -> Reg:
+        operands = ", ".join(str(_like(a, each)) for each in (a, *others))
+        return self.define(a.element, a.lanes, f"call {flags} {a.type} @llvm.{name}({operands})")
+
+    def splat(self, scalar: Reg, lanes: int) -> Reg:
+        if not lanes:
+            return scalar
+        if scalar.name[0] != "%":
+            return Reg(scalar.element, lanes, f"splat ({scalar})")
+        vector = vector_type(scalar.element, lanes)
+        first = self.define(scalar.element, lanes, f"insertelement {vector} poison, {scalar}, i32 0")
+        return self.shuffle(first, Reg("i32", lanes, "zeroinitializer"))
+
+    def shuffle(self, vector: Reg, order: Reg) -> Reg:
+        return self.define(vector.element, order.lanes, f"shufflevector {vector}, {vector.type} poison, {order}")
+
+    def call(self, result: str, name: str, *operands: Reg) -> Reg:
+        """Calls a function that the linker finds."""
+        self._declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in operands)}) nounwind"
+        instruction = f"call {result} @{name}({', '.join(map(str, operands))})"
+        if result == "void":
+            self.do(instruction)
+            return Reg(result, 0, "")
+        return self.define(result, 0, instruction)
+
+    # Memory
+
+    def reserve(self, type_: str) -> Reg:
+        name = f"%s{self._number()}"
+        self._entry.append(f"  {name} = alloca {type_}")
+        return Reg("ptr", 0, name)
+
+    def address(self, element: str, base: Reg, offset: Reg | int) -> Reg:
+        offset = offset if isinstance(offset, Reg) else word(offset)
+        return self.define("ptr", offset.lanes, f"getelementptr {element}, {base}, {offset}")
+
+    def load(self, element: str, lanes: int, address: Reg) -> Reg:
+        return self.define(element, lanes, f"load {vector_type(element, lanes)}, {address}, align 1")
+
+    def store(self, address: Reg, value: Reg) -> None:
+        self.do(f"store {value}, {address}, align 1")
+
+    # Control flow
+
+    def label(self, hint: str) -> str:
+        return f"{hint}{self._number()}"
+
+    def start(self, label: str) -> None:
+        self._lines.append(label + ":")
+
+    def goto(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def enter(self, label: str) -> str:
+        """Falls through to a label."""
+        self.goto(label)
+        self.start(label)
+        return label
+
+    def branch(self, condition: Reg, yes: str, no: str, expect: bool | None = None) -> None:
+        self.do(f"br {condition}, label %{yes}, label %{no}{_WEIGHTS[expect]}")
+
+    def require(self, condition: Reg, otherwise: str, expect: bool | None = None) -> None:
+        """Carries on if the condition holds."""
+        self.branch(condition, onward := self.label("onward"), otherwise, expect)
+        self.start(onward)
+
+    @contextmanager
+    def when(self, condition: Reg, expect: bool | None = None) -> Iterator[None]:
+        self.require(condition, after := self.label("after"), expect)
+        yield
+        self.enter(after)
+
+    @contextmanager
+    def counting(self, end: Reg) -> Iterator[Reg]:
+        counter, after = Variable(self, [word(0)]), self.label("counted")
+        top = self.enter(self.label("count"))
+        [index] = counter.get()
+        self.require(self.compare("ult", index, end), after)
+        yield index
+        counter.set([self.binary("add", index, 1)])
+        self.goto(top)
+        self.start(after)
+
+
+class Variable:
+    """Some operands that can be assigned."""
+
+    def __init__(self, code: Function, first: list[Reg]) -> None:
+        self._code, self._models = code, first
+        self._slots = [code.reserve(each.type) for each in first]
+        self.set(first)
+
+    def get(self) -> list[Reg]:
+        pairs = zip(self._models, self._slots, strict=True)
+        return [self._code.load(model.element, model.lanes, slot) for model, slot in pairs]
+
+    def set(self, values: list[Reg]) -> None:
+        for slot, value in zip(self._slots, values, strict=True):
+            self._code.store(slot, value)

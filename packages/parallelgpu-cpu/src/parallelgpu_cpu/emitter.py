@@ -1,0 +1,90 @@
+"""Writes a kernel as one LLVM function, which each thread of a launch calls once.
+
+Its block is 8-byte words: two for the scheduler, the extents, the scalars, then each storage's address and size.
+"""
+
+import struct
+from functools import partial, reduce
+from itertools import count
+
+from parallelgpu.ir import BOOL, ENDINGS, F64, I64, U64, Kernel, Type
+
+from .accumulation import Accumulators
+from .assembly import ELEMENTS, Reg, word
+from .flow import Flow
+from .grid import Grid
+from .lines import Lines
+from .memory import Memory, Span
+from .plan import Plan
+from .target import Target
+from .tile import Tile
+
+_BLOCK = Reg("ptr", 0, "%block")
+_CACHE_LINE = 64
+
+
+def _passed_as(type_: Type) -> Type:
+    return {"f": F64, "u": U64}.get(type_.kind, I64)
+
+
+def block_format(kernel: Kernel) -> struct.Struct:
+    scalars = "".join({F64: "d", U64: "Q", I64: "q"}[_passed_as(param.type)] for param in kernel.params)
+    return struct.Struct(f"={2 + len(kernel.indices)}q{scalars}{2 * len(kernel.storages)}q")
+
+
+def emit(plan: Plan, target: Target) -> str:
+    kernel = plan.kernel
+    tile = Tile(target, plan.layout, plan.uniformity, kernel.fast_math)
+    code, lines = tile.code, Lines(tile, plan.steps)
+    memory = Memory(tile, lines, plan.speculative)
+    with code.at_entry():
+        extents = _unpack(kernel, tile, memory)
+    scratch = _allocate_privates(kernel, tile, memory)
+    iterations = reduce(partial(code.binary, "mul"), extents)
+    sums = Accumulators(tile, memory, kernel, set(kernel.params), iterations)
+    grid = Grid(plan, tile, lines, extents)
+    with grid.tiles() as done:
+        Flow(plan, tile, lines, memory, sums, grid).body(kernel.body, done)
+        code.start(code.label("unreachable")) if kernel.body and isinstance(kernel.body[-1], ENDINGS) else None
+        code.goto(done)
+    sums.flush()
+    if scratch:
+        code.call("void", "PyMem_RawFree", scratch)
+    code.do("ret void")
+    width = f'"min-legal-vector-width"="{target.vector_bits}" "prefer-vector-width"="{target.vector_bits}"'
+    return code.text(f"define void @kernel(ptr %worker, ptr %block) nounwind {width}")
+
+
+def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
+    code, positions = tile.code, count(2)
+
+    def take(element: str) -> Reg:
+        return code.load(element, 0, code.address("i64", _BLOCK, next(positions)))
+
+    extents = [take("i64") for _ in kernel.indices]
+    for param in kernel.params:
+        passed = _passed_as(param.type)
+        value = take(ELEMENTS[passed])
+        tile.values[param] = [
+            code.compare("ne", value, 0) if param.type is BOOL else tile.operations.cast(value, passed, param.type)
+        ]
+    for storage in kernel.storages:
+        memory.spans[storage] = Span(take("ptr"), take("i64"))
+    return extents
+
+
+def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None:
+    """A thread that cannot have the memory takes no part in the launch."""
+    code = tile.code
+    sizes = {each: each.count * each.type.size * tile.layout.size for each in kernel.private_storages() if each.type}
+    if not sizes:
+        return None
+    scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + _CACHE_LINE * len(sizes)))
+    with code.when(code.compare("eq", scratch, Reg("ptr", 0, "null")), expect=False):
+        code.do("ret void")
+        code.start(code.label("unreachable"))
+    end = scratch
+    for storage, size in sizes.items():
+        start = code.intrinsic("ptrmask", code.address("i8", end, _CACHE_LINE - 1), word(-_CACHE_LINE))
+        memory.spans[storage], end = Span(start, word(size)), code.address("i8", start, size)
+    return scratch

@@ -1,0 +1,192 @@
+"""Runs a body's control flow for a whole tile.
+
+Lanes that part ways run one side after the other. When the active lanes have all left, control goes to
+`resume`: the nearest place where other lanes may be waiting. Nothing but pure operations runs with an empty mask.
+"""
+
+from dataclasses import dataclass
+
+from parallelgpu.ir import BOOL, Atomic, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
+
+from .accumulation import Accumulators
+from .assembly import Reg, Variable, word
+from .grid import Grid
+from .lines import Line, Lines
+from .memory import Memory
+from .plan import Plan
+from .tile import Mask, Tile
+
+_CHEAPER_THAN_A_BRANCH = 12  # operations
+
+
+@dataclass
+class _Exit:
+    label: str
+    params: list[Variable]
+    arrived: Variable | None  # the mask at the block's end, unless it is the one at its start
+
+
+def is_check(branch: If) -> bool:
+    return isinstance(branch.body[-1], Fail) and all(isinstance(each, Op) for each in branch.body[:-1])
+
+
+class Flow:
+    def __init__(self, plan: Plan, tile: Tile, lines: Lines, memory: Memory, sums: Accumulators, grid: Grid) -> None:
+        self._plan, self._tile, self._lines, self._memory, self._sums, self._grid = (
+            plan,
+            tile,
+            lines,
+            memory,
+            sums,
+            grid,
+        )
+        self._code, self._uniformity = tile.code, plan.uniformity
+        self._exits: dict[Block, _Exit] = {}
+
+    def body(self, body: Body, resume: str) -> None:
+        """Writes every statement but a final `Repeat`."""
+        tile = self._tile
+        for position, statement in enumerate(body):
+            match statement:
+                case Op():
+                    tile.values[statement] = tile.compute(statement)
+                    self._lines.follow(statement)
+                case Load():
+                    tile.values[statement] = self._memory.load(statement)
+                case Store():
+                    self._memory.store(statement)
+                case Atomic() if self._sums.takes(statement):
+                    self._sums.add(statement)
+                case Atomic():
+                    tile.values[statement] = self._memory.atomic(statement)
+                case If() if not tile.shapes[statement.args[0]]:
+                    self._uniform_if(statement, resume)
+                case If() if is_check(statement):
+                    self._check(statement, resume)
+                case If():
+                    self._varying_if(statement)
+                    if not self._harmless_when_empty(body, position + 1):
+                        self._code.require(tile.any(tile.mask.parts), resume)
+                case Block():
+                    self._block(statement, resume)
+                case Jump():
+                    self._arrive(statement)
+                    divergent = statement.target in self._uniformity.divergent
+                    self._code.goto(resume if divergent else self._exits[statement.target].label)
+                case Loop():
+                    self._loop(statement, resume)
+                case Fail():
+                    self._fail([statement])
+                    self._code.goto(resume)
+
+    def _harmless_when_empty(self, body: Body, start: int) -> bool:
+        """Whether a few operations lead to a statement that tests the mask itself, or has no effect without it."""
+        for statement in body[start : start + _CHEAPER_THAN_A_BRANCH]:
+            match statement:
+                case Jump():
+                    return statement.target in self._uniformity.divergent
+                case If():
+                    return bool(self._tile.shapes[statement.args[0]]) and not is_check(statement)
+                case Repeat():
+                    return True
+            if not isinstance(statement, Op):
+                return False
+        return False
+
+    def _uniform_if(self, branch: If, resume: str) -> None:
+        tile, code = self._tile, self._code
+        mask, otherwise = tile.mask, code.label("else")
+        code.require(tile.own(branch.args[0])[0], otherwise, False if isinstance(branch.body[-1], Fail) else None)
+        self.body(branch.body, resume)
+        code.start(otherwise)
+        tile.mask = mask
+
+    def _varying_if(self, branch: If) -> None:
+        tile, code, condition = self._tile, self._code, branch.args[0]
+        mask, first = tile.mask, branch.body[0]
+        if isinstance(first, Jump):
+            # The lanes that stay will overwrite the parameters, unless the mask at the end depends on who came.
+            if self._exits[first.target].arrived:
+                tile.mask = tile.narrowed(condition, True)
+            self._arrive(first)
+        else:
+            tile.mask, otherwise = tile.narrowed(condition, True), code.label("else")
+            code.require(tile.any(tile.mask.parts), otherwise, False if self._plan.is_rare(branch) else None)
+            self.body(branch.body, otherwise)
+            code.start(otherwise)
+        tile.mask = mask
+        tile.mask = tile.narrowed(condition, False)
+
+    def _check(self, check: If, resume: str) -> None:
+        """The mask is only updated when a lane fails."""
+        tile, code, condition = self._tile, self._code, check.args[0]
+        mask, failing = tile.mask, tile.narrowed(condition, True)
+        survivors = Variable(code, mask.parts)
+        with code.when(tile.any(failing.parts), expect=False):
+            tile.mask = failing
+            self._fail(check.body)
+            survivors.set(left := tile.combine("xor", mask.parts, failing.parts))
+            code.require(tile.any(left), resume)
+        tile.mask = Mask(survivors.get())
+
+    def _fail(self, body: Body) -> None:
+        """Works out each lane's record in scalar code, which is far shorter."""
+        ops = [statement for statement in body if isinstance(statement, Op)]
+        inputs = list(dict.fromkeys(arg for statement in body for arg in statement.args if arg not in ops))
+        with self._tile.each_lane(inputs) as (_, scalars):
+            known: dict[Value, Reg] = dict(zip(inputs, scalars, strict=True))
+            for op in ops:
+                known[op] = self._tile.operations.apply(op, [known[arg] for arg in op.args])
+            self._grid.report([known[arg] for arg in body[-1].args])
+
+    def _block(self, block: Block, resume: str) -> None:
+        tile, code = self._tile, self._code
+        mask, divergent, leaky = tile.mask, block in self._uniformity.divergent, block in self._uniformity.leaky
+        params = [Variable(code, tile.filled(param.type, 0, tile.shapes[param])) for param in block.params]
+        arrived = Variable(code, tile.filled(BOOL, 0, tile.full)) if leaky else None
+        end = self._exits[block] = _Exit(code.label("end"), params, arrived)
+        self.body(block.body, end.label if divergent else resume)
+        code.start(end.label)
+        tile.mask = Mask(arrived.get()) if arrived else mask
+        if arrived and divergent:
+            code.require(tile.any(tile.mask.parts), resume)
+        tile.values.update({param: variable.get() for param, variable in zip(block.params, params, strict=True)})
+
+    def _arrive(self, jump: Jump) -> None:
+        tile, end = self._tile, self._exits[jump.target]
+        divergent = jump.target in self._uniformity.divergent
+        for param, variable, arg in zip(jump.target.params, end.params, jump.args, strict=True):
+            parts = tile.get(arg, tile.shapes[param])
+            variable.set(tile.blend(parts, variable.get()) if divergent else parts)
+        if end.arrived:
+            end.arrived.set(tile.combine("or", end.arrived.get(), tile.mask.parts) if divergent else tile.mask.parts)
+
+    def _loop(self, loop: Loop, resume: str) -> None:
+        tile, code, lines = self._tile, self._code, self._lines
+        pairs = zip(loop.params, loop.args, strict=True)
+        firsts = dict(pairs)
+        params = {param: Variable(code, tile.get(first, tile.shapes[param])) for param, first in firsts.items()}
+        starts = {
+            param: Variable(code, [lines.get(first, row).start for row in lines.rows(param)])
+            for param, first in firsts.items()
+            if param in lines.steps.wanted
+        }
+        mask = Variable(code, tile.mask.parts) if loop in self._uniformity.leaky else None
+        top = code.enter(code.label("loop"))
+        tile.values.update({param: variable.get() for param, variable in params.items()})
+        lines.known.update({param: [Line(start) for start in variable.get()] for param, variable in starts.items()})
+        if mask:
+            tile.mask = Mask(mask.get())
+
+        self.body(loop.body, resume)
+
+        for (param, variable), following in zip(params.items(), loop.body[-1].args, strict=True):
+            variable.set(tile.get(following, tile.shapes[param]))
+        for param, variable in starts.items():
+            increments = [lines.get(lines.steps.increments[param], row).start for row in lines.rows(param)]
+            variable.set(tile.combine("add", variable.get(), increments))
+        if mask:
+            mask.set(tile.mask.parts)
+            code.require(tile.any(tile.mask.parts), resume)
+        self._grid.burn(word(self._plan.fuel[loop]), resume)
+        code.goto(top)

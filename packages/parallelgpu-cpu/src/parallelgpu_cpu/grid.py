@@ -1,0 +1,170 @@
+"""Walks the tiles that a thread claims, in row-major order, and keeps in touch with the scheduler."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
+
+from parallelgpu.ir import Value
+
+from .assembly import ELEMENTS, Reg, Variable, ramp, word
+from .lines import Line, Lines
+from .plan import Plan
+from .tile import Mask, Tile
+
+# Fuel is roughly instructions. A launch that ends on its first tank never leaves the caller's thread.
+_FIRST_TANK, _TANK = 20_000, 200_000
+WORKER = Reg("ptr", 0, "%worker")
+
+
+class Grid:
+    def __init__(self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg]) -> None:
+        self._plan, self._tile, self._lines, self._code = plan, tile, lines, tile.code
+        self._extents, self._can_fail = extents, plan.kernel.record_length() > 0
+        layout = tile.layout
+        self._sides = [{layout.axis: layout.width, layout.axis - 1: layout.rows}.get(k, 1) for k in range(len(extents))]
+        self._fuel = Variable(self._code, [word(_FIRST_TANK)])
+        self._finished = self._code.label("finished")
+        self._corner: list[Reg] = []  # the indices of the tile's first lane
+        self._record = self._code.reserve(f"[{plan.kernel.record_length()} x i64]")
+
+    @contextmanager
+    def tiles(self) -> Iterator[str]:
+        """Sets the indices and the mask for each tile. Gives the label that ends one."""
+        code = self._code
+        sides = zip(self._extents, self._sides, strict=True)
+        counts = [code.binary("udiv", code.binary("add", extent, side - 1), side) for extent, side in sides]
+        total = reduce(partial(code.binary, "mul"), counts)
+
+        claim = code.enter(code.label("claim"))
+        start, end = self._claim(total)
+        cursor, left = Variable(code, self._unravel(start, counts)), Variable(code, [code.binary("sub", end, start)])
+
+        # A run is the tiles of one chunk that differ only along the last axis.
+        run = code.enter(code.label("run"))
+        *outer, first = cursor.get()
+        length = code.intrinsic("umin", left.get()[0], code.binary("sub", counts[-1], first))
+        stop, column = code.binary("add", first, length), Variable(code, [first])
+        places = [self._place(axis, number) for axis, number in enumerate(outer)]
+        self._corner = [corner for corner, _ in (*places, self._place(len(outer), first))]
+        self.burn(code.binary("mul", length, self._plan.fuel[None]), None)
+
+        top, done = code.enter(code.label("tile")), code.label("done")
+        [number] = column.get()
+        self._begin([*places, self._place(len(outer), number)])
+        yield done
+        code.start(done)
+        column.set([following := code.binary("add", number, 1)])
+        code.require(code.compare("eq", following, stop), top, expect=False)
+
+        left.set([rest := code.binary("sub", left.get()[0], length)])
+        cursor.set(self._next_run(outer, counts))
+        code.branch(code.compare("eq", rest, 0), claim, run)
+        code.start(self._finished)
+
+    def burn(self, amount: Reg, resume: str | None) -> None:
+        """Uses up fuel. When it is gone, asks whether the active lanes are still wanted; if not, goes to `resume`."""
+        code = self._code
+        self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], amount)])
+        with code.when(code.compare("slt", fuel, 0), expect=False):
+            self._fuel.set([word(_TANK)])
+            bound = code.call("i64", "parallelgpu_tick", WORKER)
+            if not self._can_fail:
+                code.require(code.compare("ne", bound, 0), self._finished)
+                return
+            code.require(code.compare("ult", self._position(self._corner), bound), self._finished)
+            if resume and self._tile.layout.lanes:
+                code.require(code.compare("ult", self._position(self._first_active()), bound), resume)
+
+    def report(self, record: list[Reg]) -> None:
+        code = self._code
+        for number, value in enumerate(record):
+            code.store(code.address("i64", self._record, number), value)
+        code.call("void", "parallelgpu_report", WORKER, self._record, word(8 * len(record)))
+
+    def _claim(self, total: Reg) -> tuple[Reg, Reg]:
+        code, fuel = self._code, self._plan.fuel
+        # With a loop, any one tile may be the heavy one.
+        least = 1 if len(fuel) > 1 else 1 + _FIRST_TANK // 2 // fuel[None]
+        most = 1 + 2 * _TANK // fuel[None]
+        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, word(least), word(most))
+        start, end = (code.define("i64", 0, f"extractvalue {chunk}, {half}") for half in (0, 1))
+        code.require(code.compare("ult", start, end), self._finished)
+        return start, end
+
+    def _unravel(self, number: Reg, counts: list[Reg]) -> list[Reg]:
+        inner = []
+        for count in counts[:0:-1]:
+            inner.append(self._code.binary("urem", number, count))
+            number = self._code.binary("udiv", number, count)
+        return [number, *inner[::-1]]
+
+    def _next_run(self, outer: list[Reg], counts: list[Reg]) -> list[Reg]:
+        code, cursor, carry = self._code, [word(0)], word(1)
+        for axis in reversed(range(len(outer))):
+            number = code.binary("add", outer[axis], carry)
+            within = code.compare("ult", number, counts[axis])
+            cursor.insert(0, code.select(within, number, 0))
+            carry = code.select(within, word(0), 1)
+        return cursor
+
+    def _place(self, axis: int, number: Reg) -> tuple[Reg, Reg | None]:
+        """Where a tile starts along an axis, and how much of it repeats the tile before."""
+        code, side = self._code, self._sides[axis]
+        start = code.binary("mul", number, side)
+        if side == 1 or self._tile.layout.ragged:
+            return start, None
+        corner = code.intrinsic("umin", start, code.binary("sub", self._extents[axis], side))
+        return corner, code.binary("sub", start, corner)
+
+    def _begin(self, places: list[tuple[Reg, Reg | None]]) -> None:
+        tile, code, layout = self._tile, self._code, self._tile.layout
+        self._corner = [corner for corner, _ in places]
+        for index, corner in zip(self._plan.kernel.indices, self._corner, strict=True):
+            self._set_index(index, corner)
+        if not layout.lanes:
+            return
+        corner, repeated = places[layout.axis]
+        if repeated is None:
+            left = code.intrinsic("umin", code.binary("sub", self._extents[layout.axis], corner), layout.width)
+            tile.mask = Mask(self._compare_lanes("slt", left))
+            return
+        parts, overlap = self._compare_lanes("sge", repeated), repeated
+        if layout.rows > 1 and (repeated_rows := places[layout.axis - 1][1]):
+            parts, overlap = [], code.binary("or", repeated, repeated_rows)
+            for row in range(layout.rows):
+                skipped = code.select(code.compare("ule", repeated_rows, row), repeated, layout.width)
+                parts += self._compare_lanes("sge", skipped)
+        tile.mask = Mask(parts, code.compare("eq", overlap, 0))
+
+    def _set_index(self, index: Value, corner: Reg) -> None:
+        tile, code, element = self._tile, self._code, ELEMENTS[index.type]
+        starts = [code.binary("add", corner, row) for row in self._lines.rows(index)]
+        self._lines.known[index] = [Line(start) for start in starts]
+        parts = [code.resize(start, element) for start in starts]
+        if lanes := tile.lanes(tile.shapes[index]):
+            first = code.splat(parts[0], lanes)
+            parts = [code.binary("add", first, ramp(element, k * lanes, lanes)) for k in range(tile.layout.vectors)]
+        tile.values[index] = parts
+
+    def _compare_lanes(self, predicate: str, limit: Reg) -> list[Reg]:
+        """Compares the number of each lane in a row with a limit."""
+        tile, code, lanes = self._tile, self._code, self._tile.layout.lanes
+        element = f"i{max(tile.target.vector_bits // lanes, 16 if tile.layout.width > 127 else 8)}"
+        limits = code.splat(code.resize(limit, element), lanes)
+        numbers = [ramp(element, vector * lanes, lanes) for vector in range(tile.layout.vectors)]
+        return [tile.operations.to_flags(code.compare(predicate, each, limits)) for each in numbers]
+
+    def _first_active(self) -> list[Reg]:
+        code, layout, indices = self._code, self._tile.layout, list(self._corner)
+        lane = self._tile.lowest(self._tile.active_set())
+        indices[layout.axis] = code.binary("add", indices[layout.axis], code.binary("urem", lane, layout.width))
+        if layout.rows > 1:
+            row = code.binary("udiv", lane, layout.width)
+            indices[layout.axis - 1] = code.binary("add", indices[layout.axis - 1], row)
+        return indices
+
+    def _position(self, indices: list[Reg]) -> Reg:
+        position = indices[0]
+        for index, extent in zip(indices[1:], self._extents[1:], strict=True):
+            position = self._code.binary("add", self._code.binary("mul", position, extent), index)
+        return position

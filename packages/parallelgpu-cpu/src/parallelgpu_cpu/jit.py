@@ -1,0 +1,61 @@
+"""From LLVM's text to machine code in this process."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from .target import Target
+
+Library = llvm.ResourceTracker  # maps names to addresses; the code is freed with it
+_library_numbers = count()
+
+
+class Compiler:
+    def __init__(self, target: Target) -> None:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        # Without fast-gather, LLVM spells out AVX2's gathers, which runs no faster and compiles far slower.
+        features = target.features + ",+fast-gather" * (target.vector_bits > 128)
+        self._machine = llvm.Target.from_triple(target.triple).create_target_machine(
+            cpu=target.cpu, features=features, reloc="pic", codemodel="small", jit=True
+        )
+        self._header = f'target datalayout = "{self._machine.target_data}"\ntarget triple = "{target.triple}"\n'
+        # The text is already good code. InstCombine would harm it: it narrows masks to <N x i1> across blocks.
+        self._passes = llvm.create_new_module_pass_manager()
+        self._passes.add_verifier()
+        self._passes.add_sroa_pass()
+        self._passes.add_aggressive_dce_pass()
+        self._passes.add_sinking_pass()
+
+    def machine_code(self, text: str) -> bytes:
+        return bytes(self._machine.emit_object(self._optimise(text)))
+
+    def assembly(self, text: str) -> str:
+        return str(self._machine.emit_assembly(self._optimise(text)))
+
+    def _optimise(self, text: str) -> Any:
+        module = llvm.parse_assembly(self._header + text, llvm.create_context())
+        self._passes.run(module, llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options()))
+        return module
+
+
+@cache
+def compiler(target: Target) -> Compiler:
+    return Compiler(target)
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler()
+
+
+def link(machine_code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> Library:
+    builder = llvm.JITLibraryBuilder().add_object_img(machine_code).add_current_process()
+    for name, address in imports.items():
+        builder.import_symbol(name, address)
+    for name in exports:
+        builder.export_symbol(name)
+    return builder.link(_linker(), f"library{next(_library_numbers)}")

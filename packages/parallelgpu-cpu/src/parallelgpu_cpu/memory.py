@@ -1,0 +1,250 @@
+"""Loads, stores and atomic updates. None touches a byte outside its storage, or writes for an inactive lane."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from parallelgpu.ir import I32, Access, Atomic, Load, Storage, Store, Type, Value
+
+from .assembly import Reg, Variable, constant, ramp, vector_type
+from .lines import Lines
+from .tile import Tile, stored
+from .uniformity import LANES
+
+
+class Span(NamedTuple):
+    start: Reg
+    size: Reg  # in bytes
+
+
+class Memory:
+    """A private storage interleaves the tile's lanes, so that a uniform offset is a contiguous access."""
+
+    def __init__(self, tile: Tile, lines: Lines, speculative: set[Load]) -> None:
+        self._tile, self._code, self._lines = tile, tile.code, lines
+        self._speculative = speculative  # these may be out of bounds, in which case their value is not used
+        self.spans: dict[Storage, Span] = {}
+
+    def load(self, load: Load) -> list[Reg]:
+        tile, offset = self._tile, load.args[0]
+        if load.storage.space == "private":
+            parts = self._load_private(load)
+        elif not tile.shapes[offset] & LANES:
+            parts = [self._load_scalar(load, row) for row in self._lines.rows(offset)]
+        elif self._lines.steps.of(offset) in (1, -1):
+            parts = self._load_along_line(load)
+        else:
+            parts = self._gather(load)
+        return [tile.from_memory(load.type, part) for part in parts]
+
+    def store(self, store: Store) -> None:
+        tile, (offset, value) = self._tile, store.args
+        if not tile.layout.lanes:
+            self._store_scalar(store)
+        elif store.storage.space == "private":
+            self._store_private(store)
+        elif not tile.shapes[offset] | tile.shapes[value]:
+            self._store_scalar(store)
+        elif self._lines.steps.of(offset) in (1, -1):
+            self._store_along_line(store)
+        else:
+            self._scatter(store)
+
+    def atomic(self, atomic: Atomic) -> list[Reg]:
+        tile = self._tile
+        with self._each_address(atomic, atomic.type) as (lane, address, operands):
+            old = self.update(atomic, address, operands)
+            if not tile.layout.lanes:
+                return [old]
+            tile.put_result(lane, atomic.type, old)
+        return tile.results(atomic.type)
+
+    def update(self, atomic: Atomic, address: Reg, operands: list[Reg]) -> Reg:
+        """One indivisible update. LLVM's float addition compares bits, so it ends on a NaN too."""
+        code, element, kind = self._code, operands[0].element, atomic.type.kind
+        if atomic.name == "cas":
+            instruction = f"cmpxchg {address}, {operands[0]}, {operands[1]} monotonic monotonic"
+            pair = code.define(f"{{{element}, i1}}", 0, instruction)
+            return code.define(element, 0, f"extractvalue {pair}, 0")
+        name = {"exchange": "xchg"}.get(atomic.name, atomic.name)
+        prefix = "f" if kind == "f" else "u" if kind == "u" and name in ("min", "max") else ""
+        return code.define(element, 0, f"atomicrmw {prefix}{name} {address}, {operands[0]} monotonic")
+
+    def count(self, storage: Storage, type_: Type) -> Reg:
+        return self._code.binary("udiv", self.spans[storage].size, type_.size)
+
+    # Loads
+
+    def _may_load_all(self, load: Load) -> bool:
+        return self._tile.mask.whole is not None and load not in self._speculative
+
+    def _has_own_mask(self, load: Load) -> bool:
+        return self._tile.shapes[load] == self._tile.full and load not in self._speculative
+
+    def _limits(self, load: Load) -> tuple[Reg, Reg]:
+        """An address and a last offset, between which any element may be read even if the storage is empty."""
+        code = self._code
+        with code.at_entry():
+            count = self.count(load.storage, load.type)
+            start = code.select(code.compare("eq", count, 0), Reg("ptr", 0, "%block"), self.spans[load.storage].start)
+            return start, code.intrinsic("usub.sat", count, 1)
+
+    def _load_scalar(self, load: Load, row: int) -> Reg:
+        code, element = self._code, stored(load.type)
+        start, offset = self.spans[load.storage].start, self._lines.get(load.args[0], row).start
+        if load in self._speculative or (self._tile.shapes[load] and not self._may_load_all(load)):
+            start, last = self._limits(load)
+            offset = code.intrinsic("umin", offset, last)
+        return code.load(element, 0, code.address(element, start, offset))
+
+    def _load_along_line(self, load: Load) -> list[Reg]:
+        tile, code, offset, element = self._tile, self._code, load.args[0], stored(load.type)
+        lanes, unmasked = tile.layout.lanes, self._may_load_all(load)
+        masked = not unmasked and self._has_own_mask(load) and tile.target.masks(load.type)
+        addresses, conditions = self._locate(load, load.type, tile.shapes[load], check_bounds=not (unmasked or masked))
+
+        def contiguous() -> list[Reg]:
+            if not masked:
+                return [self._in_order(offset, code.load(element, lanes, address)) for address in addresses]
+            vector, parts = vector_type(element, lanes), []
+            for address, bits in zip(addresses, tile.active_bits(), strict=True):
+                call = f"call {vector} @llvm.masked.load({address}, {self._in_order(offset, bits)}, {vector} zeroinitializer)"
+                parts.append(self._in_order(offset, code.define(element, lanes, call)))
+            return parts
+
+        if not conditions:
+            return contiguous()
+        scattered, after = code.label("scattered"), code.label("loaded")
+        code.require(self._lines.all_of(conditions), scattered, expect=True)
+        result = Variable(code, contiguous())
+        code.goto(after)
+        code.start(scattered)
+        result.set(self._gather(load))
+        code.enter(after)
+        return result.get()
+
+    def _gather(self, load: Load) -> list[Reg]:
+        tile, code = self._tile, self._code
+        offsets = tile.own(load.args[0])
+        if self._has_own_mask(load):
+            return self._gather_active(load, offsets)
+        start, last = self._limits(load)
+        if load.args[0].type is I32:
+            last = code.resize(code.intrinsic("umin", last, I32.high), "i32")
+        last, everywhere = code.splat(last, tile.layout.lanes), constant("i1", 1, tile.layout.lanes)
+        return [self._gather_part(load, start, code.intrinsic("umin", each, last), everywhere) for each in offsets]
+
+    def _gather_active(self, load: Load, offsets: list[Reg]) -> list[Reg]:
+        tile, start = self._tile, self.spans[load.storage].start
+        pairs = zip(offsets, tile.active_bits(), strict=True)
+        if tile.target.gathers(load.type):
+            return [self._gather_part(load, start, offset, bits) for offset, bits in pairs]
+        # Inactive lanes read element 0, which saves a branch for each lane.
+        everywhere = constant("i1", 1, tile.layout.lanes)
+        return [self._gather_part(load, start, self._code.select(bits, each, 0), everywhere) for each, bits in pairs]
+
+    def _gather_part(self, load: Load, start: Reg, offsets: Reg, bits: Reg) -> Reg:
+        element = stored(load.type)
+        vector, addresses = vector_type(element, offsets.lanes), self._code.address(element, start, offsets)
+        operands = f"{addresses.type} align {load.type.size} {addresses.name}, {bits}, {vector} zeroinitializer"
+        return self._code.define(element, offsets.lanes, f"call {vector} @llvm.masked.gather({operands})")
+
+    def _load_private(self, load: Load) -> list[Reg]:
+        tile, code, offset = self._tile, self._code, load.args[0]
+        if not tile.shapes[offset]:
+            return [code.load(stored(load.type), tile.layout.lanes, at) for at in self._private_parts(load, load.type)]
+        lanes, offsets = tile.layout.lanes, []
+        for number, part in enumerate(tile.get(offset, tile.full)):
+            scaled = code.binary("mul", code.resize(part, "i32"), tile.layout.size)
+            offsets.append(code.binary("add", scaled, ramp("i32", number * lanes, lanes)))
+        return self._gather_active(load, offsets)
+
+    # Stores
+
+    def _store_scalar(self, store: Store) -> None:
+        offset, value = store.args
+        start, index = self.spans[store.storage].start, self._lines.get(offset, 0).start
+        self._code.store(self._code.address(stored(value.type), start, index), self._stored_parts(value, 0)[0])
+
+    def _store_along_line(self, store: Store) -> None:
+        tile, code, (offset, value) = self._tile, self._code, store.args
+        addresses, conditions = self._locate(store, value.type, tile.full, check_bounds=False)
+        parts = [self._in_order(offset, part) for part in self._stored_parts(value, tile.full)]
+        partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
+        if conditions:
+            code.require(self._lines.all_of(conditions), scattered, expect=True)
+        if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
+            code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
+            for address, part in zip(addresses, parts, strict=True):
+                code.store(address, part)
+            code.goto(after)
+            code.start(partly)
+        if masked := tile.target.masks(value.type):
+            for address, part, bits in zip(addresses, parts, tile.active_bits(), strict=True):
+                code.do(f"call void @llvm.masked.store({part}, {address}, {self._in_order(offset, bits)})")
+        if conditions or not masked:
+            code.goto(after if masked else scattered)
+            code.start(scattered)
+            self._scatter(store)
+        code.enter(after)
+
+    def _scatter(self, store: Store) -> None:
+        type_ = store.args[1].type
+        with self._each_address(store, type_) as (_, address, [value]):
+            self._code.store(address, self._tile.to_memory(type_, value))
+
+    def _store_private(self, store: Store) -> None:
+        tile, code, (offset, value) = self._tile, self._code, store.args
+        if tile.shapes[offset]:
+            self._scatter(store)
+            return
+        addresses, parts = self._private_parts(store, value.type), self._stored_parts(value, tile.full)
+        if not tile.mask.whole:
+            parts = tile.blend(parts, [code.load(stored(value.type), tile.layout.lanes, at) for at in addresses])
+        for address, part in zip(addresses, parts, strict=True):
+            code.store(address, part)
+
+    def _stored_parts(self, value: Value, shape: int) -> list[Reg]:
+        return [self._tile.to_memory(value.type, part) for part in self._tile.get(value, shape)]
+
+    # Addresses
+
+    def _locate(self, access: Access, type_: Type, shape: int, check_bounds: bool) -> tuple[list[Reg], list[Reg]]:
+        """Where each part starts, for an offset that steps by 1 or -1, and the conditions on which it does."""
+        tile, code, offset, element = self._tile, self._code, access.args[0], stored(type_)
+        addresses: list[Reg] = []
+        conditions: list[Reg] = []
+        for row, vector in tile.cells(shape):
+            if not vector:
+                line = self._lines.get(offset, row)
+                lowest, _ = self._lines.ends(offset, line.start)
+                first = code.address(element, self.spans[access.storage].start, lowest)
+                conditions += line.conditions
+                if check_bounds:
+                    with code.at_entry():
+                        starts = code.intrinsic("usub.sat", self.count(access.storage, type_), tile.layout.width - 1)
+                    conditions.append(code.compare("ult", lowest, starts))
+            place = vector if self._lines.steps.of(offset) == 1 else tile.layout.vectors - 1 - vector
+            addresses.append(code.address(element, first, place * tile.layout.lanes))
+        return addresses, conditions
+
+    def _in_order(self, offset: Value, part: Reg) -> Reg:
+        """Turns the order of lanes into that of memory, or back."""
+        if self._lines.steps.of(offset) == 1:
+            return part
+        return self._code.shuffle(part, ramp("i32", part.lanes - 1, part.lanes, -1))
+
+    def _private_parts(self, access: Access, type_: Type) -> list[Reg]:
+        code = self._code
+        offset = code.binary("mul", self._lines.get(access.args[0], 0).start, self._tile.layout.size)
+        return self._tile.spread(type_, code.address(stored(type_), self.spans[access.storage].start, offset))
+
+    @contextmanager
+    def _each_address(self, access: Access, type_: Type) -> Iterator[tuple[Reg, Reg, list[Reg]]]:
+        """Gives each active lane's number, address and other operands."""
+        code = self._code
+        with self._tile.each_lane(access.args) as (lane, [offset, *operands]):
+            offset = code.resize(offset, "i64")
+            if access.storage.space == "private":
+                offset = code.binary("add", code.binary("mul", offset, self._tile.layout.size), lane)
+            yield lane, code.address(stored(type_), self.spans[access.storage].start, offset), operands

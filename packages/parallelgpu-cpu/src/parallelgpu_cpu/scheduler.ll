@@ -1,0 +1,407 @@
+; Shares a kernel's tiles among threads. It calls only CPython's portable thread layer and C11.
+;
+; A launch starts on the caller's thread, with the GIL held. A kernel burns fuel as it runs and calls
+; `tick` when it has none left. Only then does the caller release the GIL, recruit the pool and look for
+; signals, so a short launch pays for none of that. One launch at a time has the pool; others keep asking.
+
+; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
+%Job = type { ptr, i64, i64, ptr, i64, [3 x i64], i64, [7 x i64] }
+; job, tiles, chunk size, ticks in this chunk, is the caller, Python's thread state, has the pool, last signal check, raised
+%Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1 }
+; asleep, the lock that a thread sleeps on
+%Bed = type { i64, ptr }
+
+; Python sets these, and in a forked child clears all the rest.
+@threads = global i64 1
+@main_thread = global i64 0
+; taken, job, epoch, workers inside the job, beds (the first is the caller's)
+%Pool = type { i64, ptr, i64, i64, [1024 x %Bed] }
+@pool = global %Pool zeroinitializer, align 64
+
+@_Py_NoneStruct = external global i8
+declare ptr @PyBytes_FromStringAndSize(ptr, i64)
+declare i32 @PyErr_CheckSignals()
+declare ptr @PyErr_NoMemory()
+declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyEval_SaveThread()
+declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
+declare ptr @PyThread_allocate_lock()
+declare i64 @PyThread_get_thread_ident()
+declare void @PyThread_release_lock(ptr)
+declare i64 @PyThread_start_new_thread(ptr, ptr)
+declare void @Py_IncRef(ptr)
+declare i32 @timespec_get(ptr, i32)
+
+; A block starts with the kernel's address and the words in its longest record.
+; Gives None, or the failure record as bytes, or null with an exception set.
+define ptr @launch(ptr %block) {
+  %job = alloca %Job, align 64
+  %worker = alloca %Worker
+  %words.at = getelementptr i64, ptr %block, i64 1
+  %words = load i64, ptr %words.at, align 1
+  %record = alloca i64, i64 %words
+  %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %record.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  %length.at = getelementptr %Job, ptr %job, i64 0, i32 4
+  %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
+  %state.at = getelementptr %Worker, ptr %worker, i64 0, i32 5
+  %raised.at = getelementptr %Worker, ptr %worker, i64 0, i32 8
+  call void @llvm.memset.inline(ptr %job, i8 0, i64 72, i1 false)
+  store ptr %block, ptr %job
+  store i64 -1, ptr %bound.at
+  store ptr %record, ptr %record.at
+  call void @work(ptr %worker, ptr %job, i1 true)
+  %state = load ptr, ptr %state.at
+  %brief = icmp eq ptr %state, null
+  br i1 %brief, label %done, label %return_to_python
+return_to_python:
+  call void @dismiss(ptr %worker)
+  call void @PyEval_RestoreThread(ptr %state)
+  br label %done
+done:
+  %raised = load i1, ptr %raised.at
+  br i1 %raised, label %interrupted, label %uninterrupted
+interrupted:
+  ret ptr null
+uninterrupted:
+  %tiles = load i64, ptr %tiles.at
+  %never_started = icmp eq i64 %tiles, 0
+  br i1 %never_started, label %no_memory, label %ran
+no_memory:
+  %null = call ptr @PyErr_NoMemory()
+  ret ptr %null
+ran:
+  %length = load i64, ptr %length.at
+  %succeeded = icmp eq i64 %length, 0
+  br i1 %succeeded, label %success, label %failure
+success:
+  call void @Py_IncRef(ptr @_Py_NoneStruct)
+  ret ptr @_Py_NoneStruct
+failure:
+  %bytes = call ptr @PyBytes_FromStringAndSize(ptr %record, i64 %length)
+  ret ptr %bytes
+}
+
+define internal void @work(ptr %worker, ptr %job, i1 %is_caller) {
+  %is_caller.at = getelementptr %Worker, ptr %worker, i64 0, i32 4
+  store %Worker zeroinitializer, ptr %worker
+  store ptr %job, ptr %worker
+  store i1 %is_caller, ptr %is_caller.at
+  %block = load ptr, ptr %job
+  %kernel = load ptr, ptr %block, align 1
+  call void %kernel(ptr %worker, ptr %block)
+  ret void
+}
+
+; The next run of tiles, as its start and its end; it is empty when nothing is left. Chunks double until
+; they last for a tick or two, and shrink towards the end of the job so that threads finish together.
+define { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %least, i64 %most) {
+  %job = load ptr, ptr %worker
+  %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
+  %size.at = getelementptr %Worker, ptr %worker, i64 0, i32 2
+  %ticks.at = getelementptr %Worker, ptr %worker, i64 0, i32 3
+  %next.at = getelementptr %Job, ptr %job, i64 0, i32 6
+  store i64 %tiles, ptr %tiles.at
+  %next = load atomic i64, ptr %next.at monotonic, align 8
+  %finished = icmp uge i64 %next, %tiles
+  br i1 %finished, label %nothing, label %something
+nothing:
+  ret { i64, i64 } zeroinitializer
+something:
+  %last = load i64, ptr %size.at
+  %ticks = load i64, ptr %ticks.at
+  %quadrupled = shl i64 %last, 2
+  %slowness = call i64 @llvm.umax(i64 %ticks, i64 2)
+  %paced = udiv i64 %quadrupled, %slowness
+  %threads = load i64, ptr @threads
+  %shares = shl i64 %threads, 1
+  %left = sub i64 %tiles, %next
+  %share = udiv i64 %left, %shares
+  %fair = call i64 @llvm.umin(i64 %paced, i64 %share)
+  %capped = call i64 @llvm.umin(i64 %fair, i64 %most)
+  %size = call i64 @llvm.umax(i64 %capped, i64 %least)
+  store i64 %size, ptr %size.at
+  store i64 0, ptr %ticks.at
+  %start = atomicrmw add ptr %next.at, i64 %size monotonic
+  %beyond = add i64 %start, %size
+  %end = call i64 @llvm.umin(i64 %beyond, i64 %tiles)
+  %half = insertvalue { i64, i64 } poison, i64 %start, 0
+  %chunk = insertvalue { i64, i64 } %half, i64 %end, 1
+  ret { i64, i64 } %chunk
+}
+
+; Keeps a failure record if its rank is the lowest so far.
+define void @parallelgpu_report(ptr %worker, ptr %record, i64 %length) {
+entry:
+  %job = load ptr, ptr %worker
+  %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %lock.at = getelementptr %Job, ptr %job, i64 0, i32 2
+  %kept.at = getelementptr %Job, ptr %job, i64 0, i32 3
+  %length.at = getelementptr %Job, ptr %job, i64 0, i32 4
+  %rank = load i64, ptr %record
+  br label %lock
+lock:
+  %busy = atomicrmw xchg ptr %lock.at, i64 1 acquire
+  %locked = icmp eq i64 %busy, 0
+  br i1 %locked, label %compare, label %lock
+compare:
+  %bound = atomicrmw umin ptr %bound.at, i64 %rank monotonic
+  %lowest = icmp ule i64 %rank, %bound
+  br i1 %lowest, label %keep, label %unlock
+keep:
+  %kept = load ptr, ptr %kept.at
+  call void @llvm.memcpy(ptr %kept, ptr %record, i64 %length, i1 false)
+  store i64 %length, ptr %length.at
+  br label %unlock
+unlock:
+  store atomic i64 0, ptr %lock.at release, align 8
+  ret void
+}
+
+; Gives the job's bound.
+define i64 @parallelgpu_tick(ptr %worker) {
+  %job = load ptr, ptr %worker
+  %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  %ticks.at = getelementptr %Worker, ptr %worker, i64 0, i32 3
+  %is_caller.at = getelementptr %Worker, ptr %worker, i64 0, i32 4
+  %state.at = getelementptr %Worker, ptr %worker, i64 0, i32 5
+  %checked.at = getelementptr %Worker, ptr %worker, i64 0, i32 7
+  %ticks = load i64, ptr %ticks.at
+  %more = add i64 %ticks, 1
+  store i64 %more, ptr %ticks.at
+  %is_caller = load i1, ptr %is_caller.at
+  br i1 %is_caller, label %caller, label %done
+caller:
+  call void @recruit(ptr %worker)
+  %state = load ptr, ptr %state.at
+  %first = icmp eq ptr %state, null
+  br i1 %first, label %leave_python, label %listen
+leave_python:
+  %saved = call ptr @PyEval_SaveThread()
+  store ptr %saved, ptr %state.at
+  %now = call i64 @nanoseconds()
+  store i64 %now, ptr %checked.at
+  br label %done
+listen:
+  call void @check_signals(ptr %worker)
+  br label %done
+done:
+  %bound = load atomic i64, ptr %bound.at monotonic, align 8
+  ret i64 %bound
+}
+
+; Runs Python's signal handlers every 50 ms, and stops the job if one raises.
+define internal void @check_signals(ptr %worker) {
+  %state.at = getelementptr %Worker, ptr %worker, i64 0, i32 5
+  %checked.at = getelementptr %Worker, ptr %worker, i64 0, i32 7
+  %raised.at = getelementptr %Worker, ptr %worker, i64 0, i32 8
+  %now = call i64 @nanoseconds()
+  %checked = load i64, ptr %checked.at
+  %since = sub i64 %now, %checked
+  %due = icmp ugt i64 %since, 50000000
+  br i1 %due, label %consider, label %done
+consider:
+  store i64 %now, ptr %checked.at
+  %thread = call i64 @PyThread_get_thread_ident()
+  %main = load i64, ptr @main_thread
+  %other = icmp ne i64 %thread, %main
+  %raised = load i1, ptr %raised.at
+  %pointless = or i1 %other, %raised
+  br i1 %pointless, label %done, label %check
+check:
+  %state = load ptr, ptr %state.at
+  call void @PyEval_RestoreThread(ptr %state)
+  %status = call i32 @PyErr_CheckSignals()
+  call ptr @PyEval_SaveThread()
+  %quiet = icmp eq i32 %status, 0
+  br i1 %quiet, label %done, label %stop
+stop:
+  store i1 true, ptr %raised.at
+  %job = load ptr, ptr %worker
+  %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
+  store atomic i64 0, ptr %bound.at monotonic, align 8
+  br label %done
+done:
+  ret void
+}
+
+; Offers the job to the pool, if tiles are left and no launch has it.
+define internal void @recruit(ptr %worker) {
+  %job = load ptr, ptr %worker
+  %next.at = getelementptr %Job, ptr %job, i64 0, i32 6
+  %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
+  %has_pool.at = getelementptr %Worker, ptr %worker, i64 0, i32 6
+  %next = load atomic i64, ptr %next.at monotonic, align 8
+  %tiles = load i64, ptr %tiles.at
+  %finished = icmp uge i64 %next, %tiles
+  %has_pool = load i1, ptr %has_pool.at
+  %needless = or i1 %finished, %has_pool
+  br i1 %needless, label %done, label %ask
+ask:
+  %taken = atomicrmw xchg ptr @pool, i64 1 acquire
+  %free = icmp eq i64 %taken, 0
+  br i1 %free, label %offer, label %done
+offer:
+  store i1 true, ptr %has_pool.at
+  store atomic ptr %job, ptr getelementptr (%Pool, ptr @pool, i64 0, i32 1) release, align 8
+  atomicrmw add ptr getelementptr (%Pool, ptr @pool, i64 0, i32 2), i64 1 seq_cst
+  call void @enlist(i64 1)
+  br label %done
+done:
+  ret void
+}
+
+; Withdraws the job, and waits for the workers that have joined it. One that wakes late delays nothing.
+define internal void @dismiss(ptr %worker) {
+entry:
+  %has_pool.at = getelementptr %Worker, ptr %worker, i64 0, i32 6
+  %inside.at = getelementptr %Pool, ptr @pool, i64 0, i32 3
+  %has_pool = load i1, ptr %has_pool.at
+  br i1 %has_pool, label %withdraw, label %done
+withdraw:
+  store atomic ptr null, ptr getelementptr (%Pool, ptr @pool, i64 0, i32 1) seq_cst, align 8
+  br label %look
+look:
+  %inside = load atomic i64, ptr %inside.at seq_cst, align 8
+  %alone = icmp eq i64 %inside, 0
+  br i1 %alone, label %release, label %wait
+wait:
+  call void @wait(i64 0, ptr %inside.at, i64 %inside, i64 50000)
+  call void @check_signals(ptr %worker)
+  br label %look
+release:
+  store atomic i64 0, ptr @pool release, align 8
+  br label %done
+done:
+  ret void
+}
+
+; A worker's life. Each wakes two more, so the caller pays for one wake-up only.
+define internal void @serve(ptr %argument) {
+entry:
+  %worker = alloca %Worker
+  %number = ptrtoint ptr %argument to i64
+  %left = shl i64 %number, 1
+  %right = add i64 %left, 1
+  %epoch.at = getelementptr %Pool, ptr @pool, i64 0, i32 2
+  %inside.at = getelementptr %Pool, ptr @pool, i64 0, i32 3
+  br label %look
+look:
+  %epoch = load atomic i64, ptr %epoch.at seq_cst, align 8
+  call void @enlist(i64 %left)
+  call void @enlist(i64 %right)
+  atomicrmw add ptr %inside.at, i64 1 seq_cst
+  %job = load atomic ptr, ptr getelementptr (%Pool, ptr @pool, i64 0, i32 1) seq_cst, align 8
+  %withdrawn = icmp eq ptr %job, null
+  br i1 %withdrawn, label %leave, label %join
+join:
+  call void @work(ptr %worker, ptr %job, i1 false)
+  br label %leave
+leave:
+  %inside = atomicrmw sub ptr %inside.at, i64 1 seq_cst
+  %last = icmp eq i64 %inside, 1
+  br i1 %last, label %tell_caller, label %rest
+tell_caller:
+  call void @wake(i64 0)
+  br label %rest
+rest:
+  call void @wait(i64 %number, ptr %epoch.at, i64 %epoch, i64 -1)
+  br label %look
+}
+
+; Wakes a worker, or starts it. Only its parent in the tree calls this. The job runs without one that cannot start.
+define internal void @enlist(i64 %number) {
+  %threads = load i64, ptr @threads
+  %exists = icmp ult i64 %number, %threads
+  br i1 %exists, label %find, label %done
+find:
+  %new = call i1 @make_bed(i64 %number)
+  br i1 %new, label %start, label %wake
+start:
+  %argument = inttoptr i64 %number to ptr
+  call i64 @PyThread_start_new_thread(ptr @serve, ptr %argument)
+  br label %done
+wake:
+  call void @wake(i64 %number)
+  br label %done
+done:
+  ret void
+}
+
+; Gives a bed its lock, held, and tells whether it had none.
+define internal i1 @make_bed(i64 %number) {
+  %lock.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 1
+  %old = load ptr, ptr %lock.at
+  %missing = icmp eq ptr %old, null
+  br i1 %missing, label %make, label %done
+make:
+  %lock = call ptr @PyThread_allocate_lock()
+  call i32 @PyThread_acquire_lock_timed(ptr %lock, i64 0, i32 0)
+  store ptr %lock, ptr %lock.at
+  br label %done
+done:
+  ret i1 %missing
+}
+
+; Returns when a word has changed, or after a timeout in microseconds (-1 for none). Spins for 200 us, then sleeps.
+define internal void @wait(i64 %number, ptr %word, i64 %old, i64 %timeout) {
+entry:
+  %asleep.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 0
+  %lock.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 1
+  %start = call i64 @nanoseconds()
+  br label %spin
+spin:
+  %seen = load atomic i64, ptr %word monotonic, align 8
+  %same = icmp eq i64 %seen, %old
+  br i1 %same, label %time, label %done
+time:
+  %now = call i64 @nanoseconds()
+  %spent = sub i64 %now, %start
+  %patient = icmp ult i64 %spent, 200000
+  br i1 %patient, label %spin, label %lie_down
+lie_down:
+  call i1 @make_bed(i64 %number)
+  %lock = load ptr, ptr %lock.at
+  store atomic i64 1, ptr %asleep.at seq_cst, align 8
+  %latest = load atomic i64, ptr %word seq_cst, align 8
+  %still = icmp eq i64 %latest, %old
+  br i1 %still, label %sleep, label %get_up
+sleep:
+  %status = call i32 @PyThread_acquire_lock_timed(ptr %lock, i64 %timeout, i32 0)
+  %woken = icmp eq i32 %status, 1
+  br i1 %woken, label %done, label %get_up
+get_up:
+  %asleep = atomicrmw xchg ptr %asleep.at, i64 0 seq_cst
+  %wake_on_its_way = icmp eq i64 %asleep, 0
+  br i1 %wake_on_its_way, label %absorb, label %done
+absorb:
+  call i32 @PyThread_acquire_lock_timed(ptr %lock, i64 -1, i32 0)
+  br label %done
+done:
+  ret void
+}
+
+define internal void @wake(i64 %number) {
+  %asleep.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 0
+  %lock.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 1
+  %asleep = atomicrmw xchg ptr %asleep.at, i64 0 seq_cst
+  %awake = icmp eq i64 %asleep, 0
+  br i1 %awake, label %done, label %release
+release:
+  %lock = load ptr, ptr %lock.at
+  call void @PyThread_release_lock(ptr %lock)
+  br label %done
+done:
+  ret void
+}
+
+define internal i64 @nanoseconds() {
+  %time = alloca [2 x i64]
+  call i32 @timespec_get(ptr %time, i32 1)
+  %fraction.at = getelementptr i64, ptr %time, i64 1
+  %seconds = load i64, ptr %time
+  %fraction = load i64, ptr %fraction.at
+  %whole = mul i64 %seconds, 1000000000
+  %total = add i64 %whole, %fraction
+  ret i64 %total
+}
