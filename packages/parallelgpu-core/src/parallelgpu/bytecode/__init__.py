@@ -1,14 +1,15 @@
 """Reads a function's bytecode: `decoder`, then `blocks`, `stack`, `liveness` and `structure`, to give `syntax`."""
 
+import contextlib
 import weakref
 from types import CodeType
 
 from . import syntax
-from .blocks import merge_copies, split_into_blocks
+from .blocks import TangledLoopError, bypass_empty_blocks, bypass_idle_instructions, merge_copies, split_into_blocks
 from .decoder import decode
 from .liveness import find_live_registers
 from .stack import assign_registers
-from .structure import IrreducibleFlowError, structure
+from .structure import structure
 
 __all__ = ["parse", "syntax"]
 
@@ -26,10 +27,16 @@ def parse(code: CodeType) -> syntax.Function:
 
 
 def _translate(code: CodeType) -> syntax.Body:
-    blocks = split_into_blocks(merge_copies(decode(code)))
-    assign_registers(blocks, code)
-    find_live_registers(blocks)
-    try:
-        return structure(blocks[0])
-    except IrreducibleFlowError:
-        return [syntax.Unsupported(code.co_firstlineno, "a jump into the middle of a loop", "Simplify the loop.")]
+    # Copies that CPython optimised differently would merge only in part. The flow as compiled then serves instead.
+    for merging in (True, False):
+        instructions = decode(code)
+        bypass_idle_instructions(instructions)
+        if merging:
+            merge_copies(instructions)
+        blocks = split_into_blocks(instructions[0])
+        with contextlib.suppress(TangledLoopError):
+            assign_registers(blocks, code)
+            bypass_empty_blocks(blocks)
+            find_live_registers(blocks)
+            return structure(blocks[0])
+    return [syntax.Unsupported(code.co_firstlineno, "a jump into the middle of a loop", "Simplify the loop.")]

@@ -1,10 +1,15 @@
 """The control-flow graph: undoes CPython's copying of code, and groups instructions into basic blocks."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 from .instructions import Instruction, Op
 from .syntax import Assign, Call, MakeFunction, Operand, Raise, Return, Unsupported, Yield
+
+
+class TangledLoopError(Exception):
+    """A loop has two entries, or starts in the middle of an expression."""
 
 
 @dataclass(eq=False, slots=True)
@@ -45,25 +50,38 @@ class BasicBlock:
         return self.instructions[0].line
 
 
-def merge_copies(instructions: list[Instruction]) -> Instruction:
-    """Leaves one copy of each `while` test and of each short exit, the last, and returns the entry."""
+def bypass_idle_instructions(instructions: list[Instruction]) -> None:
     for instruction in reversed(instructions):
         instruction.next, instruction.other = _skip_idle(instruction.next), _skip_idle(instruction.other)
 
+
+def merge_copies(instructions: list[Instruction]) -> None:
+    """Leaves one copy of each `while` test and of each short exit: the last."""
     replacements: dict[Instruction, Instruction] = {}
-    last_at: dict[tuple[Any, ...], Instruction] = {}
+    kept: dict[tuple[Any, ...], list[Instruction]] = defaultdict(list)
     for instruction in reversed(instructions):
         has_columns = instruction.position[2] is not None
-        if instruction.op is not Op.NOTHING and has_columns and instruction not in replacements:
-            last = last_at.setdefault((instruction.op, instruction.position), instruction)
-            if last is not instruction:
-                replacements.update(_matching_pairs(instruction, last, replacements))
+        if instruction.op is Op.NOTHING or not has_columns or instruction in replacements:
+            continue
+        alike = kept[_origin(instruction)]
+        for later in alike:
+            if pairs := _matching_pairs(instruction, later, replacements):
+                replacements.update(pairs)
+                break
+        else:
+            alike.append(instruction)
 
     if replacements:
         for instruction in instructions:
             instruction.next = instruction.next and _replaced(instruction.next, replacements)
             instruction.other = instruction.other and _replaced(instruction.other, replacements)
-    return instructions[0]
+
+
+def _origin(instruction: Instruction) -> tuple[Any, ...]:
+    """What copies have in common. A load that CPython fused with the opcode before it has lost its columns."""
+    if instruction.op is Op.LOAD:
+        return instruction.arg, instruction.line
+    return instruction.op, instruction.position, None if instruction.op is Op.FOR else instruction.arg
 
 
 def _skip_idle(instruction: Instruction | None) -> Instruction | None:
@@ -92,10 +110,11 @@ def _matching_pairs(
         one, two = pending.pop()
         if one is None or two is None:
             continue
-        one, two = (_replaced(_replaced(each, replacements), pairs) for each in (one, two))
+        one = _replaced(_replaced(one, replacements), pairs)
+        two = _replaced(_replaced(two, replacements), pairs)
         if one is two:
             continue
-        if one.op is not two.op or one.position != two.position or (one.arg != two.arg and one.op is not Op.FOR):
+        if _origin(one) != _origin(two):
             return {}
         if one.offset > two.offset:
             one, two = two, one
@@ -121,6 +140,16 @@ def split_into_blocks(entry: Instruction) -> list[BasicBlock]:
         for successor in block.successors:
             successor.starts_loop |= successor.rank <= block.rank
     return ordered
+
+
+def bypass_empty_blocks(blocks: list[BasicBlock]) -> None:
+    """A block that only dropped stack slots has no statements. One stays before a `for`, as the way into it."""
+    for block in reversed(blocks):
+        for index, successor in enumerate(block.successors):
+            if not (successor.statements or successor.ending or successor.starts_loop):
+                beyond = successor.successors[0]
+                if beyond.rank <= block.rank or not isinstance(beyond.ending, NextItem):
+                    block.successors[index] = beyond
 
 
 def _find_leaders(entry: Instruction) -> set[Instruction]:

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
 from . import intrinsics
-from .blocks import BasicBlock, Branch, NextItem
+from .blocks import BasicBlock, Branch, NextItem, TangledLoopError
 from .instructions import FunctionPart, Instruction, Marker, Op
 from .syntax import Assign, Call, Cell, Global, Literal, MakeFunction, Operand, Raise, Return, Unsupported, Yield
 
@@ -23,6 +23,7 @@ class _Hidden(NamedTuple):
     alias: str
 
 
+_Definition: TypeAlias = Assign | Call | MakeFunction | NextItem
 _Variable: TypeAlias = str | Cell | Global
 _Stack: TypeAlias = list[Any]  # of Operand, Marker or _Hidden; CPython's compiler guarantees which is where
 
@@ -31,11 +32,18 @@ def assign_registers(blocks: list[BasicBlock], code: CodeType) -> None:
     """Fills in each block's statements and ending."""
     machine = _Machine(code)
     arrivals: dict[BasicBlock, list[tuple[BasicBlock, _Stack]]] = defaultdict(list)
+    on_entry: dict[BasicBlock, _Stack] = {}
     for block in blocks:
-        machine.run(block, arrivals.pop(block, []))
+        machine.enter(block, arrivals.pop(block, []))
+        on_entry[block] = machine.stack.copy()
+        machine.run()
         for index, successor in enumerate(block.successors):
             item = [block.ending.target] if isinstance(block.ending, NextItem) and index == 0 else []
-            arrivals[successor].append((block, machine.stack + item))
+            stack = machine.stack + item
+            if successor not in on_entry:
+                arrivals[successor].append((block, stack))
+            elif stack != on_entry[successor]:
+                raise TangledLoopError
 
 
 def _is_local(slot: object) -> bool:
@@ -63,14 +71,19 @@ class _Machine:
         self.loop: NextItem | None = None  # the loop whose body this block starts
         self.has_hidden_names = False
 
-    def run(self, block: BasicBlock, arrivals: list[tuple[BasicBlock, _Stack]]) -> None:
+    def enter(self, block: BasicBlock, arrivals: list[tuple[BasicBlock, _Stack]]) -> None:
         self.block, self.line = block, block.line
         self.stack = self._join(arrivals)
         before = arrivals[0][0].ending if len(arrivals) == 1 else None
         self.loop = before if isinstance(before, NextItem) else None
+        if (first := block.instructions[0]).op is Op.FOR:
+            block.ending = NextItem(self.line, self._temporary(), self.stack[-1], first.arg)
+            self.stack[-1] = Marker.ITERATOR
         if block.starts_loop:
             self._protect_from_loop(arrivals)
-        for instruction in block.instructions:
+
+    def run(self) -> None:
+        for instruction in self.block.instructions:
             self.instruction, self.line = instruction, instruction.line
             _METHODS[instruction.op](self, instruction.arg)
 
@@ -86,9 +99,8 @@ class _Machine:
 
     def _protect_from_loop(self, arrivals: list[tuple[BasicBlock, _Stack]]) -> None:
         """A comprehension's `:=` may overwrite a local that waits on the stack beneath its loop."""
-        has_iterable = self.block.instructions[0].op is Op.FOR
-        for depth in range(len(self.stack) - has_iterable):
-            if _is_local(self.stack[depth]):
+        for depth, slot in enumerate(self.stack):
+            if _is_local(slot):
                 self.stack[depth] = self._set_on_arrival(arrivals, depth)
 
     def _set_on_arrival(self, arrivals: list[tuple[BasicBlock, _Stack]], depth: int) -> str:
@@ -177,11 +189,10 @@ class _Machine:
         self._save_before_writing(variable)
         latest = self.block.statements[-1] if self.block.statements else self.loop
         is_only_use = not _is_local(value) and value not in self.stack
-        if isinstance(variable, str) and is_only_use and latest and not isinstance(latest, Yield):
-            if latest.target == value:
-                latest.target = variable
-                return
-        self.block.statements.append(Assign(self.line, variable, value))
+        if isinstance(variable, str) and is_only_use and isinstance(latest, _Definition) and latest.target == value:
+            latest.target = variable
+        else:
+            self.block.statements.append(Assign(self.line, variable, value))
 
     def delete(self, variable: _Variable) -> None:
         self._read(variable)  # deleting an unbound name fails
@@ -196,7 +207,9 @@ class _Machine:
     def apply(self, arg: tuple[Callable[..., Any], int, tuple[int | Literal, ...]]) -> None:
         function, count, order = arg
         taken = self._take(count)
-        self.stack.append(self._result_of(function, *[taken[each] if isinstance(each, int) else each for each in order]))
+        self.stack.append(
+            self._result_of(function, *[taken[each] if isinstance(each, int) else each for each in order])
+        )
 
     def call(self, arg: tuple[int, tuple[str, ...]]) -> None:
         count, keywords = arg
@@ -293,9 +306,8 @@ class _Machine:
     def branch(self, _: None) -> None:
         self.block.ending = Branch(self.line, self.stack.pop())
 
-    def for_(self, end: int) -> None:
-        self.block.ending = NextItem(self.line, self._temporary(), self.stack[-1], end)
-        self.stack[-1] = Marker.ITERATOR
+    def for_(self, _: int) -> None:
+        """Was done on entering the block, so that the stack is the same in every round."""
 
     def return_(self, _: None) -> None:
         self.block.ending = Return(self.line, self.stack.pop())

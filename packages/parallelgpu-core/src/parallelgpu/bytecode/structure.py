@@ -8,14 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .blocks import BasicBlock, Branch, NextItem
+from .blocks import BasicBlock, Branch, NextItem, TangledLoopError
 from .syntax import Block, Body, Doomed, For, If, Jump, Label, Raise, While
 
 _LONG_ARM = 16  # blocks; an arm with more follows its If, so that nesting stays shallow
-
-
-class IrreducibleFlowError(Exception):
-    """A loop has two entries, which no Python source compiles to."""
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +22,6 @@ class _Loop:
     cycle: set[BasicBlock] = field(default_factory=set)  # the blocks that can reach the next round
     end: int = 0  # the offset at which its source ends
     label: Label = field(default_factory=Label)
-    assigned: set[str] = field(default_factory=set)
 
     def outwards(self) -> Iterator["_Loop"]:
         loop: _Loop | None = self
@@ -47,6 +42,18 @@ def structure(entry: BasicBlock) -> Body:
 def _doomed(entry: BasicBlock) -> Doomed:
     """Each way into a doomed region gets a copy of all that follows, so nothing jumps out of one."""
     return Doomed(entry.line, _Region(entry, set()).body(), entry.live)
+
+
+def _assigned_in(body: Body) -> frozenset[str]:
+    assigned: set[str] = set()
+    for statement in body:
+        if isinstance(statement, While | For):
+            assigned |= statement.assigned
+        elif isinstance(statement, If | Block | Doomed):
+            assigned |= _assigned_in(statement.body)
+        elif isinstance(target := getattr(statement, "target", None), str):
+            assigned.add(target)
+    return frozenset(assigned)
 
 
 def _reachable(entry: BasicBlock, excluded: set[BasicBlock]) -> list[BasicBlock]:
@@ -100,14 +107,6 @@ class _Region:
         if block in self.latches or isinstance(block.ending, NextItem):
             home = self.loops[block] = self._new_loop(block, home)
         self.home[block] = home
-        self._note_assignments(block)
-
-    def _note_assignments(self, block: BasicBlock) -> None:
-        for loop in self.home[block].outwards():
-            loop.assigned |= block.assigned
-        for successor in self.doomed.intersection(block.successors):
-            for loop in self._loop_at_edge(block, successor).outwards():
-                loop.assigned.update(*(each.assigned for each in _reachable(successor, set())))
 
     def _common_dominator(self, blocks: list[BasicBlock]) -> BasicBlock:
         common = blocks[-1]
@@ -139,7 +138,7 @@ class _Region:
         while pending:
             block = pending.pop()
             if block.rank < first.rank:
-                raise IrreducibleFlowError
+                raise TangledLoopError
             if block not in cycle:
                 cycle.add(block)
                 pending += self.sources[block] + self.latches.get(block, [])
@@ -193,13 +192,12 @@ class _Region:
 
     def _write_loop(self, first: BasicBlock, loop: _Loop, body: Body) -> BasicBlock | None:
         inner: Body = []
-        assigned = frozenset(loop.assigned)
-        if not isinstance(first.ending, NextItem):
-            body.append(While(first.line, loop.label, inner, assigned))
+        if not isinstance(item := first.ending, NextItem):
             self._write(self._write_block(first, inner), inner)
+            body.append(While(first.line, loop.label, inner, _assigned_in(inner)))
             return None
-        body.append(For(first.line, loop.label, first.ending.target, first.ending.iterable, inner, assigned))
         self._write(self._write_edge(first, first.successors[0], inner), inner)
+        body.append(For(first.line, loop.label, item.target, item.iterable, inner, _assigned_in(inner) | {item.target}))
         return self._write_edge(first, first.successors[1], body)
 
     def _write_ending(self, block: BasicBlock, body: Body) -> BasicBlock | None:
