@@ -83,10 +83,23 @@ class Builder:
     @contextmanager
     def inside(self, body: Body) -> Iterator[None]:
         """Builds onto another body, which must be able to see all that is visible here."""
-        outer, known, self.body = self.body, len(self._visible), body
+        outer, mark, self.body = self.body, self.mark(), body
         try:
             yield
         finally:
             self.body = outer
-            while len(self._visible) > known:
-                self._visible.popitem()
+            self.forget(mark)
+
+    def mark(self) -> int:
+        return len(self._visible)
+
+    def forget(self, mark: int) -> None:
+        """Stops sharing what was built since `mark`, because it is no longer visible."""
+        while len(self._visible) > mark:
+            self._visible.popitem()
+
+    def first_sight(self, value: Value) -> bool:
+        """Whether this is the first time that this is asked of `value` on the way here."""
+        seen = value in self._visible
+        self._visible[value] = value
+        return not seen

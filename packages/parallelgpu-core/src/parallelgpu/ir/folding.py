@@ -93,9 +93,9 @@ def _fold_chain(build: "Builder", name: str, result: Type, inner: Op) -> Value |
         return build.op(_OPPOSITE[inner.name], *inner.args[::-1])
     if name == inner.name == "cast":
         start, middle = source.type, inner.type
-        if start.kind == "f":
-            return build.cast(source, result) if middle is F64 else None
-        if middle.kind != "f":
+        if middle is F64 and start.size <= 4 and "f" in (start.kind, result.kind):
+            return build.cast(source, result)
+        if "f" not in (start.kind, middle.kind):
             if inner.exact or (middle.low <= start.low and start.high <= middle.high):
                 return build.cast(source, result)
             if result.kind != "f" and result.size <= middle.size:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 from .types import Type
 
-next_serial = count().__next__
+next_serial = count(1).__next__
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +35,7 @@ class Param(Value):
     """A scalar that the host passes at each launch."""
 
     name: str  # users' text, for people to read: never part of generated code
+    serial: int = field(default=0, kw_only=True, repr=False)  # older than any block, as it is visible everywhere
 
 
 @dataclass(eq=False, slots=True)
@@ -93,6 +94,11 @@ class If:
 
     args: tuple[Value, ...]  # condition
     body: "Body" = field(default_factory=list)
+    rare: bool = False  # a slow path for unusual values
+
+    @property
+    def is_check(self) -> bool:
+        return isinstance(self.body[-1], Fail)
 
 
 @dataclass(eq=False, slots=True)

@@ -98,10 +98,11 @@ _row("fma", 3, "f", _fused)
 for _name in ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmod"):
     _row(_name, getattr(np, _name).nin, "f", getattr(np, _name))
 for _name in (
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "cbrt", "hypot"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "hypot"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 ):
     _row(_name, getattr(np, _name).nin, "f", getattr(np, _name), approximate=True)
+_row("pow", 2, "f", operator.pow, approximate=True)  # np.pow takes a square root for 0.5, which differs at -inf
 _row("erf", 1, "f", math.erf, approximate=True)
 _row("erfc", 1, "f", math.erfc, approximate=True)
 _row("lgamma", 1, "f", _gamma(math.lgamma, lambda x: math.inf), approximate=True)
@@ -116,10 +117,20 @@ _row(
 # These stay whole until interval analysis has had the chance to remove or simplify them.
 _row("floordiv", 2, "iu", lambda a, b: b and a // b, derived=True)
 _row("mod", 2, "iu", lambda a, b: b and a % b, derived=True)
+_row("from_end", 2, "i", lambda index, length: index + length if index < 0 else index, derived=True)
+_row("outside", 2, "i", lambda index, length: not 0 <= index < length, predicate=True, derived=True)  # length >= 0
 _row("muladdmod", 4, "u", lambda a, b, c, m: m and (a * b + c) % m, derived=True)  # u64; a and c are below m
 _typed("add_overflows", 2, "iu", _overflows(operator.add), predicate=True, commutative=True, derived=True)
 _typed("sub_overflows", 2, "iu", _overflows(operator.sub), predicate=True, derived=True)
 _typed("mul_overflows", 2, "iu", _overflows(operator.mul), predicate=True, commutative=True, derived=True)
+_typed(
+    "shl_overflows",  # the count is not negative, but may exceed the width
+    2,
+    "iu",
+    _overflows(lambda a, count: a << min(max(count, 0), 64)),
+    predicate=True,
+    derived=True,
+)
 
 
 def evaluate(name: str, result: Type, operand: Type, values: Sequence[Any]) -> Any:

@@ -91,7 +91,7 @@ class Rewriter:
         if condition is TRUE:
             self.body(branch.body)
         elif condition is not FALSE:
-            with self.build.nest(If((condition,))):
+            with self.build.nest(If((condition,), rare=branch.rare)):
                 self.body(branch.body)
 
     def block(self, block: Block) -> None:

@@ -1,0 +1,159 @@
+"""Strided views of storage: captured NumPy arrays, and rows and slices of them."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import ir
+from ..frontend import half
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.failures import Reader
+from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
+from ..frontend.sources import Source
+from ..frontend.values import Sequence, Val, value_class
+from .storages import Storages
+
+
+@value_class
+class Array(Sequence):
+    storage: ir.Storage
+    dtype: np.dtype[Any]
+    unit: int  # the bytes that `offset` and `strides` count in; every element is aligned to it
+    offset: ir.Value
+    shape: tuple[ir.Value, ...]
+    strides: tuple[ir.Value, ...]
+    writable: bool = True
+
+    @property
+    def python_type(self) -> type:
+        return np.ndarray
+
+    def length(self, c: Compiler) -> ir.Value:
+        if not self.shape:
+            c.fail_like(len, self)
+        return self.shape[0]
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        row = self.at(c, 0, position)
+        return row if row.shape else row.load(c)
+
+    def load(self, c: Compiler) -> Val:
+        """The first element."""
+        if self.dtype.kind == "c":
+            part = canonical(np.finfo(self.dtype).dtype)
+            return Complex(self._load_number(c, part), self._load_number(c, part, self.dtype.itemsize // 2))
+        return self._load_number(c, canonical(self.dtype))
+
+    def store(self, c: Compiler, value: Val) -> None:
+        """Sets the first element to a value of the array's own scalar type."""
+        if isinstance(value, Complex):
+            self.store_bits(c, value.real.bits)
+            self.store_bits(c, value.imag.bits, self.dtype.itemsize // 2)
+        elif isinstance(value, Number):
+            self.store_bits(c, half.encode(c.build, value.bits) if value.cls is np.float16 else value.bits)
+
+    def _load_number(self, c: Compiler, cls: type, byte: int = 0) -> Number:
+        if cls is np.float16:
+            return Number(cls, half.decode(c.build, self.load_bits(c, ir.U16, byte)))
+        return Number(cls, self.load_bits(c, MACHINE_TYPES[cls], byte))
+
+    def at(self, c: Compiler, axis: int, position: ir.Value) -> "Array":
+        """The view with one axis fixed at a position that is in range."""
+        offset = c.build.op("add", self.offset, c.build.op("mul", position, self.strides[axis]))
+        shape, strides = (each[:axis] + each[axis + 1 :] for each in (self.shape, self.strides))
+        return replace(self, offset=offset, shape=shape, strides=strides)
+
+    def load_bits(self, c: Compiler, type_: ir.Type, byte: int = 0) -> ir.Value:
+        """A machine value that starts `byte` bytes into the first element."""
+        build = c.build
+        if self._is_aligned(type_, byte):
+            return build.load(type_, self.storage, self._address(c, type_, byte))
+        word: ir.Value = ir.const(ir.unsigned(type_), 0)
+        for shift, at in self._bytes(type_, byte):
+            octet = build.cast(build.load(ir.U8, self.storage, self._address(c, ir.U8, at)), word.type)
+            word = build.op("or", word, build.op("shl", octet, shift))
+        return build.bitcast(word, type_)
+
+    def store_bits(self, c: Compiler, value: ir.Value, byte: int = 0) -> None:
+        build = c.build
+        if self._is_aligned(value.type, byte):
+            build.store(self.storage, self._address(c, value.type, byte), value)
+            return
+        word = build.bitcast(value, ir.unsigned(value.type))
+        for shift, at in self._bytes(value.type, byte):
+            build.store(self.storage, self._address(c, ir.U8, at), build.cast(build.op("shr", word, shift), ir.U8))
+
+    def _is_aligned(self, type_: ir.Type, byte: int) -> bool:
+        return type_.size == 1 or (self.dtype.isnative and self.unit % type_.size == byte % type_.size == 0)
+
+    def _bytes(self, type_: ir.Type, byte: int) -> list[tuple[int, int]]:
+        places = range(byte, byte + type_.size)
+        return list(zip(range(0, type_.bits, 8), places[:: -1 if self.dtype.str[0] == ">" else 1], strict=True))
+
+    def _address(self, c: Compiler, type_: ir.Type, byte: int) -> ir.Value:
+        return c.build.op("add", c.build.op("mul", self.offset, self.unit // type_.size), byte // type_.size)
+
+    def to_python(self, read: Reader) -> Any:
+        return np.broadcast_to(np.zeros((), self.dtype), [read.scalar(extent) for extent in self.shape])
+
+
+class Layout(NamedTuple):
+    """All that an array's dtype, shape and strides mean to a loop."""
+
+    form: tuple[Any, ...]  # what compiled code relies on: dtype, unit, the strides that are constant, reversal
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in units
+    origin: int  # the first element's offset from the lowest byte, in units
+    before: int  # the same, in bytes
+    size: int  # from the lowest byte to the highest
+
+
+@lru_cache(maxsize=1024)
+def layout(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...], misalignment: int) -> Layout:
+    """`misalignment` is the first element's address modulo 8."""
+    # The stride of an axis with one position means nothing, and must not cause another compilation.
+    strides = tuple(stride if extent > 1 else 0 for extent, stride in zip(shape, strides, strict=True))
+    if shape and shape[-1] <= 1:
+        strides = (*strides[:-1], dtype.itemsize)
+    word = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    unit = math.gcd(8, word, misalignment, *strides)
+    spans = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)] if all(shape) else []
+    before = -sum(span for span in spans if span < 0)
+    size = sum(map(abs, spans)) + dtype.itemsize if all(shape) else 0
+    dense = max((axis for axis, stride in enumerate(strides) if stride == dtype.itemsize), default=None)
+    form = dtype, unit, len(shape), dense, before > 0
+    return Layout(form, shape, tuple(stride // unit for stride in strides), before // unit, before, size)
+
+
+def locate(array: np.ndarray[Any, Any]) -> tuple[Layout, int, bool]:
+    """An array's layout, the address of its lowest byte, and whether it is read-only."""
+    address, read_only = array.__array_interface__["data"]
+    found = layout(array.dtype, array.shape, array.strides, address & 7)
+    return found, address - found.before, read_only
+
+
+def capture_array(c: Compiler, source: Source, temporary: bool = False) -> Array:
+    """`source` gives an ndarray."""
+    sources = c.sources
+    if sources[source].dtype.kind not in "biufc" or sources[source].dtype.char in "gG":
+        unsupported(f"use `{source.label}`, an array of {sources[source].dtype}", "Convert it to a numeric dtype.")
+    located = sources.read("{}({})", locate, source)
+    found = sources.read("{}[0]", located)
+    dtype, unit, rank, dense, is_reversed = sources.pin(sources.read("{}.form", found))
+    read_only = sources.pin(sources.read("{}[2]", located))
+
+    def extent(axis: int) -> ir.Value:
+        return sources.param(ir.I64, sources.read("{}.shape[{}]", found, axis, label=f"{source.label}.shape[{axis}]"))
+
+    def stride(axis: int) -> ir.Value:
+        if axis == dense:
+            return ir.const(ir.I64, dtype.itemsize // unit)
+        return sources.param(ir.I64, sources.read("{}.strides[{}]", found, axis, label=f"{source.label}.strides[{axis}]"))
+
+    origin = sources.param(ir.I64, sources.read("{}.origin", found)) if is_reversed else ir.const(ir.I64, 0)
+    storage = c.service(Storages).add(located, temporary)
+    axes = range(rank)
+    return Array(storage, dtype, unit, origin, tuple(map(extent, axes)), tuple(map(stride, axes)), not read_only)

@@ -1,0 +1,37 @@
+"""The storages of one compilation, and the objects that fill them at each call."""
+
+from dataclasses import dataclass
+
+from .. import ir
+from ..frontend.compiler import Compiler
+from ..frontend.sources import Source
+
+
+@dataclass(frozen=True)
+class Backing:
+    source: Source  # gives what `locate` does; the storage's byte 0 is the array's lowest byte
+    temporary: bool  # made for this call, so it overlaps nothing and needs no rollback
+
+
+class Storages:
+    """Get it with `Compiler.service`."""
+
+    def __init__(self, c: Compiler) -> None:
+        self.backings: dict[ir.Storage, Backing] = {}
+        self.commits: list[Source] = []  # each gives a function that is called once the whole loop has succeeded
+
+    def add(self, source: Source, temporary: bool = False) -> ir.Storage:
+        storage = ir.Storage(source.label)
+        self.backings[storage] = Backing(source, temporary)
+        return storage
+
+
+class Recompile(Exception):
+    """Something was learnt that earlier code should have known. It is in `Lessons`; compile again."""
+
+
+class Lessons(dict[object, object]):
+    """What survives a Recompile, such as the types that a list receives. Get it with `Compiler.service`."""
+
+    def __init__(self, c: Compiler) -> None:
+        super().__init__()

@@ -1,0 +1,1 @@
+"""From a function's statements to typed IR, by running them on descriptions of values."""

@@ -1,0 +1,283 @@
+"""Python's data model over Vals: calls, attributes and truth. Every Python function is inlined."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from typing import Any, NoReturn, TypeVar
+
+from .. import ir
+from ..errors import CompileError, Location
+from .failures import constant_of
+from .flow import Flow
+from .frames import Frame
+from .numbers import Number
+from .rules import RULES, Rule, name_of, rule_for
+from .sources import Source, Sources
+from .values import (
+    NONE,
+    Bound,
+    Deferred,
+    Function,
+    Generator,
+    Host,
+    Identity,
+    Mapping,
+    Record,
+    Static,
+    Tuple,
+    Union,
+    Val,
+)
+
+MAX_CALL_DEPTH = 40
+MAX_STEPS = 500_000  # statements compiled, counting each inlined or unrolled copy
+# Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
+FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
+
+T = TypeVar("T")
+
+
+def is_fixed(thing: Any) -> bool:
+    module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
+    return isinstance(module, str) and module.partition(".")[0] in FIXED_MODULES
+
+
+class _Spent:
+    """What an iterator becomes once a loop has taken it."""
+
+
+class Compiler(Flow):
+    def __init__(self, sources: Sources, capturer: Callable[["Compiler", Source], Val], python_float: ir.Type) -> None:
+        super().__init__(python_float)
+        self.sources = sources
+        self._capturer = capturer
+        self._captured: dict[str, Val] = {}
+        self._depth = self._steps = 0
+        self._services: dict[Any, Any] = {}
+
+    def service(self, kind: Callable[["Compiler"], T]) -> T:
+        """This compilation's one instance of a class, for the layers above to keep their state in."""
+        if kind not in self._services:
+            self._services[kind] = kind(self)
+        return self._services[kind]  # type: ignore[no-any-return]
+
+    def step(self, location: Location | None) -> None:
+        self.location = location
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise CompileError(
+                f"the loop body grows past {MAX_STEPS} operations once its calls are inlined",
+                "Turn recursion into a loop, or split the work over several parallel loops.",
+            )
+
+    def capture(self, source: Source) -> Val:
+        if source.variable not in self._captured:
+            self._captured[source.variable] = self._capturer(self, source)
+        return self._captured[source.variable]
+
+    def constant(self, thing: Any) -> Val:
+        return self.capture(self.sources.constant(thing))
+
+    # Calls
+
+    def call(self, callee: Val, /, *args: Val, **keywords: Val) -> Val:
+        match callee:
+            case Static(object=target):
+                return self._call_object(target, args, keywords)
+            case Function():
+                return self._inline(callee, args, keywords)
+            case Bound():
+                return self.call(callee.function, *callee.args, *args, **(callee.keywords.as_dict() | keywords))
+            case Union():
+                return self.split(callee, lambda option: self.call(option, *args, **keywords))
+        if method := self.method(callee, "__call__"):
+            return self.call(method, *args, **keywords)
+        self.fail_with(TypeError, "{!r} object is not callable", Static(callee.python_type.__name__))
+
+    def apply(self, function: Any, /, *args: Val, **keywords: Val) -> Val:
+        """Calls one of the library's own functions, or one that has a rule."""
+        return self.call(self.constant(function), *args, **keywords)
+
+    def _call_object(self, target: Any, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
+        if isinstance(target, MethodDescriptorType | WrapperDescriptorType):
+            target = RULES.get((target.__objclass__, target.__name__), target)
+        if rule := rule_for(target):
+            return self._follow(rule, args, keywords)
+        if isinstance(target, type) and issubclass(target, BaseException):
+            return Deferred(Static(target), args, Mapping.of(keywords))
+        if isinstance(target, type):
+            return self._follow(RULES[type, "__call__"], (Static(target), *args), keywords)
+        if not callable(target):
+            self.fail_with(TypeError, "{!r} object is not callable", Static(type(target).__name__))
+        unsupported(f"call `{name_of(target)}`")
+
+    def _follow(self, rule: Rule, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
+        if rule.fold and all(arg.is_constant for arg in (*args, *keywords.values())):
+            try:
+                result = rule.fold(*map(constant_of, args), **{k: constant_of(v) for k, v in keywords.items()})
+            except Exception:
+                self.fail(Deferred(Static(rule.fold), args, Mapping.of(keywords)))
+            return self.constant(result)
+        if rule.plain:
+            return self.apply(rule.function, *args, **keywords)
+        values = [*args, *keywords.values()]
+        for position, value in enumerate(values):
+            if isinstance(value, Union) and not rule.unions:
+                return self.split(value, partial(self._follow_with, rule, values, position, tuple(keywords)))
+            if isinstance(value, Number) and not rule.low_bits:
+                values[position] = self.fitting(value)
+        args, keywords = tuple(values[: len(args)]), dict(zip(keywords, values[len(args) :], strict=True))
+        try:
+            return rule.function(self, *args, **keywords) or NONE
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            unsupported(f"call `{rule.name}` with these arguments")
+
+    def _follow_with(self, rule: Rule, values: list[Val], position: int, names: tuple[str, ...], option: Val) -> Val:
+        values, count = [*values[:position], option, *values[position + 1 :]], len(values) - len(names)
+        return self._follow(rule, tuple(values[:count]), dict(zip(names, values[count:], strict=True)))
+
+    def _inline(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
+        arguments = self._bind(function, args, keywords)
+        if function.code.co_flags & inspect.CO_GENERATOR:
+            return Generator(function, Mapping.of(arguments), Identity())
+        if self._depth >= MAX_CALL_DEPTH:
+            raise CompileError(
+                f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
+                "Recursion must end at a depth that is known when compiling. Write it as a loop, with a list for a stack.",
+            )
+        self._depth += 1
+        try:
+            return Frame(self, function).call(arguments)
+        finally:
+            self._depth -= 1
+
+    def _bind(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> dict[str, Val]:
+        code = function.code
+        count, names = code.co_argcount, iter(code.co_varnames)
+        positional, named = [next(names) for _ in range(count)], [next(names) for _ in range(code.co_kwonlyargcount)]
+        bound, extra = dict(zip(positional, args, strict=False)), dict(keywords)
+
+        def refuse(problem: str, *details: Any) -> NoReturn:
+            if function.home.fixed:
+                unsupported("make this call with these arguments")
+            self.fail_with(TypeError, "{}() " + problem, *map(Static, (code.co_qualname, *details)))
+
+        if code.co_flags & inspect.CO_VARARGS:
+            bound[next(names)] = Tuple(args[count:])
+        elif len(args) > count:
+            refuse("takes {} positional arguments but {} were given", count, len(args))
+        for name in positional[code.co_posonlyargcount :] + named:
+            if name in extra and name in bound:
+                refuse("got multiple values for argument {!r}", name)
+            if name in extra:
+                bound[name] = extra.pop(name)
+        if code.co_flags & inspect.CO_VARKEYWORDS:
+            bound[next(names)] = Mapping.of(extra)
+        elif extra:
+            refuse("got an unexpected keyword argument {!r}", next(iter(extra)))
+        for position, name in enumerate(positional + named):
+            if name not in bound:
+                default = self._default(function, name, position - count if position < count else name)
+                bound[name] = default or refuse("missing a required argument: {!r}", name)
+        return bound
+
+    def _default(self, function: Function, name: str, key: int | str) -> Val | None:
+        """`key` is a position from the end, or the name of a keyword-only parameter."""
+        local = function.defaults if isinstance(key, int) else function.keyword_defaults
+        if isinstance(local, Tuple) and isinstance(key, int):
+            return local.items[key] if -key <= len(local.items) else None
+        if local is not None:
+            return local.as_dict().get(key) if isinstance(local, Mapping) else None
+        defaults = self.sources.read("{}.__defaults__" if isinstance(key, int) else "{}.__kwdefaults__", function.home)
+        try:
+            return self.capture(self.sources.read("{}[{}]", defaults, key, label=name))
+        except (LookupError, TypeError):
+            self.sources.pin(self.sources.read("len({} or ())", defaults))
+            return None
+
+    def spend(self, iterable: Val) -> None:
+        """An iterator, which has an identity, gives its items once. The compiler keeps no position in it."""
+        if hasattr(iterable.python_type, "__next__"):
+            self.mutate(iterable.identity, Static(_Spent()))  # type: ignore[attr-defined]
+
+    # Attributes
+
+    def attribute(self, owner: Val, name: str) -> Val | None:
+        """`getattr`, or None if there is no such attribute. `owner` is no Union."""
+        is_class = isinstance(owner, Static) and isinstance(owner.object, type)
+        member = None if is_class else self._member(owner.python_type, name)
+        if isinstance(member, Rule) and member.is_property:
+            return self._follow(member, (owner,), {})
+        if not isinstance(member, Rule | property):
+            if isinstance(owner, Static | Host):
+                return self._captured_attribute(owner, name)
+            if (found := owner.attribute(self, name)) is not None:
+                return found
+        return self.method(owner, name)
+
+    def method(self, owner: Val, name: str, after: type | None = None) -> Val | None:
+        """An attribute found on the class, bound to the instance; as for an operator, or `super(after, owner)`."""
+        cls = owner.python_type
+        if cls is _Spent:
+            raise CompileError("a loop body can take the items of an iterator only once", "Make a list of it first.")
+        member = self._member(cls, name, after)
+        if isinstance(member, Rule):
+            return Bound(Static(member), (owner,))
+        if member is _MISSING:
+            return None
+        holder = next(each for each in _bases(cls, after) if name in vars(each))
+        source = self.sources.read("{}.__dict__[{}]", self._home(holder), name, label=f"{holder.__name__}.{name}")
+        if not isinstance(member, FunctionType | property | staticmethod | classmethod):
+            if hasattr(type(member), "__get__") and not isinstance(owner, Record):
+                unsupported(f"use `{name_of((cls, name))}`")
+            return None if hasattr(type(member), "__get__") else self.capture(source)
+        if isinstance(member, FunctionType):
+            return Bound(self.capture(source), (owner,))
+        self.sources.require("type({}) is {}", source, type(member))
+        if isinstance(member, property):
+            return self.call(self.capture(self.sources.read("{}.fget", source)), owner)
+        function = self.capture(self.sources.read("{}.__func__", source))
+        return Bound(function, (Static(cls),)) if isinstance(member, classmethod) else function
+
+    def has_method(self, owner: Val, name: str) -> bool:
+        member = self._member(owner.python_type, name)
+        return member is not _MISSING and member is not None
+
+    def _member(self, cls: type, name: str, after: type | None = None) -> Any:
+        for each in _bases(cls, after):
+            if (member := RULES.get((each, name)) or vars(each).get(name, _MISSING)) is not _MISSING:
+                return member
+        return _MISSING
+
+    def _home(self, thing: Any) -> Source:
+        fixed = is_fixed(thing if isinstance(thing, type | ModuleType) else type(thing))
+        return self.sources.constant(thing, getattr(thing, "__name__", ""), fixed)
+
+    def _captured_attribute(self, owner: Static | Host, name: str) -> Val | None:
+        source = owner.source if isinstance(owner, Host) else self._home(owner.object)
+        if not hasattr(self.sources[source], name):
+            self.sources.require("not hasattr({}, {})", source, name)
+            return None
+        return self.capture(self.sources.read("getattr({}, {})", source, name, label=f"{source.label}.{name}"))
+
+    def truth(self, value: Val) -> ir.Value:
+        if isinstance(value, Number):
+            return self.build.cast(self.fitting(value).bits, ir.BOOL)
+        return self.truth(self.apply(bool, value))
+
+
+_MISSING = object()
+
+
+def _bases(cls: type, after: type | None) -> tuple[type, ...]:
+    return cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+
+
+def unsupported(action: str, advice: str = "") -> NoReturn:
+    raise CompileError(
+        f"a loop body cannot {action}",
+        advice or "Do that before or after the loop, or write it with what docs/supported.md lists.",
+    )

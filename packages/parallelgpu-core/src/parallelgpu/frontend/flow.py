@@ -1,0 +1,298 @@
+"""Control flow during compilation: branches, the joins where paths meet, loops and failures."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+from .. import ir
+from ..errors import CompileError, Location
+from .failures import Misuse, Site, overflow_error, recorded_leaves, to_word
+from .merging import Merger, taken_option
+from .numbers import NO_ORIGIN, Number
+from .values import NONE, UNBOUND, Deferred, Identity, Static, Union, Val
+
+MAX_LOOP_ROUNDS = 12  # attempts to find the types of the variables that a loop carries
+
+
+class PathEnded(Exception):
+    """The path being compiled has jumped away or failed. Caught where another path takes over."""
+
+
+class Register(NamedTuple):
+    owner: int  # the serial of the frame or the construct that it belongs to
+    name: str
+
+
+State: TypeAlias = dict[Hashable, Val]  # keyed by Registers and LocalCells
+
+
+@dataclass(eq=False)
+class Join:
+    """A point where paths meet. Younger owners' registers end there, and those of `owner` that are not `live`."""
+
+    owner: int = 0
+    live: Collection[str] = ()
+    serial: int = field(default_factory=ir.next_serial)
+
+    def surviving(self, state: State) -> State:
+        return {
+            slot: value
+            for slot, value in state.items()
+            if not isinstance(slot, Register)
+            or (slot.name in self.live if slot.owner == self.owner else slot.owner < self.serial)
+        }
+
+
+@dataclass(eq=False)
+class Edge:
+    """A path that waits at a join. Its body gets its ending once all the paths are known."""
+
+    join: Join
+    body: ir.Body
+    state: State
+    value: Val
+
+
+class Flow:
+    def __init__(self, python_float: ir.Type) -> None:
+        self.build = ir.Builder()
+        self.python_float = python_float
+        self.state: State = {}
+        self.location: Location | None = None
+        self.rank: ir.Value = ir.const(ir.U64, 0)  # the current iteration's row-major position
+        self.sites: list[Site] = []
+        self.origins: list[Location | None] = [None]
+        self._edges: list[Edge] = []
+        self._rare: set[ir.Value] = set()
+
+    # Branches
+
+    def when(self, condition: ir.Value, run: Callable[[], Any]) -> None:
+        """Compiles `run`, which must end its path, under a condition."""
+        if condition is ir.TRUE:
+            run()
+        elif condition is not ir.FALSE:
+            state, location, self.state = self.state, self.location, dict(self.state)
+            with self.build.nest(ir.If((condition,), rare=condition in self._rare)), suppress(PathEnded):
+                run()
+            self.state, self.location = state, location
+
+    def rarely(self, condition: ir.Value) -> ir.Value:
+        """Marks the condition of a slow path, which interval analysis then tries to rule out."""
+        self._rare.add(condition)
+        return condition
+
+    def leave(self, join: Join, value: Val = NONE) -> NoReturn:
+        self._edges.append(Edge(join, self.build.body, join.surviving(self.state), value))
+        raise PathEnded
+
+    def until(self, join: Join, run: Callable[[], Val | None]) -> Val:
+        """Compiles `run`, and goes on from where it and each path that leaves to `join` meet."""
+        body, start, mark, waiting = self.build.body, len(self.build.body), self.build.mark(), len(self._edges)
+        location, boundary = self.location, ir.next_serial()
+        with suppress(PathEnded):
+            self.leave(join, run() or NONE)
+        self.location = location
+        edges = [edge for edge in self._edges[waiting:] if edge.join is join]
+        self._edges[waiting:] = passing = [edge for edge in self._edges[waiting:] if edge.join is not join]
+        if not edges:
+            raise PathEnded
+        if len(edges) == 1 and edges[0].body is body:
+            self.state = edges[0].state
+            return edges[0].value
+
+        block = ir.Block(body=body[start:], serial=boundary)
+        body[start:] = [block]
+        self.build.forget(mark)
+        for edge in edges + passing:
+            edge.body = block.body if edge.body is body else edge.body
+        merger = Merger(self.build, [edge.body for edge in edges], boundary, self.python_float)
+        self.state = _merge_states(merger, [edge.state for edge in edges])
+        value = merger.merge([edge.value for edge in edges])
+        merger.mark_ambiguous([value, *self.state.values()])
+        block.params = merger.params()
+        for path, edge in enumerate(edges):
+            edge.body.append(ir.Jump(block, tuple(merger.args(path))))
+        return value
+
+    def choose(self, condition: ir.Value, yes: Callable[[], Val], no: Callable[[], Val]) -> Val:
+        join = Join()
+
+        def run() -> Val:
+            self.when(condition, lambda: self.leave(join, yes()))
+            return no()
+
+        return self.until(join, run)
+
+    def switch(self, position: ir.Value, count: int, case: Callable[[int], Val]) -> Val:
+        """`case(position)`, for a position that is known to be below `count`."""
+        if isinstance(position, ir.Const):
+            return case(position.value)
+        join = Join()
+
+        def run() -> Val:
+            for each in range(count - 1):
+                self.when(self.build.op("eq", position, each), lambda each=each: self.leave(join, case(each)))  # type: ignore[misc]
+            return case(count - 1)
+
+        return self.until(join, run)
+
+    def split(self, value: Val, use: Callable[[Val], Val]) -> Val:
+        """`use(value)`, compiled once for each option of a Union."""
+        if not isinstance(value, Union):
+            return use(value)
+        return self.switch(value.tag, len(value.options), lambda position: use(taken_option(value, position)))
+
+    # Loops
+
+    def loop(self, join: Join, run: Callable[[], Any], changing: Collection[Hashable] = ()) -> NoReturn:
+        """Repeats `run` until it leaves. `join` ends a round, and `changing` is a guess at the slots that change.
+
+        The body is compiled again until what reaches its end fits what was assumed at its start.
+        """
+        entry = join.surviving(self.state)
+        changing = [slot for slot in changing if slot in entry]
+        entry |= {slot: self._settled(entry[slot]) for slot in changing}
+        boundary, waiting = ir.next_serial(), len(self._edges)
+        ends = [entry | {slot: _unknown(entry[slot]) for slot in changing}]
+        for _ in range(MAX_LOOP_ROUNDS):
+            start = Merger(self.build, [self.build.body] + [[] for _ in ends], boundary, self.python_float)
+            header = _merge_states(start, [entry, *ends])
+            start.mark_ambiguous(header.values())
+            loop = ir.Loop(start.params(), tuple(start.args(0)))
+            with self.build.inside(loop.body):
+                end = self._round(join, run, header)
+                fits = end is not None and self._repeat(start, header, end)
+            if fits:
+                self.build.body.append(loop)
+                raise PathEnded
+            del self._edges[waiting:]
+            if end is None:  # no path comes round again, so this is no loop
+                self._round(join, run, entry)
+                raise PathEnded
+            ends.append(end)
+        raise CompileError(
+            "a variable gets a new kind of value in each round of this loop",
+            "A tuple cannot grow, nor a chain of functions or objects: use a list.",
+        )
+
+    def _round(self, join: Join, run: Callable[[], Any], start: State) -> State | None:
+        self.state = dict(start)
+        with suppress(PathEnded):
+            self.until(join, run)
+            return {
+                slot: value if value is start.get(slot) else self._settled(value)
+                for slot, value in list(self.state.items())
+                if slot in start or isinstance(slot, Register)
+            }
+        return None
+
+    def _repeat(self, start: Merger, header: State, end: State) -> bool:
+        """Ends a loop's body with its way back, if `end` fits the header."""
+        back = Merger(self.build, [[], self.build.body], start.boundary, self.python_float)
+        merged = _merge_states(back, [header, end])
+        if back.widened or back.mark_ambiguous(merged.values()):
+            return False
+        carried, following = set(start.merged.values()), {}
+        for old, new in back.merged:
+            if new is not None and (old not in carried or following.setdefault(old, new) is not new):
+                return False
+        self.build.repeat([following.get(param, param) for param in start.params()])
+        return True
+
+    def _settled(self, value: Any, taken: ir.Value = ir.TRUE) -> Any:
+        """With every int in it checked to fit, so that a loop need not carry the doubt."""
+        if isinstance(value, Number):
+            return self.fitting(value, taken)
+        if isinstance(value, Union):
+            tests = [self.build.op("eq", value.tag, position) for position in range(len(value.options))]
+            options = tuple(map(self._settled, value.options, [self.build.op("and", taken, test) for test in tests]))
+            return value if options == value.options else Union(value.tag, options)
+        return value.map_parts(lambda part: self._settled(part, taken)) if isinstance(value, Val) else value
+
+    # Mutable local objects
+
+    @contextmanager
+    def held(self, value: Val) -> Iterator[Register]:
+        """Keeps a Val in the state, where it follows changes to its objects and can be carried round a loop."""
+        slot = Register(ir.next_serial(), "held")
+        self.state[slot] = value
+        yield slot
+        self.state.pop(slot, None)
+
+    def mutate(self, identity: Identity, changed: Val) -> None:
+        """Makes every name of a local object see its new state."""
+        if identity.ambiguous:
+            raise CompileError(
+                "this object cannot change here, since it may have another name, or a copy in a collection",
+                "Make a new object instead.",
+            )
+
+        def update(part: Any) -> Any:
+            if not isinstance(part, Val) or isinstance(part, Number) or part.serial < identity.serial:
+                return part
+            return changed if getattr(part, "identity", None) is identity else part.map_parts(update)
+
+        self.state = {slot: update(value) for slot, value in self.state.items()}
+
+    # Failures
+
+    def fail(self, error: Val) -> NoReturn:
+        """Ends the iteration with the exception that `error` is, or raises, on the host."""
+        words = [to_word(self.build, leaf) for leaf in recorded_leaves(error)]
+        self.build.fail([self.rank, ir.const(ir.U64, len(self.sites)), *words])
+        self.sites.append(Site(self.location, error))
+        raise PathEnded
+
+    def fail_like(self, function: Callable[..., Any], *args: Val) -> NoReturn:
+        """Ends the iteration with what `function(*args)` raises."""
+        self.fail(Misuse(Static(function), args))
+
+    def fail_with(self, kind: type[BaseException], message: str, *args: Val) -> NoReturn:
+        """`message` has a {} for each of `args`."""
+        self.fail(Deferred(Static(kind), (Deferred(Static(message.format), args),)))
+
+    def check(self, bad: ir.Value, fail: Callable[[], NoReturn]) -> None:
+        if bad is not ir.FALSE and self.build.first_sight(bad):
+            self.when(bad, fail)
+
+    def fitting(self, number: Number, taken: ir.Value = ir.TRUE) -> Number:
+        """The same number, checked to fit in its bits."""
+        if number.overflow is ir.FALSE:
+            return number
+        origin = Number(int, number.origin)
+        error = Deferred(Static(overflow_error), (Static(self.origins), origin))
+        self.check(self.build.op("and", taken, number.overflow), lambda: self.fail(error))
+        return replace(number, overflow=ir.FALSE, origin=NO_ORIGIN, terms=None)
+
+    def origin(self) -> ir.Value:
+        """Names the current line, for an int that may overflow here."""
+        if self.origins[-1] != self.location:
+            self.origins.append(self.location)
+        return ir.const(ir.I32, len(self.origins) - 1)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Undoes all that was compiled if a CompileError passes."""
+        body, state, location = self.build.body, dict(self.state), self.location
+        length, mark, waiting = len(body), self.build.mark(), len(self._edges)
+        try:
+            yield
+        except CompileError:
+            del body[length:], self._edges[waiting:]
+            self.build.forget(mark)
+            self.state, self.location = state, location
+            raise
+
+
+def _unknown(value: Val) -> Val:
+    return Number(value.cls, ir.Value(value.bits.type)) if isinstance(value, Number) else value
+
+
+def _merge_states(merger: Merger, states: list[State]) -> State:
+    merged = {}
+    for slot in dict.fromkeys(slot for state in states for slot in state):
+        missing = UNBOUND if isinstance(slot, Register) else None
+        merged[slot] = merger.merge([state.get(slot, missing) for state in states])
+    return merged

@@ -1,0 +1,358 @@
+"""What the compiler knows of a Python object: a static description around IR values."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, fields
+from functools import cache
+from types import CodeType, FunctionType, GeneratorType, MethodType
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, dataclass_transform
+
+from .. import ir
+from ..errors import CompileError
+from .sources import Source
+
+if TYPE_CHECKING:
+    from .compiler import Compiler
+    from .failures import Reader
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+def value_class(cls: type[Any]) -> type[Any]:
+    return dataclass(eq=False)(cls)
+
+
+@dataclass(eq=False)
+class Identity:
+    """Shared by all names of one mutable local object, so that a change through one reaches the others."""
+
+    ambiguous: bool = False  # which names share it depends on the path taken, so it can no longer change
+    serial: int = field(default_factory=ir.next_serial)
+
+
+@cache
+def _essential_fields(cls: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(cls) if each.compare)
+
+
+@value_class
+class Val:
+    """Never changed once made.
+
+    Fields that hold Vals, IR values or an Identity, or tuples of those, are its *parts*, which may differ from
+    path to path. The others must be hashable, and make up its *key*: where paths meet, Vals of one key merge part
+    by part, and others form a Union. A field with `compare=False` is a hint, which a merge may drop.
+    """
+
+    serial: int = field(default_factory=ir.next_serial, init=False, compare=False, repr=False)
+
+    @property
+    def python_type(self) -> type:
+        """The object's class in plain Python, where its methods and operators are looked up."""
+        raise NotImplementedError
+
+    def attribute(self, c: "Compiler", name: str) -> "Val | None":
+        """An attribute of the instance itself."""
+        return None
+
+    def assign(self, c: "Compiler", name: str, value: "Val") -> None:
+        """Sets an attribute of the instance itself."""
+        raise CompileError(
+            f"a loop body cannot set `{name}` on this {self.python_type.__name__}",
+            "Store into an element of an array or a list instead.",
+        )
+
+    def to_python(self, read: "Reader") -> Any:
+        """The object on the host, for a message or a result."""
+        return f"<{self.python_type.__name__}>"
+
+    def anatomy(self) -> tuple[Hashable, list["Part"]]:
+        key: list[Hashable] = [type(self)]
+        parts: list[Part] = []
+        for name in _essential_fields(type(self)):
+            item = getattr(self, name)
+            if _holds_parts(item):
+                parts += item
+                key.append(len(item))
+            elif isinstance(item, PARTS):
+                parts.append(item)
+            else:
+                key.append(item)
+        key += [part.type for part in parts if isinstance(part, ir.Value)]
+        return tuple(key), parts
+
+    def with_parts(self, parts: list["Part"]) -> Self:
+        remaining = iter(parts)
+        changed = {}
+        for name in _essential_fields(type(self)):
+            item = getattr(self, name)
+            if _holds_parts(item):
+                item = tuple([next(remaining) for _ in item])
+            elif isinstance(item, PARTS):
+                item = next(remaining)
+            changed[name] = item
+        return type(self)(**changed)
+
+    def leaves(self) -> Iterator[ir.Value | Identity]:
+        for part in self.anatomy()[1]:
+            yield from part.leaves() if isinstance(part, Val) else (part,)
+
+    def map_parts(self, change: Callable[[Any], Any]) -> Self:
+        """With `change` applied to each direct part; the very same Val if none changes."""
+        parts = self.anatomy()[1]
+        changed = list(map(change, parts))
+        return self if changed == parts else self.with_parts(changed)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether `to_python` needs no launch, and gives an object that cannot change."""
+        return False
+
+
+Part: TypeAlias = Val | ir.Value | Identity
+PARTS = (Val, ir.Value, Identity)
+
+
+def _holds_parts(item: object) -> bool:
+    return type(item) is tuple and len(item) > 0 and isinstance(item[0], PARTS)
+
+
+@value_class
+class Static(Val):
+    """An object known at compile time: None, a string, a class, a module, an int beyond 64 bits."""
+
+    object: Any
+
+    @property
+    def python_type(self) -> type:
+        return type(self.object)
+
+    @property
+    def is_constant(self) -> bool:
+        return True
+
+    def anatomy(self) -> tuple[Hashable, list[Part]]:
+        return (self.python_type, self.object if self.python_type in (str, bytes, int) else id(self.object)), []
+
+    def to_python(self, read: "Reader") -> Any:
+        return self.object
+
+
+class _Unbound:
+    """Stands in a variable that has no value."""
+
+
+NONE, UNBOUND, NOT_IMPLEMENTED = Static(None), Static(_Unbound()), Static(NotImplemented)
+
+
+def is_static(value: Val, target: object) -> bool:
+    return isinstance(value, Static) and value.object is target
+
+
+@value_class
+class Union(Val):
+    """One of several options, none itself a Union. The parts of the others hold arbitrary values."""
+
+    tag: ir.Value  # an i32 position in `options`
+    options: tuple[Val, ...]
+
+    @property
+    def python_type(self) -> type:
+        return object
+
+    def to_python(self, read: "Reader") -> Any:
+        return self.options[read.scalar(self.tag)].to_python(read)
+
+
+@value_class
+class Sequence(Val):
+    """Anything that a `for` loop can walk by position."""
+
+    unrolls: ClassVar[bool] = False  # its items are held apart, so constant positions are much cheaper
+
+    def length(self, c: "Compiler") -> ir.Value:
+        """An i64."""
+        raise NotImplementedError
+
+    def item(self, c: "Compiler", position: ir.Value) -> Val:
+        """`position` is an i64 that is known to be in range."""
+        raise NotImplementedError
+
+    # A loop walks with a cursor, an i64, which is the position unless a subclass has a better one.
+
+    def first_cursor(self) -> ir.Value:
+        return ir.const(ir.I64, 0)
+
+    def is_past_end(self, c: "Compiler", cursor: ir.Value) -> ir.Value:
+        return c.build.op("le", self.length(c), cursor)
+
+    def next_cursor(self, c: "Compiler", cursor: ir.Value) -> ir.Value:
+        return c.build.op("add", cursor, 1)
+
+    def item_at_cursor(self, c: "Compiler", cursor: ir.Value) -> Val:
+        return self.item(c, cursor)
+
+
+@value_class
+class Tuple(Sequence):
+    items: tuple[Val, ...]
+    cls: type = tuple
+    unrolls = True
+
+    @property
+    def python_type(self) -> type:
+        return self.cls
+
+    @property
+    def is_constant(self) -> bool:
+        return self.cls is tuple and all(item.is_constant for item in self.items)
+
+    def length(self, c: "Compiler") -> ir.Value:
+        return ir.const(ir.I64, len(self.items))
+
+    def item(self, c: "Compiler", position: ir.Value) -> Val:
+        return c.switch(position, len(self.items), self.items.__getitem__)
+
+    def attribute(self, c: "Compiler", name: str) -> Val | None:
+        return dict(zip(getattr(self.cls, "_fields", ()), self.items, strict=False)).get(name)
+
+    def to_python(self, read: "Reader") -> Any:
+        return tuple.__new__(self.cls, [item.to_python(read) for item in self.items])
+
+
+@value_class
+class Mapping(Val):
+    """A local dict whose keys are constants, such as a function's keyword arguments."""
+
+    keys: tuple[Hashable, ...]
+    values: tuple[Val, ...]
+
+    @staticmethod
+    def of(items: dict[Any, Val]) -> "Mapping":
+        return Mapping(tuple(items), tuple(items.values()))
+
+    @property
+    def python_type(self) -> type:
+        return dict
+
+    def as_dict(self) -> dict[Any, Val]:
+        return dict(zip(self.keys, self.values, strict=True))
+
+    def to_python(self, read: "Reader") -> Any:
+        return {key: value.to_python(read) for key, value in self.as_dict().items()}
+
+
+@value_class
+class Record(Val):
+    """An instance of a Python class, made inside the loop body."""
+
+    cls: type
+    names: tuple[str, ...]
+    values: tuple[Val, ...]
+    identity: Identity
+
+    @property
+    def python_type(self) -> type:
+        return self.cls
+
+    def as_dict(self) -> dict[str, Val]:
+        return dict(zip(self.names, self.values, strict=True))
+
+    def attribute(self, c: "Compiler", name: str) -> Val | None:
+        return self.as_dict().get(name)
+
+    def assign(self, c: "Compiler", name: str, value: Val) -> None:
+        changed = self.as_dict() | {name: value}
+        c.mutate(self.identity, Record(self.cls, tuple(changed), tuple(changed.values()), self.identity))
+
+    def to_python(self, read: "Reader") -> Any:
+        instance: Any = object.__new__(self.cls)
+        for name, value in self.as_dict().items():
+            object.__setattr__(instance, name, value.to_python(read))
+        return instance
+
+
+@value_class
+class Host(Val):
+    """A captured object that stays on the host. Its attributes are captured in turn, afresh at each call."""
+
+    source: Source
+    cls: type
+
+    @property
+    def python_type(self) -> type:
+        return self.cls
+
+    def to_python(self, read: "Reader") -> Any:
+        return read.source(self.source)
+
+
+class HostCell(NamedTuple):
+    function: Source
+    position: int
+
+
+class LocalCell:
+    """The key under which the compiler's state holds a cell variable of an inlined function."""
+
+
+@value_class
+class Function(Val):
+    code: CodeType
+    home: Source  # the captured function that supplies the globals: this one, or the one that defines it
+    cells: tuple[HostCell | LocalCell, ...]
+    defaults: Val | None = None  # None: as captured from `home`
+    keyword_defaults: Val | None = None
+
+    @property
+    def python_type(self) -> type:
+        return FunctionType
+
+    def to_python(self, read: "Reader") -> Any:
+        if self.defaults is None:
+            return read.source(self.home)
+        return super().to_python(read)
+
+
+@value_class
+class Bound(Val):
+    """A method with its instance, or a `functools.partial`."""
+
+    function: Val
+    args: tuple[Val, ...]
+    keywords: Mapping = field(default_factory=lambda: Mapping((), ()))
+
+    @property
+    def python_type(self) -> type:
+        return MethodType
+
+
+@value_class
+class Generator(Val):
+    """A generator that has not started. A loop over it inlines the loop's body at each `yield`."""
+
+    function: Function
+    arguments: Mapping
+    identity: Identity
+
+    @property
+    def python_type(self) -> type:
+        return GeneratorType
+
+
+@value_class
+class Deferred(Val):
+    """A call that the host makes after the launch, if a message needs it: formatting, or making an exception."""
+
+    function: Val
+    args: tuple[Val, ...]
+    keywords: Mapping = field(default_factory=lambda: Mapping((), ()))
+
+    @property
+    def python_type(self) -> type:
+        raise CompileError(
+            "a loop body can make text or an exception only to raise or print it",
+            "Store numbers in the loop, and format them after it.",
+        )
+
+    def to_python(self, read: "Reader") -> Any:
+        args = [arg.to_python(read) for arg in self.args]
+        return self.function.to_python(read)(*args, **self.keywords.to_python(read))

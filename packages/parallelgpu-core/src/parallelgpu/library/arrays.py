@@ -1,0 +1,99 @@
+"""Indexing NumPy arrays, and their attributes."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from .. import ir
+from ..data.arrays import Array
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.numbers import canonical, integer
+from ..frontend.rules import lowers
+from ..frontend.values import Static, Tuple, Val, is_static
+from .conversions import for_store
+from .tuples import position_in, positions_in
+
+
+def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
+    """`array[key]` as a view, and whether that stands for a single element."""
+    keys = list(key.items) if isinstance(key, Tuple) else [key]
+    used = sum(not (is_static(each, None) or is_static(each, ...)) for each in keys)
+    if used > len(array.shape):
+        message = "too many indices for array: array is {}-dimensional, but {} were indexed"
+        c.fail_with(IndexError, message, integer(len(array.shape)), integer(used))
+    view, axis, original_axis = array, 0, 0
+    for each in keys:
+        if is_static(each, ...):
+            axis, original_axis = (at + len(array.shape) - used for at in (axis, original_axis))
+            continue
+        if is_static(each, None):
+            view = with_axis(view, axis, ir.const(ir.I64, 1), ir.const(ir.I64, 0))
+        elif each.python_type is slice:
+            positions = positions_in(c, each, view.shape[axis])
+            stride = c.build.op("mul", view.strides[axis], positions.step)
+            view = with_axis(view.at(c, axis, positions.start), axis, positions.length(c), stride)
+        else:
+            message = f"index {{}} is out of bounds for axis {original_axis} with size {{}}"
+            view = view.at(c, axis, position_in(c, c.split(each, lambda x: _integer_key(c, x)), view.shape[axis], message))
+            axis -= 1
+        axis, original_axis = axis + 1, original_axis + (not is_static(each, None))
+    return view, not view.shape and not any(is_static(each, ...) for each in keys)
+
+
+def with_axis(array: Array, axis: int, extent: ir.Value, stride: ir.Value) -> Array:
+    shape = (*array.shape[:axis], extent, *array.shape[axis:])
+    return replace(array, shape=shape, strides=(*array.strides[:axis], stride, *array.strides[axis:]))
+
+
+def _integer_key(c: Compiler, key: Val) -> Val:
+    if issubclass(key.python_type, bool | np.bool_ | np.ndarray | list | tuple):
+        unsupported(f"index an array with a {key.python_type.__name__}", "Index with integers, in a loop if need be.")
+    if not c.has_method(key, "__index__"):
+        c.fail_like(np.empty(0).__getitem__, key)
+    return key
+
+
+@lowers((np.ndarray, "__getitem__"))
+def _get_item(c: Compiler, array: Array, key: Val) -> Val:
+    view, is_element = view_of(c, array, key)
+    return view.load(c) if is_element else view
+
+
+@lowers((np.ndarray, "__setitem__"), unions=True)
+def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
+    def assign(key: Val) -> Val:
+        if not array.writable:
+            c.fail_with(ValueError, "assignment destination is read-only")
+        view, is_element = view_of(c, array, key)
+        if not is_element:
+            return c.apply(np.copyto, view, value, casting=Static("unsafe"))
+        view.store(c, c.split(value, lambda option: for_store(c, option, canonical(view.dtype))))
+        return value
+
+    return c.split(key, assign)
+
+
+@lowers((np.ndarray, "shape"), is_property=True)
+def _shape(c: Compiler, array: Array) -> Val:
+    return Tuple(tuple(map(integer, array.shape)))
+
+
+@lowers((np.ndarray, "ndim"), is_property=True)
+def _rank(c: Compiler, array: Array) -> Val:
+    return integer(len(array.shape))
+
+
+@lowers((np.ndarray, "size"), is_property=True)
+def _size(c: Compiler, array: Array) -> Val:
+    return integer(reduce(lambda a, b: c.build.op("mul", a, b), array.shape, ir.const(ir.I64, 1)))
+
+
+@lowers((np.ndarray, "dtype"), is_property=True)
+def _dtype(c: Compiler, array: Array) -> Val:
+    return Static(array.dtype)
+
+
+@lowers((np.ndarray, "T"), is_property=True)
+def _transposed(c: Compiler, array: Array) -> Val:
+    return replace(array, shape=array.shape[::-1], strides=array.strides[::-1])

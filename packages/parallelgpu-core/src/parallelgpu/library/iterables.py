@@ -1,0 +1,247 @@
+"""`range`, the builtins that combine sequences, and those that reduce them."""
+
+import operator
+from typing import Any
+
+from .. import ir
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.failures import constant_of
+from ..frontend.numbers import Number, integer
+from ..frontend.ranges import Range
+from ..frontend.rules import implements, intrinsic, lowers
+from ..frontend.values import Identity, Sequence, Static, Tuple, Val, value_class
+from . import ints
+from .operators import by_method
+from .primitives import fail_like
+from .tuples import index_of, position_in, positions_in
+
+
+@lowers(range, unions=True)
+def _range(c: Compiler, *args: Val) -> Val:
+    bounds = [index_of(c, arg) for arg in args]
+    start, stop, step = [ir.const(ir.I64, 0)] * (len(args) == 1) + bounds + [ir.const(ir.I64, 1)] * (len(args) < 3)
+    c.check(c.build.op("eq", step, 0), lambda: c.fail_like(range, *args))
+    return Range(start, stop, step)
+
+
+@lowers((range, "__getitem__"))
+def _range_item(c: Compiler, whole: Range, key: Val) -> Val:
+    if key.python_type is not slice:
+        return whole.item(c, position_in(c, key, whole.length(c), "range object index out of range: {} of {} items"))
+    op, part = c.build.op, positions_in(c, key, whole.length(c))
+    start, stop = (op("add", whole.start, op("mul", bound, whole.step)) for bound in (part.start, part.stop))
+    return Range(start, stop, op("mul", whole.step, part.step))
+
+
+@implements((range, "__contains__"))
+def _in_range(items: range, x: Any) -> Any:
+    inside = items.start <= x < items.stop if items.step > 0 else items.stop < x <= items.start
+    return inside and int(x) == x and (int(x) - items.start) % items.step == 0
+
+
+@implements((range, "__bool__"))
+def _is_not_empty(items: range) -> bool:
+    return len(items) > 0
+
+
+@value_class
+class _Iterator(Sequence):
+    """A builtin iterator over sequences, which can therefore be walked by position."""
+
+    cls: type
+    sources: tuple[Sequence, ...]
+    identity: Identity
+
+    @property
+    def python_type(self) -> type:
+        return self.cls
+
+    @property
+    def unrolls(self) -> bool:  # type: ignore[override]
+        return any(source.unrolls for source in self.sources)
+
+    def length(self, c: Compiler) -> ir.Value:
+        lengths = [source.length(c) for source in self.sources]
+        while len(lengths) > 1:
+            lengths.append(c.build.op("min", lengths.pop(), lengths.pop()))
+        return lengths[0] if lengths else ir.const(ir.I64, 0)
+
+
+@value_class
+class _Zipped(_Iterator):
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return Tuple(tuple(source.item(c, position) for source in self.sources))
+
+
+@value_class
+class _Enumerated(_Iterator):
+    start: Number
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return Tuple((ints.arithmetic(c, "add", self.start, integer(position)), self.sources[0].item(c, position)))
+
+
+@value_class
+class _Reversed(_Iterator):
+    last: ir.Value
+
+    def length(self, c: Compiler) -> ir.Value:
+        return c.build.op("add", self.last, 1)
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return self.sources[0].item(c, c.build.op("sub", self.last, position))
+
+
+@value_class
+class _Mapped(_Iterator):
+    function: Val
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return c.call(self.function, *(source.item(c, position) for source in self.sources))
+
+
+def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
+    """Takes over the iterators among them; what has no positions is first gathered in a list."""
+    for iterable in iterables:
+        if isinstance(iterable, Sequence):
+            c.spend(iterable)
+    return tuple(each if isinstance(each, Sequence) else c.apply(list, each) for each in iterables)
+
+
+@lowers(zip)
+def _zip(c: Compiler, *iterables: Val, strict: Val | None = None) -> Val:
+    sources = _sequences(c, iterables)
+    if strict and constant_of(strict):
+        for source in sources[1:]:
+            unequal = c.build.op("ne", source.length(c), sources[0].length(c))
+            c.check(unequal, lambda: c.fail_with(ValueError, "zip() arguments have different lengths"))
+    return _Zipped(zip, sources, Identity())
+
+
+def _count_off(items: Any, count: int) -> Any:
+    for item in items:
+        yield count, item
+        count += 1
+
+
+@lowers(enumerate)
+def _enumerate(c: Compiler, iterable: Val, start: Val | None = None) -> Val:
+    first = integer(index_of(c, start) if start else 0)
+    if not isinstance(iterable, Sequence):
+        return c.apply(_count_off, iterable, first)
+    return _Enumerated(enumerate, _sequences(c, (iterable,)), Identity(), first)
+
+
+@lowers(reversed)
+def _reversed(c: Compiler, items: Val) -> Val:
+    if not isinstance(items, Sequence) or isinstance(items, _Iterator):
+        return by_method(reversed, "__reversed__", c, items)
+    return _Reversed(reversed, (items,), Identity(), c.build.op("sub", items.length(c), 1))
+
+
+def _map_each(function: Any, items: Any) -> Any:
+    for item in items:
+        yield function(item)
+
+
+@lowers(map)
+def _map(c: Compiler, function: Val, *iterables: Val) -> Val:
+    if len(iterables) == 1 and not isinstance(iterables[0], Sequence):
+        return c.apply(_map_each, function, *iterables)
+    return _Mapped(map, _sequences(c, iterables), Identity(), function)
+
+
+@implements(filter)
+def _filter(keep: Any, items: Any) -> Any:
+    for item in items:
+        if item if keep is None else keep(item):
+            yield item
+
+
+def _by_index(items: Any) -> Any:
+    for position in range(len(items)):
+        yield items[position]
+
+
+@lowers(iter)
+def _iter(c: Compiler, items: Val) -> Val:
+    if isinstance(items, Sequence) or hasattr(items.python_type, "gi_frame"):
+        return items if hasattr(items.python_type, "__next__") else c.apply(_map_each, c.constant(_unchanged), items)
+    if isinstance(items, Static) and isinstance(items.object, frozenset | str | bytes):
+        return c.constant(tuple(items.object))
+    if c.has_method(items, "__next__"):
+        unsupported(f"loop over a {items.python_type.__name__}, which is an iterator", "Make a list of it first.")
+    if not c.has_method(items, "__iter__") and c.has_method(items, "__getitem__") and c.has_method(items, "__len__"):
+        return c.apply(_by_index, items)
+    return by_method(iter, "__iter__", c, items)
+
+
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+class _Absent:
+    """The default of a parameter for which None means something."""
+
+
+@implements(next)
+def _next(items: Any, default: Any = _Absent) -> Any:
+    for item in items:
+        return item
+    if default is _Absent:
+        raise StopIteration
+    return default
+
+
+@implements(sum)
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+@implements(any)
+def _any(items: Any) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@implements(all)
+def _all(items: Any) -> bool:
+    return not any(not item for item in items)
+
+
+@intrinsic
+def _better(c: Compiler, beats: Static, best: Val, rival: Val) -> Val:
+    """`rival if beats(rival, best) else best`. For like integers, in the form that interval analysis reads best."""
+    if isinstance(best, Number) and isinstance(rival, Number) and best.cls is rival.cls:
+        if best.kind in "iu" and ints.is_plain(best, rival):
+            return Number(best.cls, c.build.op("min" if beats.object is operator.lt else "max", best.bits, rival.bits))
+    return c.choose(c.truth(c.call(beats, rival, best)), lambda: rival, lambda: best)
+
+
+def _extreme(function: Any, beats: Any, items: Any, key: Any, default: Any) -> Any:
+    best: Any = _Absent
+    best_key: Any = _Absent
+    for item in items:
+        if key is None:
+            best = item if best is _Absent else _better(beats, best, item)
+        else:
+            item_key = key(item)
+            if best_key is _Absent or beats(item_key, best_key):
+                best, best_key = item, item_key
+    if best is _Absent and default is _Absent:
+        fail_like(function, ())
+    return default if best is _Absent else best
+
+
+@implements(min, pure=True)
+def _min(*args: Any, key: Any = None, default: Any = _Absent) -> Any:
+    return _extreme(min, operator.lt, args[0] if len(args) == 1 else args, key, default)
+
+
+@implements(max, pure=True)
+def _max(*args: Any, key: Any = None, default: Any = _Absent) -> Any:
+    return _extreme(max, operator.gt, args[0] if len(args) == 1 else args, key, default)

@@ -1,0 +1,149 @@
+"""The `math` module: it computes in Python floats, and raises where a finite argument gives no finite result."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..frontend.compiler import Compiler
+from ..frontend.rules import implements, lowers
+from ..frontend.values import Static, Val
+from .arithmetic import strong, weak
+from .primitives import fail_like, primitive
+from .ufuncs import gcd
+
+
+def real(x: Any) -> Any:
+    """An argument of a `math` function, as the NumPy scalar that holds a Python float."""
+    return strong(float(x))
+
+
+def _total(function: Any, name: str, *args: Any) -> Any:
+    return weak(primitive(name, *map(real, args)))
+
+
+def _checked(function: Any, name: str, *args: Any) -> Any:
+    reals = tuple(map(real, args))
+    result = primitive(name, *reals)
+    if not np.isfinite(result):
+        invalid = result != result and all(x == x for x in reals)  # noqa: PLR0124
+        if invalid or all(np.isfinite(x) for x in reals):
+            fail_like(function, *args)
+    return weak(result)
+
+
+def _by_primitive(how: Any, function: Any, name: str, c: Compiler, *args: Val) -> Val:
+    return c.apply(how, Static(function), Static(name), *args)
+
+
+def _define(how: Any, *names: str) -> None:
+    for name in names:
+        function = getattr(math, {"tgamma": "gamma"}.get(name, name))
+        lowers(function, pure=True, unions=True)(partial(_by_primitive, how, function, name))
+
+
+_define(_total, "fabs", "copysign", "cbrt", "atan", "atan2", "tanh", "asinh", "erf", "erfc")
+_define(_checked, "exp", "exp2", "expm1", "log2", "log10", "log1p", "pow", "fmod", "tgamma", "lgamma")
+_define(_checked, "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "acosh", "atanh")
+
+
+@implements(math.sqrt, pure=True)
+def _sqrt(x: Any) -> Any:
+    if real(x) < 0:
+        fail_like(math.sqrt, x)
+    return weak(np.sqrt(real(x)))
+
+
+@implements(math.log, pure=True)
+def _log(x: Any, base: Any = None) -> Any:
+    if real(x) <= 0:
+        fail_like(math.log, x)
+    natural = weak(np.log(real(x)))
+    return natural if base is None else natural / math.log(base)
+
+
+@implements(math.floor, pure=True)
+def _floor(x: Any) -> int:
+    return int(x if isinstance(x, int) else np.floor(x if isinstance(x, np.floating) else real(x)))
+
+
+@implements(math.ceil, pure=True)
+def _ceil(x: Any) -> int:
+    return int(x if isinstance(x, int) else np.ceil(x if isinstance(x, np.floating) else real(x)))
+
+
+@implements(math.trunc, pure=True)
+def _trunc(x: Any) -> int:
+    if not hasattr(x, "__trunc__"):
+        fail_like(math.trunc, x)
+    return int(x)
+
+
+implements(math.isnan, pure=True)(lambda x: bool(np.isnan(real(x))))
+implements(math.isinf, pure=True)(lambda x: bool(np.isinf(real(x))))
+implements(math.isfinite, pure=True)(lambda x: bool(np.isfinite(real(x))))
+implements(math.radians, pure=True)(lambda x: float(x) * (math.pi / 180))
+implements(math.degrees, pure=True)(lambda x: float(x) * (180 / math.pi))
+implements(math.modf, pure=True)(lambda x: weak(np.modf(real(x))))
+
+
+@implements(math.hypot, pure=True)
+def _hypot(*coordinates: Any) -> Any:
+    length = abs(real(coordinates[0])) if coordinates else real(0)
+    for x in coordinates[1:]:
+        length = np.hypot(length, real(x))
+    return weak(length)
+
+
+@implements(math.isclose)
+def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    a, b = float(a), float(b)
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    finite = math.isfinite(a) and math.isfinite(b)
+    return a == b or (finite and abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol)))  # type: ignore[no-any-return]
+
+
+@implements(math.prod)
+def _product(items: Any, /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+@implements(math.isqrt, pure=True)
+def _integer_root(n: Any) -> int:
+    if n < 0:
+        fail_like(math.isqrt, n)
+    target = np.uint64(operator.index(n))
+    root = np.minimum(np.uint64(np.sqrt(real(n))), 2**32 - 1)
+    while root * root > target:
+        root -= 1
+    while target - root * root > 2 * root:
+        root += 1
+    return int(np.int64(root))
+
+
+@implements(math.gcd, pure=True)
+def _gcd(*integers: Any) -> int:
+    result = 0
+    for n in integers:
+        result = gcd(operator.index(n), result)
+    return result
+
+
+@implements(math.lcm, pure=True)
+def _lcm(*integers: Any) -> int:
+    result = 1
+    for n in map(operator.index, integers):
+        result = abs(result // gcd(result, n) * n) if n else 0
+    return result
+
+
+@implements(math.factorial, pure=True)
+def _factorial(n: Any) -> int:
+    if n < 0:
+        fail_like(math.factorial, n)
+    return math.prod(range(2, operator.index(n) + 1))

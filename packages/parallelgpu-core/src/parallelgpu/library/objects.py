@@ -1,0 +1,143 @@
+"""Attributes, types, and the instances that a loop body makes."""
+
+import functools
+from typing import Any
+
+from ..bytecode import intrinsics
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.failures import constant_of
+from ..frontend.numbers import boolean
+from ..frontend.rules import lowers, name_of
+from ..frontend.values import Bound, Identity, Mapping, Record, Static, Tuple, Val, value_class
+from .operators import by_method
+from .tuples import items_of
+
+
+def _name(name: Val) -> str:
+    if not isinstance(name, Static):
+        unsupported("choose an attribute by a name that varies")
+    return str(name.object)
+
+
+@lowers(getattr, low_bits=True)
+def _get_attribute(c: Compiler, owner: Val, name: Val, default: Val | None = None) -> Val:
+    if found := c.attribute(owner, _name(name)):
+        return found
+    if fallback := c.method(owner, "__getattr__"):
+        return c.call(fallback, name)
+    kind = Static(owner.python_type.__name__)
+    return default or c.fail_with(AttributeError, "{!r} object has no attribute {!r}", kind, name)
+
+
+@lowers(hasattr, low_bits=True)
+def _has_attribute(c: Compiler, owner: Val, name: Val) -> Val:
+    return boolean(c.has_method(owner, _name(name)) or c.attribute(owner, _name(name)) is not None)
+
+
+@lowers(setattr, unions=True, low_bits=True)
+def _set_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val:
+    return c.split(owner, lambda option: by_method(setattr, "__setattr__", c, option, name, value))
+
+
+@lowers((object, "__setattr__"), unions=True, low_bits=True)
+def _store_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val | None:
+    member = getattr(owner.python_type, _name(name), None)
+    if isinstance(member, property):
+        if member.fset is None:
+            c.fail_like(setattr, owner, name, value)
+        home = c.sources.constant(owner.python_type, fixed=False)
+        return c.call(c.capture(c.sources.read("getattr({}, {}).fset", home, _name(name))), owner, value)
+    owner.assign(c, _name(name), value)
+    return None
+
+
+@lowers(type, low_bits=True)
+def _type(c: Compiler, value: Val) -> Val:
+    return Static(value.python_type)
+
+
+@lowers((object, "__class__"), is_property=True, low_bits=True)
+def _class(c: Compiler, value: Val) -> Val:
+    return _type(c, value)
+
+
+@lowers(isinstance, low_bits=True)
+def _is_instance(c: Compiler, value: Val, classes: Val) -> Val:
+    if not classes.is_constant:
+        unsupported("test for a class that varies")
+    return boolean(issubclass(value.python_type, constant_of(classes)))
+
+
+@lowers(callable, low_bits=True)
+def _is_callable(c: Compiler, value: Val) -> Val:
+    return boolean(c.has_method(value, "__call__"))
+
+
+@lowers((type, "__call__"), unions=True, low_bits=True)
+def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) -> Val:
+    cls = class_.object
+    if type(cls).__call__ is not type.__call__ or not (cls.__new__ is object.__new__ or hasattr(cls.__new__, "__code__")):
+        unsupported(f"make a `{name_of(cls)}`")
+    if cls.__new__ is object.__new__:
+        instance = _new_object(c, class_)
+    else:
+        instance = c.call(c.apply(getattr, class_, Static("__new__")), class_, *args, **keywords)
+    with c.held(instance) as slot:
+        if cls.__init__ is not object.__init__:
+            by_method(cls, "__init__", c, instance, *args, **keywords)
+        return c.state[slot]
+
+
+@lowers(object.__new__)
+def _new_object(c: Compiler, cls: Static) -> Val:
+    return Record(cls.object, (), (), Identity())
+
+
+@lowers((object, "__init__"))
+def _init_object(c: Compiler, instance: Val) -> None:
+    """It does nothing."""
+
+
+@value_class
+class Super(Val):
+    after: type
+    instance: Val
+
+    @property
+    def python_type(self) -> type:
+        return Super
+
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        return c.method(self.instance, name, self.after)
+
+
+@lowers(super)
+def _super(c: Compiler, after: Static, instance: Val) -> Val:
+    return Super(after.object, instance)
+
+
+@lowers(functools.partial, unions=True, low_bits=True)
+def _partial(c: Compiler, function: Val, /, *args: Val, **keywords: Val) -> Val:
+    return Bound(function, args, Mapping.of(keywords))
+
+
+@lowers(intrinsics.call_starred)
+def _call_starred(c: Compiler, function: Val, args: Val, keywords: Val) -> Val:
+    if not isinstance(keywords, Mapping) and keywords.python_type is not type(None):
+        unsupported("pass a captured dict with **", "Pass each keyword argument by name.")
+    return c.call(function, *items_of(c, args), **(keywords.as_dict() if isinstance(keywords, Mapping) else {}))
+
+
+@lowers(intrinsics.make_dict, unions=True, low_bits=True)
+def _make_dict(c: Compiler, *keys_and_values: Val) -> Val:
+    keys: Any = Tuple(keys_and_values[::2])
+    if not keys.is_constant:
+        unsupported("make a dict whose keys vary", "Use a list, or make the dict before the loop.")
+    return Mapping.of(dict(zip(constant_of(keys), keys_and_values[1::2], strict=True)))
+
+
+@lowers((dict, "__or__"))
+def _merge_dicts(c: Compiler, a: Val, b: Val) -> Val:
+    if not (isinstance(a, Mapping) and isinstance(b, Mapping)):
+        unsupported("merge a captured dict")
+    return Mapping.of(a.as_dict() | b.as_dict())

@@ -1,0 +1,45 @@
+"""What plain rules call to reach the IR."""
+
+from typing import NoReturn
+
+from .. import ir
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.failures import Misuse, constant_of
+from ..frontend.numbers import MACHINE_TYPES, Number, boolean
+from ..frontend.rules import intrinsic
+from ..frontend.values import Static, Val
+
+
+@intrinsic
+def primitive(c: Compiler, name: Static, *operands: Number) -> Val:
+    """An IR operation on numbers of one class."""
+    bits = c.build.op(name.object, *(operand.bits for operand in operands))
+    return boolean(bits) if ir.OPERATIONS[name.object].predicate else Number(operands[-1].cls, bits)
+
+
+@intrinsic
+def reinterpret(c: Compiler, number: Number, cls: Static) -> Val:
+    return Number(cls.object, c.build.bitcast(number.bits, MACHINE_TYPES[cls.object]))
+
+
+@intrinsic
+def rarely(c: Compiler, condition: Val) -> Val:
+    """For the test of an `if` whose body is a slow path."""
+    return boolean(c.rarely(c.truth(condition)))
+
+
+@intrinsic
+def is_constant(c: Compiler, value: Val) -> Val:
+    return boolean(value.is_constant)
+
+
+@intrinsic
+def fail_like(c: Compiler, function: Val, *args: Val) -> NoReturn:
+    """Ends the iteration with what `function(*args)` raises in plain Python."""
+    c.fail(Misuse(function, args))
+
+
+@intrinsic
+def refuse(c: Compiler, *words: Static) -> NoReturn:
+    """A CompileError: what a loop body cannot do, and perhaps advice."""
+    unsupported(*map(constant_of, words))

@@ -1,0 +1,235 @@
+"""NumPy's ufuncs on scalars. NumPy itself picks the types; a row says how each kind of type is computed."""
+
+import math
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.numbers import Number, canonical
+from ..frontend.rules import lowers
+from ..frontend.values import Static, Tuple, Val
+from . import ints
+from .conversions import cast, construct, is_numeric
+from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
+
+# For each ufunc and kind of operand: the name of an IR operation, or a plain function of NumPy scalars.
+LOOPS: dict[np.ufunc, dict[str, Any]] = {}
+COMPARISONS = {np.equal: "eq", np.not_equal: "ne", np.less: "lt", np.less_equal: "le"}
+MIRRORED = {np.greater: np.less, np.greater_equal: np.less_equal}
+
+
+def define(ufunc: np.ufunc, **by_kinds: Any) -> None:
+    """`define(np.add, b="or", iuf="add")`; the kinds are NumPy's."""
+    LOOPS.setdefault(ufunc, {}).update({kind: how for kinds, how in by_kinds.items() for kind in kinds})
+    lowers(ufunc, pure=True)(partial(call_ufunc, ufunc))
+
+
+@cache
+def loop_types(ufunc: np.ufunc, classes: tuple[type, ...]) -> list[type] | None:
+    """The classes of the operands and the results, or None if NumPy has no such loop."""
+    given = tuple(cls if cls in (int, float, complex) else np.dtype(cls) for cls in classes)
+    try:
+        return [canonical(dtype) for dtype in ufunc.resolve_dtypes(given + (None,) * ufunc.nout)]
+    except TypeError:
+        return None
+
+
+def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val) -> Val:
+    if len(args) != ufunc.nin:
+        unsupported(f"give `out` to np.{ufunc.__name__}", "Assign its result instead.")
+    for arg in args:
+        if not is_numeric(arg):
+            if not c.has_method(arg, "__array_ufunc__"):
+                unsupported(f"call np.{ufunc.__name__} on a {arg.python_type.__name__}")
+            return c.call(c.method(arg, "__array_ufunc__") or arg, Static(ufunc), Static("__call__"), *args)
+    if ufunc in MIRRORED:
+        return call_ufunc(MIRRORED[ufunc], c, *args[::-1])
+    classes = tuple(arg.python_type for arg in args)
+    if ufunc in COMPARISONS and _are_unlike_integers(args):
+        wholes = [ints.from_integer(c, arg) for arg in args if isinstance(arg, Number)]
+        return Number(np.bool_, ints.compare(c, COMPARISONS[ufunc], *wholes))
+    types = loop_types(ufunc, classes) or c.fail_like(ufunc, *args)
+    how = LOOPS[ufunc].get(np.dtype(types[0]).kind) or unsupported(f"call np.{ufunc.__name__} on a {types[0].__name__}")
+    operands = [construct(c, arg, cls) for arg, cls in zip(args, types, strict=False)]
+    operands = [cast(c, each, np.float32) if each.python_type is np.float16 else each for each in operands]
+    result = c.call(Static(primitive), Static(how), *operands) if isinstance(how, str) else c.apply(how, *operands)
+    results = result.items if isinstance(result, Tuple) else (result,)
+    typed = [c.split(each, partial(cast, c, cls=cls)) for each, cls in zip(results, types[ufunc.nin :], strict=True)]
+    return Tuple(tuple(typed)) if ufunc.nout > 1 else typed[0]
+
+
+def _are_unlike_integers(args: tuple[Val, ...]) -> bool:
+    """NumPy compares those by value, whatever their types."""
+    a, b = args
+    if not (isinstance(a, Number) and isinstance(b, Number) and a.kind in "iu" and b.kind in "iu"):
+        return False
+    return a.cls is not b.cls or a.cls is int
+
+
+def _same(x: Any) -> Any:
+    return x
+
+
+def _negative_integer(x: Any) -> Any:
+    return 0 - x
+
+
+def _invert(x: Any) -> Any:
+    return x ^ (type(x)(0) - 1)
+
+
+def _floor_divide_integers(a: Any, b: Any) -> Any:
+    if rarely(b == 0):
+        return b
+    if rarely(b == -1):
+        return -a
+    return primitive("floordiv", a, b)
+
+
+def _modulo_integers(name: str, a: Any, b: Any) -> Any:
+    if rarely((b == 0) | (b == -1)):
+        return type(a)(0)
+    return primitive(name, a, b)
+
+
+def _divmod_floats(a: Any, b: Any) -> Any:
+    """The remainder is exact, and the quotient is the whole number that goes with it."""
+    rest = np.fmod(a, b)
+    if rarely(b == 0):
+        return a / b, rest
+    quotient = (a - rest) / b
+    if rest == 0:
+        rest = np.copysign(rest, b)
+    elif (b < 0) != (rest < 0):
+        rest, quotient = rest + b, quotient - 1
+    whole = np.floor(quotient)
+    return np.copysign(quotient, a / b) if quotient == 0 else whole + (quotient - whole > 0.5), rest
+
+
+def _shift_left(a: Any, count: Any) -> Any:
+    return primitive("select", _in_width(count), primitive("shl", a, count), type(a)(0))
+
+
+def _shift_right(a: Any, count: Any) -> Any:
+    spent = primitive("shr", a, type(a)(8 * a.itemsize - 1)) if isinstance(a, np.signedinteger) else type(a)(0)
+    return primitive("select", _in_width(count), primitive("shr", a, count), spent)
+
+
+def _in_width(count: Any) -> Any:
+    return (count >= 0) & (count < 8 * count.itemsize)
+
+
+def power_by_squaring(base: Any, exponent: Any) -> Any:
+    """`exponent` is a whole number that is not negative. No square is taken that the result does not need."""
+    if is_constant(exponent):
+        if exponent <= 1:
+            return base if exponent else type(base)(1)
+        root = power_by_squaring(base, exponent // 2)
+        return root * root * base if exponent % 2 else root * root
+    result = type(base)(1)
+    while True:
+        if exponent & 1:
+            result = result * base
+        exponent = exponent >> 1
+        if not exponent:
+            return result
+        base = base * base
+
+
+def _power_integers(base: Any, exponent: Any) -> Any:
+    if exponent < 0:
+        fail_like(np.power, base, exponent)
+    return power_by_squaring(base, exponent)
+
+
+def power_floats(base: Any, exponent: Any) -> Any:
+    if is_constant(exponent):
+        if exponent in (1, 2, 3, 4):
+            return power_by_squaring(base, int(exponent))
+        if exponent == 0.5:
+            return primitive("select", base == -math.inf, -base, primitive("sqrt", base) + 0)
+    return primitive("pow", base, exponent)
+
+
+def _sign(x: Any) -> Any:
+    return type(x)(1) if x > 0 else -type(x)(1) if x < 0 else type(x)(0) if x == 0 else x
+
+
+def _bits(x: Any) -> Any:
+    return reinterpret(x, np.int32 if x.itemsize == 4 else np.int64)
+
+
+def _log_add_exp(a: Any, b: Any) -> Any:
+    return a + math.log(2) if a == b else np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
+
+
+def gcd(a: Any, b: Any) -> Any:
+    while b:
+        a, b = b, a % b
+    return abs(a)
+
+
+def _bit_count(x: Any) -> Any:
+    return primitive("popcount", np.uint64(abs(int(x))))
+
+
+define(np.add, b="or", iuf="add")
+define(np.subtract, iuf="sub")
+define(np.multiply, b="and", iuf="mul")
+define(np.true_divide, f="div")
+define(np.floor_divide, iu=_floor_divide_integers, f=lambda a, b: _divmod_floats(a, b)[0])
+define(np.remainder, iu=lambda a, b: _modulo_integers("mod", a, b), f=lambda a, b: _divmod_floats(a, b)[1])
+define(np.divmod, iu=lambda a, b: (a // b, a % b), f=_divmod_floats)
+define(np.fmod, iu=lambda a, b: _modulo_integers("rem", a, b), f="fmod")
+define(np.power, iu=_power_integers, f=power_floats)
+define(np.float_power, f=power_floats)
+define(np.negative, iu=_negative_integer, f="neg")
+define(np.positive, iufc=_same)
+define(np.conjugate, iuf=_same)
+define(np.absolute, bu=_same, i=lambda x: np.maximum(x, -x), f="fabs")
+define(np.sign, iuf=_sign)
+define(np.square, iufc=lambda x: x * x)
+define(np.reciprocal, fc=lambda x: 1 / x)
+define(np.gcd, iu=gcd)
+define(np.lcm, iu=lambda a, b: abs(a) // gcd(a, b) * abs(b))
+define(np.bitwise_and, biu="and")
+define(np.bitwise_or, biu="or")
+define(np.bitwise_xor, biu="xor")
+define(np.invert, b="not", iu=_invert)
+define(np.left_shift, iu=_shift_left)
+define(np.right_shift, iu=_shift_right)
+define(np.bitwise_count, iu=_bit_count)
+define(np.logical_and, biufc=lambda a, b: bool(a) & bool(b))
+define(np.logical_or, biufc=lambda a, b: bool(a) | bool(b))
+define(np.logical_xor, biufc=lambda a, b: bool(a) ^ bool(b))
+define(np.logical_not, biufc=lambda x: not x)
+define(np.equal, biuf="eq")
+define(np.not_equal, biuf="ne")
+define(np.less, b=lambda a, b: ~a & b, iuf="lt")
+define(np.less_equal, b=lambda a, b: ~a | b, iuf="le")
+define(np.greater)
+define(np.greater_equal)
+define(np.minimum, b="and", iu="min", f=lambda a, b: primitive("select", (a < b) | (a != a), a, b))
+define(np.maximum, b="or", iu="max", f=lambda a, b: primitive("select", (a > b) | (a != a), a, b))
+define(np.fmin, b="and", iu="min", f=lambda a, b: primitive("select", (a <= b) | (b != b), a, b))
+define(np.fmax, b="or", iu="max", f=lambda a, b: primitive("select", (a >= b) | (b != b), a, b))
+define(np.isnan, biufc=lambda x: x != x)
+define(np.isinf, biu=lambda x: False, f=lambda x: abs(x) == math.inf)
+define(np.isfinite, biu=lambda x: True, f=lambda x: abs(x) < math.inf)
+define(np.signbit, f=lambda x: _bits(x) < 0)
+define(np.modf, f=lambda x: (np.copysign(0 if np.isinf(x) else x - np.trunc(x), x), np.trunc(x)))
+define(np.heaviside, f=lambda x, at_zero: at_zero if x == 0 else np.maximum(np.sign(x), 0))
+define(np.logaddexp, f=_log_add_exp)
+for _ufunc in (np.radians, np.deg2rad):
+    define(_ufunc, f=lambda x: x * (type(x)(math.pi) / 180))
+for _ufunc in (np.degrees, np.rad2deg):
+    define(_ufunc, f=lambda x: x * (180 / type(x)(math.pi)))
+for _name in ("floor", "ceil", "trunc"):
+    define(getattr(np, _name), biu=_same, f=_name)
+for _name in (
+    *("fabs", "sqrt", "rint", "copysign", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "hypot"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+):
+    define(getattr(np, _name), f=_name)
