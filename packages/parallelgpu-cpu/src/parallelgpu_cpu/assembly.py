@@ -29,10 +29,7 @@ class Reg:
 
 
 def constant(element: str, value: float, lanes: int = 0) -> Reg:
-    if element in ("float", "double"):
-        text = "0x" + struct.pack(">d", value).hex()
-    else:
-        text = str(int(value))
+    text = str(int(value)) if element[0] == "i" else "0x" + struct.pack(">d", value).hex()
     return Reg(element, lanes, f"splat ({element} {text})" if lanes else text)
 
 

@@ -12,7 +12,7 @@ from parallelgpu.ir import Kernel
 
 from . import jit
 from .emitter import block_format, emit
-from .plan import Planner
+from .planner import Planner
 from .scheduler import scheduler, thread_count
 from .target import Target, chosen_target
 from .tile import Layout

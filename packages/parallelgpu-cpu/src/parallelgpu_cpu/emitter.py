@@ -41,12 +41,14 @@ def emit(plan: Plan, target: Target) -> str:
         extents = _unpack(kernel, tile, memory)
     scratch = _allocate_privates(kernel, tile, memory)
     iterations = reduce(partial(code.binary, "mul"), extents)
-    sums = Accumulators(tile, memory, kernel, set(kernel.params), iterations)
+    sums = Accumulators(tile, memory, kernel, plan.fixed, iterations)
     grid = Grid(plan, tile, lines, extents)
+    flow = Flow(plan, tile, lines, memory, sums, grid)
+    flow.body(plan.prologue, resume="")  # which no lane leaves
     with grid.tiles() as done:
-        Flow(plan, tile, lines, memory, sums, grid).body(kernel.body, done)
-        code.start(code.label("unreachable")) if kernel.body and isinstance(kernel.body[-1], ENDINGS) else None
-        code.goto(done)
+        flow.body(kernel.body, done)
+        if not (kernel.body and isinstance(kernel.body[-1], ENDINGS)):
+            code.goto(done)
     sums.flush()
     if scratch:
         code.call("void", "PyMem_RawFree", scratch)

@@ -10,11 +10,14 @@ from parallelgpu.ir import BOOL, Atomic, Block, Body, Fail, If, Jump, Load, Loop
 
 from .accumulation import Accumulators
 from .assembly import Reg, Variable, word
+from .division import divide
 from .grid import Grid
 from .lines import Line, Lines
 from .memory import Memory
-from .plan import Plan
+from .operations import divides_as_floats
+from .plan import Plan, is_rare
 from .tile import Mask, Tile
+from .uniformity import LANES
 
 _CHEAPER_THAN_A_BRANCH = 12  # operations
 
@@ -49,7 +52,8 @@ class Flow:
         for position, statement in enumerate(body):
             match statement:
                 case Op():
-                    tile.values[statement] = tile.compute(statement)
+                    divides = tile.shapes[statement] & LANES and divides_as_floats(statement)
+                    tile.values[statement] = divide(tile, statement) if divides else tile.compute(statement)
                     self._lines.follow(statement)
                 case Load():
                     tile.values[statement] = self._memory.load(statement)
@@ -96,7 +100,7 @@ class Flow:
     def _uniform_if(self, branch: If, resume: str) -> None:
         tile, code = self._tile, self._code
         mask, otherwise = tile.mask, code.label("else")
-        code.require(tile.own(branch.args[0])[0], otherwise, False if isinstance(branch.body[-1], Fail) else None)
+        code.require(tile.own(branch.args[0])[0], otherwise, False if is_rare(branch) else None)
         self.body(branch.body, resume)
         code.start(otherwise)
         tile.mask = mask
@@ -111,7 +115,7 @@ class Flow:
             self._arrive(first)
         else:
             tile.mask, otherwise = tile.narrowed(condition, True), code.label("else")
-            code.require(tile.any(tile.mask.parts), otherwise, False if self._plan.is_rare(branch) else None)
+            code.require(tile.any(tile.mask.parts), otherwise, False if is_rare(branch) else None)
             self.body(branch.body, otherwise)
             code.start(otherwise)
         tile.mask = mask

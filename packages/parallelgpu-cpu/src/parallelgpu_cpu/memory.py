@@ -108,7 +108,8 @@ class Memory:
                 return [self._in_order(offset, code.load(element, lanes, address)) for address in addresses]
             vector, parts = vector_type(element, lanes), []
             for address, bits in zip(addresses, tile.active_bits(), strict=True):
-                call = f"call {vector} @llvm.masked.load({address}, {self._in_order(offset, bits)}, {vector} zeroinitializer)"
+                operands = f"{address}, {self._in_order(offset, bits)}, {vector} zeroinitializer"
+                call = f"call {vector} @llvm.masked.load({operands})"
                 parts.append(self._in_order(offset, code.define(element, lanes, call)))
             return parts
 

@@ -1,6 +1,6 @@
 """The IR's pure operations in LLVM, on scalars or vectors. None of them traps or gives poison."""
 
-from parallelgpu.ir import BOOL, F32, F64, OPERATIONS, Const, Op, Type
+from parallelgpu.ir import BOOL, F32, F64, I64, OPERATIONS, Const, Op, Type
 
 from .assembly import ELEMENTS, Function, Reg, constant
 from .target import Target
@@ -18,6 +18,18 @@ _FAST_MATH = "reassoc contract arcp afn nsz"  # not nnan or ninf, which make poi
 
 def calls_libm(op: Op) -> bool:
     return OPERATIONS[op.name].approximate or op.name == "fmod"
+
+
+def divides_as_floats(op: Op) -> bool:
+    """LLVM divides by a constant with a multiplication, but has none for vectors of 64 bits."""
+    if op.name not in ("quot", "rem"):
+        return False
+    divisor = op.args[1]
+    return not isinstance(divisor, Const) or (op.type.bits == 64 and abs(divisor.value).bit_count() > 1)
+
+
+def may_go_lane_by_lane(op: Op) -> bool:
+    return calls_libm(op) or (op.type.bits == 64 and divides_as_floats(op))
 
 
 class Operations:
@@ -88,12 +100,31 @@ class Operations:
             return code.select(self.to_bits(value), constant(element, 1, value.lanes), 0)
         if source.kind == "f" and result.kind == "f":
             return code.convert("fpext" if result is F64 else "fptrunc", value, element)
+        if value.lanes and not self.target.converts_64 and (source, result) in ((I64, F64), (F64, I64)):
+            return self._long_to_double(value) if result is F64 else self._double_to_long(value)
         if source.kind == "f":
             truncated = code.convert("fptosi" if result.kind == "i" else "fptoui", value, element)
             return code.define(element, value.lanes, f"freeze {truncated}")
         if result.kind == "f":
             return code.convert("sitofp" if source.kind == "i" else "uitofp", value, element)
         return code.resize(value, element, source.kind == "i")
+
+    def _long_to_double(self, value: Reg) -> Reg:
+        """Puts each half in the low bits of a double, and subtracts what the high bits stand for."""
+        code = self.code
+        high = code.binary("xor", code.binary("lshr", value, 32), 0x4530_0000_8000_0000)
+        low = code.binary("or", code.binary("and", value, 0xFFFF_FFFF), 0x4330_0000_0000_0000)
+        high = code.binary("fsub", code.convert("bitcast", high, "double"), 2.0**84 + 2.0**63 + 2.0**52)
+        return code.binary("fadd", high, code.convert("bitcast", low, "double"))
+
+    def _double_to_long(self, value: Reg) -> Reg:
+        """Adding a large number rounds a double, and leaves what remains in the low bits of the sum."""
+        code, coarse, fine = self.code, 1.5 * 2.0**84, 1.5 * 2.0**52
+        whole = code.intrinsic("trunc", value)
+        high = code.binary("fadd", whole, coarse)
+        low = code.binary("fadd", code.binary("fsub", whole, code.binary("fsub", high, coarse)), fine)
+        high, low = (code.convert("bitcast", each, "i64") for each in (high, low))
+        return code.binary("add", code.binary("shl", high, 32), code.binary("sub", low, 0x4338_0000_0000_0000))
 
     def _divide(self, op: Op, a: Reg, b: Reg) -> Reg:
         code, signed = self.code, op.type.kind == "i"

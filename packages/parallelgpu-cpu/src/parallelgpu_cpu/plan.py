@@ -1,27 +1,26 @@
-"""Prepares a kernel for the CPU, and chooses the tile that suits it."""
+"""What is known about a kernel in one layout, and what it is likely to cost there."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, Fail, If, Kernel, Load, Loop
+from parallelgpu.ir import NESTING, Body, Fail, If, Loop, Op, Statement, Value
 
 from .lines import Steps
-from .target import Target
+from .lowering import Lowered
+from .operations import calls_libm
 from .tile import Layout
 from .uniformity import Uniformity
 
 
 class Plan:
-    """All that is known about a kernel in one layout."""
-
-    def __init__(self, kernel: Kernel, speculative: set[Load], layout: Layout) -> None:
-        self.kernel, self.speculative, self.layout = kernel, speculative, layout
-        self.uniformity = Uniformity(kernel, layout.index_shapes(kernel.indices))
-        self.steps = Steps(kernel, self.uniformity)
+    def __init__(self, lowered: Lowered, layout: Layout) -> None:
+        self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
+        self.layout = layout
+        self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
+        whole = replace(self.kernel, body=self.prologue + self.kernel.body)
+        self.uniformity = Uniformity(whole, layout.index_shapes(whole.indices))
+        self.steps = Steps(whole, self.uniformity)
         self.fuel: dict[Loop | None, int] = {None: 4}  # for one pass of each loop, and for the rest of a tile
-        self._weigh(kernel.body, None)
-
-    def is_rare(self, branch: If) -> bool:
-        return isinstance(branch.body[-1], Fail)
+        self._weigh(self.kernel.body, None)
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
         for statement in body:
@@ -29,17 +28,15 @@ class Plan:
             if isinstance(statement, Loop):
                 self.fuel[statement] = 4
                 self._weigh(statement.body, statement)
-            elif isinstance(statement, NESTING):
+            elif isinstance(statement, NESTING) and not is_rare(statement):
                 self._weigh(statement.body, loop)
 
 
-class Planner:
-    def __init__(self, kernel: Kernel, target: Target) -> None:
-        self.kernel, self.target = kernel, target
-
-    def choose(self, extents: Sequence[int]) -> Layout:
-        axis, lanes = len(extents) - 1, self.target.vector_bits // 32
-        return Layout(axis, lanes, 4) if extents[-1] >= 4 * lanes else Layout(axis, lanes, ragged=True)
-
-    def plan(self, layout: Layout) -> Plan:
-        return Plan(self.kernel, set(), layout)
+def is_rare(statement: Statement) -> bool:
+    """Whether this is a branch to a failure, or to nothing but a call of the C library."""
+    if not isinstance(statement, If):
+        return False
+    first = statement.body[0]
+    return isinstance(statement.body[-1], Fail) or (
+        len(statement.body) == 2 and isinstance(first, Op) and calls_libm(first)
+    )

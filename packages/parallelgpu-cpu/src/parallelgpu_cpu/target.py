@@ -19,6 +19,7 @@ class Target:
     registers: int = 16
     fma: bool = False
     mask_registers: bool = False
+    converts_64: bool = False  # between vectors of doubles and of 64-bit integers
     smallest_masked: int = 16  # bytes in the smallest element that has masked loads and stores
 
     def masks(self, element: Type) -> bool:
@@ -37,10 +38,21 @@ _AVX512 = _AVX2 + ",+avx512f,+avx512vl,+avx512bw,+avx512dq,+avx512cd"
 TARGETS = {
     target.name: target
     for target in (
-        Target("avx512", _X86, "x86-64-v4", _AVX512, 512, 32, fma=True, mask_registers=True, smallest_masked=1),
+        Target(
+            "avx512",
+            _X86,
+            "x86-64-v4",
+            _AVX512,
+            512,
+            32,
+            fma=True,
+            mask_registers=True,
+            converts_64=True,
+            smallest_masked=1,
+        ),
         Target("avx2", _X86, "x86-64-v3", _AVX2, 256, fma=True, smallest_masked=4),
         Target("sse4", _X86, "x86-64-v2", _SSE4),
-        Target("neon", "aarch64-unknown-linux-gnu", "generic", "+neon", registers=32, fma=True),
+        Target("neon", "aarch64-unknown-linux-gnu", "generic", "+neon", registers=32, fma=True, converts_64=True),
         Target("baseline", _X86, "", ""),
     )
 }

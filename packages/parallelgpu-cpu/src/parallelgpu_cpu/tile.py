@@ -93,9 +93,7 @@ class Tile:
     def compute(self, op: Op) -> list[Reg]:
         shape = self.shapes[op]
         if shape & LANES and calls_libm(op):
-            with self.each_lane(op.args) as (lane, scalars):
-                self.put_result(lane, op.type, self.operations.apply(op, scalars))
-            return self.results(op.type)
+            return self.lane_by_lane(op)
         columns = zip(*[self.get(arg, shape) for arg in op.args], strict=True)
         return [self.operations.apply(op, list(args)) for args in columns]
 
@@ -160,6 +158,11 @@ class Tile:
         waiting.set([code.binary("and", left, code.binary("sub", left, 1))])
         code.goto(top)
         code.start(after)
+
+    def lane_by_lane(self, op: Op) -> list[Reg]:
+        with self.each_lane(op.args) as (lane, scalars):
+            self.put_result(lane, op.type, self.operations.apply(op, scalars))
+        return self.results(op.type)
 
     def put_result(self, lane: Reg, type_: Type, scalar: Reg) -> None:
         self.code.store(self.code.address(stored(type_), self._buffer(0), lane), self.to_memory(type_, scalar))

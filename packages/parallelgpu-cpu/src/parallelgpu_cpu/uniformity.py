@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from parallelgpu.ir import Atomic, Block, Body, Fail, If, Jump, Kernel, Load, Loop, Op, Repeat, Value
 
-from .operations import calls_libm
+from .operations import may_go_lane_by_lane
 
 # A value's shape says along which axes of the tile it varies.
 UNIFORM, LANES, ROWS = 0, 1, 2
@@ -33,7 +33,7 @@ class Uniformity:
                     shape = UNIFORM
                     for arg in statement.args:
                         shape |= shapes[arg]
-                    shapes[statement] = self.full if shape & LANES and calls_libm(statement) else shape
+                    shapes[statement] = self.full if shape & LANES and may_go_lane_by_lane(statement) else shape
                 case Load():
                     private = statement.storage.space == "private"
                     shapes[statement] = self.full if private else shapes[statement.args[0]]

@@ -1,0 +1,37 @@
+"""Rewrites a kernel into the operations that a target's vector units have."""
+
+from dataclasses import dataclass, replace
+
+from parallelgpu.ir import Body, Const, Kernel, Load, Op, Rewriter, Value
+
+from .hoisting import Hoisting
+from .maths import FUNCTIONS, Number
+from .target import Target
+
+
+@dataclass(frozen=True)
+class Lowered:
+    kernel: Kernel
+    prologue: Body  # runs once in each thread, before the kernel's body
+    speculative: set[Load]
+
+
+def lower(kernel: Kernel, target: Target) -> Lowered:
+    kernel = Rewriter().rewrite(kernel)
+    hoisting, lowering = Hoisting(kernel), _Lowering(target)
+    lowering.body(hoisting.prologue)
+    prologue, lowering.build.body = lowering.build.body, []
+    lowering.body(kernel.body)
+    speculative = {load for old in hoisting.speculative if isinstance(load := lowering.values.get(old), Load)}
+    return Lowered(replace(kernel, body=lowering.build.body), prologue, speculative)
+
+
+class _Lowering(Rewriter):
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self._target = target
+
+    def op(self, op: Op, args: list[Value]) -> Value:
+        if op.name in FUNCTIONS and self._target.fma and not all(isinstance(arg, Const) for arg in args):
+            return FUNCTIONS[op.name](*(Number(self.build, arg) for arg in args)).value
+        return super().op(op, args)

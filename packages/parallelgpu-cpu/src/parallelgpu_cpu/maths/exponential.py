@@ -1,0 +1,184 @@
+"""Exponentials, logarithms, powers, and the functions that are made of them."""
+
+import math
+
+from parallelgpu.ir import F32, F64, Const
+
+from .coefficients import ATANH, ERF, ERFC, EXP, EXPM1, FINE_ATANH, LOG, SINH, TANH
+from .numbers import Number, clamp, fma, polynomial, two_product, two_sum, where
+
+# Each is the nearest double and what that leaves.
+_LN2 = (0.6931471805599453, 2.3190468138462996e-17)
+_LOG2_E = (1.4426950408889634, 2.0355273740931033e-17)
+_LOG10_E = (0.4342944819032518, 1.098319650216765e-17)
+_LOG10_2 = (0.3010299956639812, -2.8037281277851704e-18)
+_TWO_THIRDS = (0.6666666666666666, 3.700743415417188e-17)
+
+
+def _nearest_power(x: Number, log2_base: float, shift: int = 0) -> tuple[Number, Number, Number]:
+    """x within the useful range; the integer n nearest to x * log2_base; and n + shift, coded for `_scale`."""
+    x = clamp(x, -(x.bias + x.fraction_bits + 2) / log2_base, (x.bias + 3) / log2_base)
+    rounder = x.rounder + 2 * x.bias + shift
+    coded = fma(x, log2_base, rounder)
+    return x, coded - rounder, coded.bits()
+
+
+def _scale(x: Number, coded: Number) -> Number:
+    """Multiplies by a power of two in two halves, so that it may overflow or go subnormal."""
+    half = (coded >> 1) << x.fraction_bits
+    return x * half.as_float() * ((coded << x.fraction_bits) - half).as_float()
+
+
+def _exp_near_zero(r: Number) -> Number:
+    return fma(fma(polynomial(EXP, r), r, 1), r, 1)
+
+
+def exp(x: Number, shift: int = 0) -> Number:
+    """exp(x) * 2**shift"""
+    x, n, coded = _nearest_power(x, _LOG2_E[0], shift)
+    high, low, _ = x.split(_LN2)
+    return _scale(_exp_near_zero(fma(n, -low, fma(n, -high, x))), coded)
+
+
+def exp2(x: Number) -> Number:
+    x, n, coded = _nearest_power(x, 1)
+    return _scale(_exp_near_zero((x - n) * _LN2[0]), coded)
+
+
+def expm1(x: Number) -> Number:
+    limited = clamp(x, -40, (x.bias + 1.25) * _LN2[0])
+    coded = fma(limited, _LOG2_E[0], x.rounder + x.bias - 1)
+    n, half_power = coded - (x.rounder + x.bias - 1), (coded.bits() << x.fraction_bits).as_float()
+    high, low, _ = x.split(_LN2)
+    head, tail = fma(n, -high, limited), n * -low
+    r = head + tail
+    half = fma(half_power, fma(r * r, polynomial(EXPM1, r), tail), fma(half_power, head, half_power - 0.5))
+    return where(abs(x) < 2.0**-60, x, half + half)
+
+
+def cosh(x: Number) -> Number:
+    half = exp(abs(x), -1)
+    return half + 0.25 / half
+
+
+def sinh(x: Number) -> Number:
+    a, z = abs(x), x * x
+    half = exp(a, -1)
+    return where(a < 1, fma(a * z, polynomial(SINH, z), a), half - 0.25 / half).with_sign_of(x)
+
+
+def tanh(x: Number) -> Number:
+    a, z = abs(x), x * x
+    return where(a < 0.625, fma(a * z, polynomial(TANH, z), a), 1 - 2 / (exp(a + a) + 1)).with_sign_of(x)
+
+
+def erf(x: Number) -> Number:
+    a = abs(x)
+    a = where(a > 6, 6, a)
+    z = a * a
+    far = fma(-exp(-z), polynomial(ERFC, 1 / (1 + a) - 0.375), 1)
+    return where(a < 1, fma(a, polynomial(ERF, z), a), far).with_sign_of(x)
+
+
+def _decompose(x: Number) -> tuple[Number, Number]:
+    """e and f such that a positive, finite x is 2**e * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+    subnormal, fraction_bits = x < 2.0 ** (1 - x.bias), x.fraction_bits
+    lowest = x.like(math.sqrt(0.5)).bits()
+    shifted = where(subnormal, x * 2.0**64, x).bits() + (x.like(1).bits() - lowest)
+    exponent = ((shifted >> fraction_bits) | x.like(x.rounder).bits()).as_float()
+    exponent -= where(subnormal, x.like(x.rounder + x.bias + 64), x.rounder + x.bias)
+    return exponent, ((shifted & (1 << fraction_bits) - 1) + lowest).as_float() - 1
+
+
+def _log_tail(f: Number) -> Number:
+    """log(1 + f) - f"""
+    if f.type is F32:
+        return f * f * polynomial(LOG, f)
+    s, half_square = f / (f + 2), 0.5 * f * f
+    z = s * s
+    return fma(s, fma(z, polynomial(ATANH, z), half_square), -half_square)
+
+
+def _with_log_edges(x: Number, usual: Number) -> Number:
+    return where(x > 0, where(x < math.inf, usual, x), where(x.equals(0), x.like(-math.inf), math.nan))
+
+
+def _natural(e: Number, f: Number, tail: Number) -> Number:
+    high, low, _ = e.split(_LN2)
+    return fma(e, high, f + fma(e, low, tail))
+
+
+def _rebased(f: Number, factor: tuple[float, float]) -> Number:
+    high, low, _ = f.split(factor)
+    return fma(f, high, fma(f, low, _log_tail(f) * high))
+
+
+def log(x: Number) -> Number:
+    e, f = _decompose(x)
+    return _with_log_edges(x, _natural(e, f, _log_tail(f)))
+
+
+def log2(x: Number) -> Number:
+    e, f = _decompose(x)
+    return _with_log_edges(x, e + _rebased(f, _LOG2_E))
+
+
+def log10(x: Number) -> Number:
+    e, f = _decompose(x)
+    high, low, _ = x.split(_LOG10_2)
+    return _with_log_edges(x, fma(e, high, fma(e, low, _rebased(f, _LOG10_E))))
+
+
+def log1p(x: Number) -> Number:
+    u = x + 1
+    e, f = _decompose(u)
+    usual = _natural(e, f, _log_tail(f) + (x - (u - 1)) / u)
+    return where(x.equals(0), x, _with_log_edges(u, usual))
+
+
+def _fine_log(x: Number) -> tuple[Number, Number]:
+    """The logarithm of a double to about 64 bits, as a sum."""
+    e, f = _decompose(x)
+    divisor, divisor_low = two_sum(f.like(2), f)
+    inverse = 1 / divisor
+    s = f * inverse
+    s_low = fma(-s, divisor_low, fma(-s, divisor, f)) * inverse
+    z, z_low = two_product(s, s)
+    cube, cube_low = two_product(z, s)
+    third, third_low = two_product(cube, _TWO_THIRDS[0])
+    third_low = fma(fma(z_low, s, cube_low), _TWO_THIRDS[0], fma(cube, _TWO_THIRDS[1], third_low))
+    rest = fma(cube * z, polynomial(FINE_ATANH, z), fma(s_low + s_low, fma(z, z, z) + 1, third_low))
+    series, series_low = two_sum(s + s, third)
+    whole, whole_low = two_product(e, _LN2[0])
+    high, low = two_sum(whole, series)
+    return two_sum(high, low + fma(e, _LN2[1], whole_low) + series_low + rest)
+
+
+def _positive_power(x: Number, y: Number) -> Number:
+    """Errs by well under half an ulp before its last rounding, so a power that is a float comes out exactly."""
+    if x.type is F32:
+        return exp(y.to(F64) * log(x.to(F64))).to(F32)
+    high, low = _fine_log(x)
+    product, product_low = two_product(y, _with_log_edges(x, high))
+    product_low = where(abs(product) < 1000, fma(y, low, product_low), 0)
+    product, n, coded = _nearest_power(product, _LOG2_E[0])
+    head, tail = fma(n, -_LN2[0], product), fma(n, -_LN2[1], product_low)
+    r = head + tail
+    first, first_low = two_sum(x.like(1), head)
+    return _scale(first + fma(r * r, polynomial(EXPM1, r), first_low + tail), coded)
+
+
+def power(x: Number, y: Number) -> Number:
+    match y.value:
+        case Const(value=2):
+            return x * x
+        case Const(value=3):
+            return x * x * x
+        case Const(value=-1):
+            return 1 / x
+        case Const(value=0.5):
+            return where(x.equals(-math.inf), math.inf, abs(x.apply("sqrt")))
+    size = where(y.equals(0) | x.equals(1) | (x.equals(-1) & y.equals(y)), 1, _positive_power(abs(x), y))
+    whole, half = y.apply("trunc").equals(y), y * 0.5
+    signed = where(whole & half.apply("trunc").differs(half), size.with_sign_of(x), size)
+    return where((x < 0) & (x > -math.inf) & ~whole, math.nan, signed)
