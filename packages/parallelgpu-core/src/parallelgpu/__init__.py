@@ -1,4 +1,20 @@
+"""Runs an ordinary Python loop body, over the data it captures, on CUDA, OpenCL or the CPU's vector units."""
+
 from .backend import hookimpl
 from .errors import CapacityError, CompileError, GpuError, NoDeviceError, RaceError
+from .runtime.discovery import devices
+from .runtime.gpu import Gpu, parallel_for
+from .runtime.options import GpuOptions
 
-__all__ = ["CapacityError", "CompileError", "GpuError", "NoDeviceError", "RaceError", "hookimpl"]
+__all__ = [
+    "CapacityError",
+    "CompileError",
+    "Gpu",
+    "GpuError",
+    "GpuOptions",
+    "NoDeviceError",
+    "RaceError",
+    "devices",
+    "hookimpl",
+    "parallel_for",
+]

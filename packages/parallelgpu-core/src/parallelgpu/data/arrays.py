@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ir
+from ..backend import Memory
 from ..frontend import half
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Reader
@@ -128,22 +129,32 @@ def layout(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...
     return Layout(form, shape, tuple(stride // unit for stride in strides), before // unit, before, size)
 
 
-def locate(array: np.ndarray[Any, Any]) -> tuple[Layout, int, bool]:
-    """An array's layout, the address of its lowest byte, and whether it is read-only."""
+class Place(NamedTuple):
+    layout: Layout
+    address: int  # of the lowest byte: on the host, or as an offset in `memory`
+    read_only: bool
+    memory: Memory | None = None
+
+
+def locate(array: np.ndarray[Any, Any]) -> Place:
     address, read_only = array.__array_interface__["data"]
     found = layout(array.dtype, array.shape, array.strides, address & 7)
-    return found, address - found.before, read_only
+    return Place(found, address - found.before, read_only)
 
 
-def capture_array(c: Compiler, source: Source, temporary: bool = False) -> Array:
-    """`source` gives an ndarray."""
+def capture_array(c: Compiler, source: Source, temporary: bool = False, commit: Source | None = None) -> Array:
+    """`source` gives an ndarray. The other arguments are as in `Backing`."""
+    return capture_place(c, c.sources.read("{}({})", locate, source), temporary, commit)
+
+
+def capture_place(c: Compiler, source: Source, temporary: bool = False, commit: Source | None = None) -> Array:
+    """`source` gives a Place."""
     sources = c.sources
-    if sources[source].dtype.kind not in "biufc" or sources[source].dtype.char in "gG":
-        unsupported(f"use `{source.label}`, an array of {sources[source].dtype}", "Convert it to a numeric dtype.")
-    located = sources.read("{}({})", locate, source)
-    found = sources.read("{}[0]", located)
+    found = sources.read("{}.layout", source)
     dtype, unit, rank, dense, is_reversed = sources.pin(sources.read("{}.form", found))
-    read_only = sources.pin(sources.read("{}[2]", located))
+    read_only = sources.pin(sources.read("{}.read_only", source))
+    if dtype.kind not in "biufc" or dtype.char in "gG":
+        unsupported(f"use `{source.label}`, an array of {dtype}", "Convert it to a numeric dtype.")
 
     def extent(axis: int) -> ir.Value:
         return sources.param(ir.I64, sources.read("{}.shape[{}]", found, axis, label=f"{source.label}.shape[{axis}]"))
@@ -151,9 +162,11 @@ def capture_array(c: Compiler, source: Source, temporary: bool = False) -> Array
     def stride(axis: int) -> ir.Value:
         if axis == dense:
             return ir.const(ir.I64, dtype.itemsize // unit)
-        return sources.param(ir.I64, sources.read("{}.strides[{}]", found, axis, label=f"{source.label}.strides[{axis}]"))
+        return sources.param(
+            ir.I64, sources.read("{}.strides[{}]", found, axis, label=f"{source.label}.strides[{axis}]")
+        )
 
     origin = sources.param(ir.I64, sources.read("{}.origin", found)) if is_reversed else ir.const(ir.I64, 0)
-    storage = c.service(Storages).add(located, temporary)
+    storage = c.service(Storages).add(source, temporary, commit)
     axes = range(rank)
     return Array(storage, dtype, unit, origin, tuple(map(extent, axes)), tuple(map(stride, axes)), not read_only)

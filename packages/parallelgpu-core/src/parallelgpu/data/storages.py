@@ -9,8 +9,9 @@ from ..frontend.sources import Source
 
 @dataclass(frozen=True)
 class Backing:
-    source: Source  # gives what `locate` does; the storage's byte 0 is the array's lowest byte
+    source: Source  # gives a Place; the storage's byte 0 is the array's lowest byte
     temporary: bool  # made for this call, so it overlaps nothing and needs no rollback
+    commit: Source | None  # gives a function to call after a loop that writes to the storage has succeeded
 
 
 class Storages:
@@ -18,11 +19,10 @@ class Storages:
 
     def __init__(self, c: Compiler) -> None:
         self.backings: dict[ir.Storage, Backing] = {}
-        self.commits: list[Source] = []  # each gives a function that is called once the whole loop has succeeded
 
-    def add(self, source: Source, temporary: bool = False) -> ir.Storage:
+    def add(self, source: Source, temporary: bool = False, commit: Source | None = None) -> ir.Storage:
         storage = ir.Storage(source.label)
-        self.backings[storage] = Backing(source, temporary)
+        self.backings[storage] = Backing(source, temporary, commit)
         return storage
 
 

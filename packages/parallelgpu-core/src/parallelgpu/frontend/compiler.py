@@ -51,6 +51,9 @@ class Compiler(Flow):
     def __init__(self, sources: Sources, capturer: Callable[["Compiler", Source], Val], python_float: ir.Type) -> None:
         super().__init__(python_float)
         self.sources = sources
+        self.scratch_bytes = 0
+        self.owner: object = None  # stands for the Gpu, whose buffers alone may be captured
+        self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
         self._depth = self._steps = 0

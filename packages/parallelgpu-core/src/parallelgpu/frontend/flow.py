@@ -60,7 +60,7 @@ class Flow:
         self.python_float = python_float
         self.state: State = {}
         self.location: Location | None = None
-        self.rank: ir.Value = ir.const(ir.U64, 0)  # the current iteration's row-major position
+        self.rank: Callable[[], ir.Value] = lambda: ir.const(ir.U64, 0)  # builds the iteration's row-major position
         self.sites: list[Site] = []
         self.origins: list[Location | None] = [None]
         self._edges: list[Edge] = []
@@ -241,7 +241,7 @@ class Flow:
     def fail(self, error: Val) -> NoReturn:
         """Ends the iteration with the exception that `error` is, or raises, on the host."""
         words = [to_word(self.build, leaf) for leaf in recorded_leaves(error)]
-        self.build.fail([self.rank, ir.const(ir.U64, len(self.sites)), *words])
+        self.build.fail([self.rank(), ir.const(ir.U64, len(self.sites)), *words])
         self.sites.append(Site(self.location, error))
         raise PathEnded
 

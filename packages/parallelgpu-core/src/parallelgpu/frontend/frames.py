@@ -207,12 +207,20 @@ class Frame:
 
 
 def _cells_read(body: syntax.Body) -> list[str]:
-    names = [each.source.name for each in body if isinstance(each, syntax.Assign) and isinstance(each.source, syntax.Cell)]
-    return names + [name for each in body if isinstance(each, syntax.If | syntax.Block) for name in _cells_read(each.body)]
+    names = [
+        each.source.name for each in body if isinstance(each, syntax.Assign) and isinstance(each.source, syntax.Cell)
+    ]
+    return names + [
+        name for each in body if isinstance(each, syntax.If | syntax.Block) for name in _cells_read(each.body)
+    ]
 
 
 def iterate(
-    c: "Compiler", iterable: Val, run: Callable[[Val], Any], changing: list[Register] | None = None, unroll: bool = False
+    c: "Compiler",
+    iterable: Val,
+    run: Callable[[Val], Any],
+    changing: list[Register] | None = None,
+    unroll: bool = False,
 ) -> Val:
     """Compiles `run(item)` for each item. `unroll` asks to unroll any short sequence of constant length."""
     if isinstance(iterable, Union):

@@ -62,7 +62,9 @@ class Merger:
         if len(options) == 1:
             return options[0]
         order = {key: position for position, key in enumerate(kinds)}
-        tags = [value and self._tag(path, value, [order[key] for key in offers[path]]) for path, value in enumerate(column)]
+        tags = [
+            value and self._tag(path, value, [order[key] for key in offers[path]]) for path, value in enumerate(column)
+        ]
         return Union(self._merge_leaf(tuple(tags)), tuple(options))
 
     def _merge_option(self, key: Hashable, example: Val, offers: list[dict[Hashable, Val]]) -> Val:

@@ -112,6 +112,10 @@ class Sources:
             self.binder.constants[source.variable] = self[source]
         return source.variable
 
+    def keep_constants(self) -> None:
+        """A failure's message may name any of them."""
+        self.binder.constants.update({name: thing for name, thing in self.objects.items() if name.startswith("k")})
+
     def _as_sources(self, operands: tuple[Any, ...]) -> list[Source]:
         return [each if isinstance(each, Source) else self.constant(each) for each in operands]
 

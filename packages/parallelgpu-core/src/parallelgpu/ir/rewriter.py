@@ -108,6 +108,13 @@ class Rewriter:
         if not jumps or jumps == block.body[-1:]:
             self.build.body += block.body[: len(block.body) - len(jumps)]
             return jumps[0].args if jumps else ()
+        for at, branch in enumerate(block.body if len(jumps) == 1 else ()):
+            if isinstance(branch, If) and branch.body[-1] is jumps[0] and not branch.rare:
+                # The one way on becomes the main path, so that an `assert` has the form of a check.
+                self.build.body += block.body[:at]
+                self.build.body.append(If((self.build.op("not", *branch.args),), block.body[at + 1 :]))
+                self.build.body += branch.body[:-1]
+                return jumps[0].args
         self.build.body.append(block)
         results: dict[tuple[Value, ...], Value] = {}
         columns = list(zip(*(jump.args for jump in jumps), strict=True))

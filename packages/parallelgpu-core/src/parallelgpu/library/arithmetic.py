@@ -78,7 +78,11 @@ def calculate(c: Compiler, function: Callable[..., Any], *args: Val) -> Val:
     """An operator on scalars."""
     ufunc, classes = UFUNCS[function], [arg.python_type for arg in args]
     compares = ufunc in COMPARISONS or ufunc in MIRRORED
-    if compares and any(map(is_big_constant, args)) and not any(issubclass(cls, (float, np.inexact)) for cls in classes):
+    if (
+        compares
+        and any(map(is_big_constant, args))
+        and not any(issubclass(cls, (float, np.inexact)) for cls in classes)
+    ):
         stand_ins = [arg if is_big_constant(arg) else c.constant(arg.python_type(0)) for arg in args]
         return c.constant(function(*map(constant_of, stand_ins)))
     # np.float64 derives from float, so a Python complex on its left takes it as one.
@@ -113,7 +117,9 @@ def _on_ints(c: Compiler, function: Callable[..., Any], *args: Val) -> Val:
         return boolean(c.build.op(_BITWISE[function], *map(c.truth, args)))
     if function is operator.truediv and any(map(is_big_constant, args)):
         return calculate(c, function, *(cast(c, arg, float) for arg in args))
-    a, *rest = [ints.from_integer(c, x) if isinstance(x, Number) else ints.from_constant(c, constant_of(x)) for x in args]
+    a, *rest = [
+        ints.from_integer(c, x) if isinstance(x, Number) else ints.from_constant(c, constant_of(x)) for x in args
+    ]
     if not rest:
         return _on_one_int(c, function, a)
     b, ufunc = rest[0], UFUNCS[function]
@@ -191,7 +197,7 @@ def _power_of_ints(base: int, exponent: int) -> Any:
 
 def _check_power(function: Any, result: Any, *operands: Any) -> None:
     """Python raises where a finite operand gives no finite result."""
-    if not np.isfinite(strong(result)) and all(np.isfinite(strong(each)) for each in operands):
+    if rarely(not np.isfinite(strong(result))) and all(np.isfinite(strong(each)) for each in operands):
         if isinstance(result, float) and math.isnan(result):
             raise ValueError("a negative float to a fractional power is complex: write complex(x) ** y")
         fail_like(function, *operands)

@@ -35,7 +35,9 @@ def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
             view = with_axis(view.at(c, axis, positions.start), axis, positions.length(c), stride)
         else:
             message = f"index {{}} is out of bounds for axis {original_axis} with size {{}}"
-            view = view.at(c, axis, position_in(c, c.split(each, lambda x: _integer_key(c, x)), view.shape[axis], message))
+            view = view.at(
+                c, axis, position_in(c, c.split(each, lambda x: _integer_key(c, x)), view.shape[axis], message)
+            )
             axis -= 1
         axis, original_axis = axis + 1, original_axis + (not is_static(each, None))
     return view, not view.shape and not any(is_static(each, ...) for each in keys)

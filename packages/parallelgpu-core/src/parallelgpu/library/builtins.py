@@ -27,7 +27,11 @@ def _int(c: Compiler, value: Val) -> Val:
 def _index(c: Compiler, value: Val) -> Val:
     if isinstance(value, Number) and hasattr(value.cls, "__index__") and value.cls is not np.bool_:
         return ints.from_integer(c, value)
-    return by_method(operator.index, "__index__", c, value) if not is_numeric(value) else c.fail_like(operator.index, value)
+    return (
+        by_method(operator.index, "__index__", c, value)
+        if not is_numeric(value)
+        else c.fail_like(operator.index, value)
+    )
 
 
 @lowers(float, pure=True)
@@ -129,13 +133,15 @@ def _round(number: Any, ndigits: Any = None) -> Any:
         return int(primitive("rint", number) if isinstance(number, (float, np.floating)) else number)
     if isinstance(number, np.generic):
         return np.round(number, ndigits)
-    return _round_int(int(number), ndigits) if isinstance(number, int) else _round_float(number, operator.index(ndigits))
+    return (
+        _round_int(int(number), ndigits) if isinstance(number, int) else _round_float(number, operator.index(ndigits))
+    )
 
 
 def _round_int(n: int, digits: int) -> int:
     if digits >= 0:
         return n
-    unit = int(10 ** -digits)
+    unit = int(10**-digits)
     quotient, rest = divmod(n, unit)
     return (quotient + (rest > unit - rest or (rest == unit - rest and quotient % 2 == 1))) * unit
 

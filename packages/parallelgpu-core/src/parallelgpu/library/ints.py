@@ -158,7 +158,7 @@ def modulo(c: Compiler, a: Number, m: Number) -> Number:
 
     def from_residue(a: Number) -> Number:
         size = magnitude(c, m)
-        residue = _residue(c, a, size)
+        residue = op("min", _residue(c, a, size), op("sub", size, 1))  # so that interval analysis knows
         negative = op("and", is_negative(c.build, m), op("ne", residue, 0))
         return Number(int, c.build.cast(op("select", negative, op("sub", residue, size), residue), ir.I64), m.unsigned)
 

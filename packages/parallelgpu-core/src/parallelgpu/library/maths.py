@@ -11,7 +11,7 @@ from ..frontend.compiler import Compiler
 from ..frontend.rules import implements, lowers
 from ..frontend.values import Static, Val
 from .arithmetic import strong, weak
-from .primitives import fail_like, primitive
+from .primitives import fail_like, primitive, rarely
 from .ufuncs import gcd
 
 
@@ -27,7 +27,7 @@ def _total(function: Any, name: str, *args: Any) -> Any:
 def _checked(function: Any, name: str, *args: Any) -> Any:
     reals = tuple(map(real, args))
     result = primitive(name, *reals)
-    if not np.isfinite(result):
+    if rarely(not np.isfinite(result)):
         invalid = result != result and all(x == x for x in reals)  # noqa: PLR0124
         if invalid or all(np.isfinite(x) for x in reals):
             fail_like(function, *args)

@@ -76,7 +76,9 @@ def _is_callable(c: Compiler, value: Val) -> Val:
 @lowers((type, "__call__"), unions=True, low_bits=True)
 def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) -> Val:
     cls = class_.object
-    if type(cls).__call__ is not type.__call__ or not (cls.__new__ is object.__new__ or hasattr(cls.__new__, "__code__")):
+    if type(cls).__call__ is not type.__call__ or not (
+        cls.__new__ is object.__new__ or hasattr(cls.__new__, "__code__")
+    ):
         unsupported(f"make a `{name_of(cls)}`")
     if cls.__new__ is object.__new__:
         instance = _new_object(c, class_)

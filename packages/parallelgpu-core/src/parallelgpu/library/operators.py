@@ -120,7 +120,11 @@ def _is(c: Compiler, a: Val, b: Val) -> Val:
     if isinstance(a, Host) and isinstance(b, Host):
         return boolean(c.sources.param(ir.BOOL, c.sources.read("{} is {}", a.source, b.source)))
     left, right = getattr(a, "identity", None), getattr(b, "identity", None)
-    if isinstance(left, Identity) and isinstance(right, Identity) and (left is right or not (left.ambiguous or right.ambiguous)):
+    if (
+        isinstance(left, Identity)
+        and isinstance(right, Identity)
+        and (left is right or not (left.ambiguous or right.ambiguous))
+    ):
         return boolean(left is right)
     unsupported(f"tell whether two {a.python_type.__name__} objects are the same one", "Compare them with ==.")
 

@@ -1,0 +1,109 @@
+"""Turns small branches without effects into selects. Where the arms agree, as a Union's often do, nothing is left."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from ..ir import FALSE, OPERATIONS, TRUE, Block, Body, Builder, Fail, If, Jump, Kernel, Op, Rewriter, Value
+
+BUDGET = 10  # cheap operations that may run although their results are not needed
+_LARGEST = 200  # statements in a block that is worth a try
+_SLOW = {"div", "sqrt", "quot", "rem", "fmod", "floordiv", "mod", "muladdmod", "mul_overflows", "mulhi"}
+
+
+def flatten_branches(kernel: Kernel) -> Kernel:
+    return _Flattener().rewrite(kernel)
+
+
+class _Flattener(Rewriter):
+    def close(self, block: Block, jumps: list[Jump]) -> Sequence[Value]:
+        if len(jumps) > 1 and _is_pure(block.body, {block}, [_LARGEST]):
+            build = self.build
+            length, mark = len(build.body), build.mark()
+            flat = _Flat(build)
+            results = flat.block(block, TRUE)
+            if flat.waste() <= (BUDGET if block.params else 0) and build.reachable:
+                return results
+            del build.body[length:]
+            build.forget(mark)
+        return super().close(block, jumps)
+
+
+def _is_pure(body: Body, labels: set[Block], room: list[int]) -> bool:
+    room[0] -= len(body)
+    for statement in body:
+        match statement:
+            case If() if not statement.rare and _is_pure(statement.body, labels, room):
+                pass
+            case Block() if _is_pure(statement.body, labels | {statement}, room):
+                pass
+            case Jump() if statement.target in labels:
+                pass
+            case Op() | Fail():
+                pass
+            case _:
+                return False
+    return room[0] >= 0
+
+
+class _Flat:
+    """Copies a block as straight code, with a condition for each path through it."""
+
+    def __init__(self, build: Builder) -> None:
+        self.build, self.values = build, dict[Value, Value]()
+        self.arrivals: defaultdict[Block, list[tuple[Value, list[Value]]]] = defaultdict(list)
+        self.speculated: Counter[Op] = Counter()
+        self.start = len(build.body)
+
+    def waste(self) -> int:
+        """What several arms compute alike is not wasted."""
+        new = {each for each in self.build.body[self.start :] if isinstance(each, Op)}
+        alone = [op for op, count in self.speculated.items() if count == 1 and op in new]
+        return sum(BUDGET + 1 if op.name in _SLOW or OPERATIONS[op.name].approximate else 1 for op in alone)
+
+    def block(self, block: Block, path: Value) -> list[Value]:
+        self._body(block.body, path)
+        *others, (_, results) = self.arrivals[block] or [(FALSE, [])]
+        for taken, args in reversed(others):
+            results = [self.build.op("select", taken, *pair) for pair in zip(args, results, strict=True)]
+        return results
+
+    def _body(self, body: Body, path: Value) -> None:
+        op = self.build.op
+        if _only_fails(body):
+            self._check(body, path)
+            return
+        for position, statement in enumerate(body):
+            args = [self.values.get(arg, arg) for arg in statement.args]
+            match statement:
+                case Op():
+                    # `exact` may rest on the branch, so it does not survive speculation.
+                    copy = op(statement.name, *args, to=statement.type, exact=statement.exact and path is TRUE)
+                    self.values[statement] = copy
+                    if path is not TRUE and isinstance(copy, Op):
+                        self.speculated[copy] += 1
+                case If():
+                    self._body(statement.body, op("and", path, args[0]))
+                    if not _only_fails(statement.body):
+                        path = op("and", path, op("not", args[0]))
+                    if _only_fails(body[position + 1 :]):
+                        self._check(body[position + 1 :], path)
+                        return
+                case Block():
+                    self.values.update(zip(statement.params, self.block(statement, path), strict=True))
+                    path = reduce(partial(op, "or"), [taken for taken, _ in self.arrivals[statement]], FALSE)
+                case Jump():
+                    self.arrivals[statement.target].append((path, args))
+                case Fail():
+                    self._check([statement], path)
+
+    def _check(self, body: Body, condition: Value) -> None:
+        copier = Rewriter(self.build)
+        copier.values = self.values
+        if condition is not FALSE:
+            with self.build.nest(If((condition,))):
+                copier.body(body)
+
+
+def _only_fails(body: Body) -> bool:
+    return isinstance(body[-1], Fail) and all(isinstance(each, Op) for each in body[:-1])

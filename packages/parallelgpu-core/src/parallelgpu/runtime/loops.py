@@ -1,0 +1,119 @@
+"""A traced loop, and the variants of it that have been compiled for one device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .. import ir
+from ..backend import Device, Program, Region
+from ..passes import Specialised, simplify, specialise
+from ..passes.aliases import merge_storages
+from .options import GpuOptions
+from .overlaps import Overlaps, find_overlaps, merged_region
+from .spaces import Axes, describe_iteration
+from .tracing import Bindings, Trace, deep_stack
+from .transfers import Traffic, launch_in_place, launch_on_copies
+
+# Past either limit, calls that meet no precondition share one variant that assumes nothing.
+MAX_VARIANTS, MAX_PROGRAMS = 16, 6
+MAX_OVERLAP_PATTERNS = 32
+
+
+@dataclass(frozen=True)
+class Variant:
+    specialised: Specialised
+    program: Program
+    storages: list[int]  # for each of the kernel's, its position among the call's regions
+    at_risk: list[int]  # positions among the kernel's storages of those that a failure must restore
+
+
+class Family:
+    """The variants for one pattern of overlaps. The region of a merged storage replaces its first member's."""
+
+    def __init__(self, trace: Trace, overlaps: Overlaps) -> None:
+        self.trace, self.variants = trace, list[Variant]()
+        self._programs: dict[str, Program] = {}
+        storages = trace.kernel.storages
+        self._positions = {storage: position for position, storage in enumerate(storages)}
+        starts = {at: ir.Param(ir.I64, f"start of {storages[at].name}") for group in overlaps for _, at in group}
+        self._params = [*trace.kernel.params, *starts.values()]
+        self.twins = [(at, group[0].storage) for group in overlaps for at in dict.fromkeys(twin for _, twin in group)]
+        moved = {storages[at]: (storages[group[0].storage], starts[twin]) for group in overlaps for at, twin in group}
+        self._kernel = simplify(merge_storages(trace.kernel, moved) if moved else trace.kernel)
+
+    def specialise(self, values: Sequence[Any]) -> Specialised:
+        trusting = len(self.variants) < MAX_VARIANTS and len(self._programs) < MAX_PROGRAMS
+        with deep_stack():
+            return specialise(self._kernel, self.trace.extents, dict(zip(self._params, values, strict=True)), trusting)
+
+    def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Sequence[Any]]:
+        """The first variant that fits a call, compiled now if need be, and the scalars for it."""
+        for variant in self.variants:
+            if (scalars := variant.specialised.scalars(values)) is not None:
+                return variant, scalars
+        specialised = self.specialise(values)
+        kernel = specialised.kernel
+        with deep_stack():
+            text = ir.show(kernel)
+            program = self._programs.get(text) or self._programs.setdefault(text, device.compile(kernel))
+        storages = [self._positions[storage] for storage in kernel.storages]
+        written = kernel.written() if kernel.record_length() else set()
+        lasting = [not self.trace.backings[position].temporary for position in storages]
+        at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
+        self.variants.append(Variant(specialised, program, storages, at_risk))
+        return self.variant(values, device)
+
+
+class Loop:
+    def __init__(self, trace: Trace, device: Device, options: GpuOptions) -> None:
+        self.trace, self.device, self.options = trace, device, options
+        written = trace.kernel.written()
+        self._written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
+        self.families: dict[Overlaps, Family] = {}
+
+    @cached_property
+    def bind(self) -> Callable[[Any, Axes], Bindings | None]:
+        """Reads a call's captures afresh. Gives None if they are not of the kinds that were traced."""
+        return self.trace.binder.function(self.trace.result)
+
+    def arrange(self, bindings: Bindings) -> tuple[Family, Sequence[Any], list[Region]]:
+        """A call's family, the values of that family's parameters, and a region for each traced storage."""
+        values, places, _ = bindings
+        regions = [Region(place.memory, place.address, place.layout.size) for place in places]
+        overlaps = find_overlaps(places, self._written)
+        if (family := self.families.get(overlaps)) is None:
+            if len(self.families) >= MAX_OVERLAP_PATTERNS:
+                self.families.clear()
+            with deep_stack():
+                family = self.families[overlaps] = Family(self.trace, overlaps)
+        if overlaps:
+            for group in overlaps:
+                regions[group[0].storage] = merged_region(places, group)
+            values = [*values, *(places[at].address - regions[whole].start for at, whole in family.twins)]
+        return family, values, regions
+
+    def run(self, body: Any, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Traffic:
+        family, values, regions = self.arrange(bindings)
+        variant, scalars = family.variant(values, self.device)
+        regions, traffic = [regions[position] for position in variant.storages], Traffic()
+        if not self.device.shares_host_memory:
+            footprints = variant.specialised.footprints(values)
+            record = launch_on_copies(self.device, variant.program, extents, scalars, regions, footprints, traffic)
+        elif variant.at_risk:
+            footprints = variant.specialised.footprints(values)
+            at_risk = [(regions[at], footprints[at]) for at in variant.at_risk if regions[at].memory is None]
+            record = launch_in_place(variant.program, extents, scalars, regions, at_risk, traffic)
+        else:
+            record = variant.program.launch(extents, scalars, regions)
+        if record:
+            raise self._failure(record, body, axes)
+        for commit in bindings[2]:
+            commit()
+        return traffic
+
+    def _failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
+        rank, site, *words = record
+        binder = self.trace.binder
+        objects = binder.constants | (binder.function("locals()")(body, axes) or {})
+        return self.trace.sites[site].exception(words, objects, describe_iteration(axes, rank))

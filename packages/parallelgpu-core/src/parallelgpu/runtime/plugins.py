@@ -1,0 +1,51 @@
+"""Loads the plugins of the entry-point group "parallelgpu"."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+import pluggy
+
+from .. import library  # noqa: F401  # importing it fills the table of rules
+from ..backend import Backend, hooks
+from ..data.captures import register_builtins
+from ..data.registry import Registry
+
+
+class Plugins:
+    """`loaders` are the plugins' names, each with a function that imports it. One that fails is reported and skipped."""
+
+    def __init__(self, loaders: Iterable[tuple[str, Callable[[], Any]]]) -> None:
+        self.manager = pluggy.PluginManager("parallelgpu")
+        self.manager.add_hookspecs(hooks)
+        self.registry = Registry()
+        register_builtins(self.registry)
+        self.backends: dict[str, Backend] = {}
+        self.failures: dict[str, str] = {}
+        for name, load in loaders:
+            try:
+                self.add(load(), name)
+            except Exception as error:
+                self.failures[name] = f"the plugin failed to load: {type(error).__name__}: {error}"
+                warnings.warn(f"parallelgpu skips {name!r}: {self.failures[name]}", RuntimeWarning, stacklevel=2)
+
+    def add(self, plugin: object, name: str) -> None:
+        others = self.manager.get_plugins()
+        try:
+            self.manager.register(plugin, name)
+            self.manager.check_pending()
+            offers = self.manager.subset_hook_caller("parallelgpu_backends", others)()
+            backends = {backend.name.lower(): backend for offer in offers for backend in offer}
+            self.manager.subset_hook_caller("parallelgpu_register", others)(registry=self.registry)
+        except Exception:
+            if plugin not in others and self.manager.is_registered(plugin):
+                self.manager.unregister(plugin)
+            raise
+        self.backends = dict(sorted((self.backends | backends).items(), key=lambda item: -item[1].priority))
+
+
+@cache
+def plugins() -> Plugins:
+    return Plugins((entry.name, entry.load) for entry in entry_points(group="parallelgpu"))

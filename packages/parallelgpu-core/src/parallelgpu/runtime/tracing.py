@@ -1,0 +1,118 @@
+"""Runs the front end on a body and a space, and keeps what later calls need of it."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from .. import ir
+from ..data.arrays import Place
+from ..data.registry import Registry
+from ..data.storages import Backing, Lessons, Recompile, Storages
+from ..errors import CompileError
+from ..frontend.compiler import Compiler
+from ..frontend.failures import Site
+from ..frontend.flow import PathEnded
+from ..frontend.numbers import integer
+from ..frontend.ranges import Range
+from ..frontend.sources import Binder, Sources
+from ..frontend.values import Generator, Val
+from .options import GpuOptions
+from .spaces import Axes
+
+_STACK_FRAMES = 6000  # the compiler's own, for the deepest nesting that it accepts
+
+
+class Bindings(NamedTuple):
+    """What one call gives a trace."""
+
+    values: Sequence[Any]  # for the kernel's parameters
+    places: Sequence[Place]  # for its storages
+    commits: Sequence[Callable[[], Any]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Holds none of the data that the body captured."""
+
+    kernel: ir.Kernel
+    extents: list[ir.Param]
+    backings: list[Backing]  # for the kernel's storages
+    sites: list[Site]
+    binder: Binder
+    result: str  # the binder's expression for Bindings
+
+
+def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner: object) -> tuple[Trace, Bindings]:
+    lessons: dict[object, object] = {}
+    while True:
+        c = Compiler(Sources(body, axes), registry.capture, ir.F64 if options.python_float == "float64" else ir.F32)
+        c.scratch_bytes, c.owner = options.scratch_bytes, owner
+        c.service(Lessons).update(lessons)
+        try:
+            with deep_stack(), np.errstate(all="ignore"):
+                return _trace_once(c, options)
+        except Recompile:
+            lessons = c.service(Lessons)
+        except CompileError as error:
+            error.location = error.location or c.location
+            raise error.with_traceback(None) from None
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Python frames take no room on the C stack, so the limit can safely rise."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _STACK_FRAMES)
+    try:
+        yield
+    except RecursionError:
+        raise CompileError("the loop body nests too deeply", "Split it over several loops.") from None
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
+    sources = c.sources
+    indices = [ir.Value(ir.I64) for _ in range(sources.pin(sources.read("len({})", sources.SPACE)))]
+    extents, arguments = zip(*(_axis(c, axis, index) for axis, index in enumerate(indices)), strict=True)
+
+    def rank() -> ir.Value:
+        position = indices[0]
+        for index, extent in zip(indices[1:], extents[1:], strict=True):
+            position = c.build.op("add", c.build.op("mul", position, extent), index)
+        return c.build.cast(position, ir.U64)
+
+    c.rank = rank
+    with suppress(PathEnded):
+        if isinstance(c.call(c.capture(sources.BODY), *arguments), Generator):
+            raise CompileError("a loop body cannot be a generator", "Use gpu.collect() to gather results.")
+    while c.finishers:
+        c.finishers.pop(0)()
+
+    backings = c.service(Storages).backings
+    name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
+    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
+    written = kernel.written()
+    commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
+    parts = sources.params.values(), [each.source for each in backings.values()], commits
+    result = ", ".join(f"({''.join(sources.keep(source) + ', ' for source in part)})" for part in parts)
+    sources.keep_constants()
+    traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, result)
+    return traced, Bindings(*([sources[source] for source in part] for part in parts))
+
+
+def _axis(c: Compiler, axis: int, index: ir.Value) -> tuple[ir.Param, Val]:
+    """An axis's extent, and the body's argument for it."""
+    sources = c.sources
+    source = sources.read("{}[{}]", sources.SPACE, axis)
+    if isinstance(sources[source], range):
+        argument = cast(Range, c.capture(source)).item(c, index)
+        source = sources.read("len({})", source)
+    else:
+        sources.require("type({}) is {}", source, int)
+        argument = integer(index)
+    return cast(ir.Param, sources.param(ir.I64, source)), argument
