@@ -11,23 +11,23 @@ from pathlib import Path
 from cuda.bindings import nvrtc
 
 HEADER = Path(__file__).with_name("kernel.h")
+OPTIONS = ["-std=c++17", "-O1", "-w", "-pipe", "-ffp-contract=off", "-fno-builtin", "-fno-exceptions"]
+OPTIONS += ["-fsanitize=integer-divide-by-zero,shift-exponent,alignment", "-fsanitize-undefined-trap-on-error"]
+OPTIONS += ["-shared", "-fPIC", "-nostdlib"]
 
 
-def build_for_host(text, folder):
-    entry = re.search(r"__global__ void (\w+)", text)
-    if entry is None or (library := folder / f"{entry[1]}.so").exists():
+def build_for_host(text, entry, folder):
+    library, stamp = folder / f"{entry}.so", folder / f"{entry}.cu"
+    if stamp.exists() and stamp.read_text() == text:
         return
     # As members of a struct, the kernel and its helpers see the indices of their own thread.
     members = text.replace('extern "C"', "")
-    threads = "atomic" in text
-    unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry[1]}, {int(threads)})\n"
-    options = ["-std=c++17", "-O1", "-w", "-pipe", "-ffp-contract=off", "-fno-builtin", "-fno-exceptions"]
-    options += ["-fsanitize=integer-divide-by-zero,shift-exponent,alignment", "-fsanitize-undefined-trap-on-error"]
+    unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry}, {int('atomic' in text)})\n"
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         draft = Path(drafts, library.name)
-        command = ["g++", *options, "-shared", "-fPIC", "-nostdlib", "-include", HEADER, "-xc++", "-", "-o", draft]
-        subprocess.run(command, input=unit.encode(), check=True)
+        subprocess.run(["g++", *OPTIONS, "-include", HEADER, "-xc++", "-", "-o", draft], input=unit.encode(), check=True)
         draft.replace(library)
+    stamp.write_text(text)
 
 
 def install(folder):
@@ -41,7 +41,8 @@ def install(folder):
     def compile_program(program, *args):
         (status,), text = compile_(program, *args), texts.pop(int(program), "")
         if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            build_for_host(text, Path(folder))
+            for entry in re.findall(r"__global__ void (\w+)", text):
+                build_for_host(text, entry, Path(folder))
         return (status,)
 
     nvrtc.nvrtcCreateProgram, nvrtc.nvrtcCompileProgram = create_program, compile_program
