@@ -57,8 +57,8 @@ def _range(c: Compiler, source: Source) -> Val:
     if not c.sources.pin(c.sources.read("max(abs({}), abs({}), abs({})) < 2**63", start, stop, step)):
         unsupported(f"use `{source.label}`, a range that does not fit in 64 bits")
     unit_step = c.sources.pin(c.sources.read("{} == 1", step))
-    bounds = (c.sources.param(ir.I64, each) for each in (start, stop))
-    return Range(*bounds, step=ir.const(ir.I64, 1) if unit_step else c.sources.param(ir.I64, step))
+    first, end = (c.sources.param(ir.I64, each) for each in (start, stop))
+    return Range(first, end, ir.const(ir.I64, 1) if unit_step else c.sources.param(ir.I64, step))
 
 
 def _tuple(c: Compiler, source: Source) -> Val:
@@ -124,6 +124,7 @@ def _instance(c: Compiler, source: Source) -> Val:
 
 
 def register_builtins(registry: Registry) -> None:
+    cls: type
     register = registry.register_capturer
     register(object, _instance)
     register(bool, lambda c, source: Number(bool, c.sources.param(ir.BOOL, source)))

@@ -149,7 +149,7 @@ class Compiler(Flow):
         if self._depth >= MAX_CALL_DEPTH:
             raise CompileError(
                 f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
-                "Recursion must end at a depth that is known when compiling. Write it as a loop, with a list for a stack.",
+                "Recursion must end at a depth known when compiling. Write it as a loop, with a list for a stack.",
             )
         self._depth += 1
         try:

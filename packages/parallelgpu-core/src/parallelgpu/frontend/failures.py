@@ -85,7 +85,7 @@ def replay(doomed: syntax.Doomed, variables: dict[Any, Any], home: Callable[...,
 
     def read(operand: Any) -> Any:
         if isinstance(operand, syntax.Global):
-            return {**home.__builtins__, **home.__globals__}[operand.name]  # type: ignore[attr-defined]
+            return {**home.__builtins__, **home.__globals__}[operand.name]
         return operand.value if isinstance(operand, syntax.Literal) else variables[operand]
 
     def run(body: syntax.Body) -> None:

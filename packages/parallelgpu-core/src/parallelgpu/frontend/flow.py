@@ -194,7 +194,7 @@ class Flow:
         merged = _merge_states(back, [header, end])
         if back.widened or back.mark_ambiguous(merged.values()):
             return False
-        carried, following = set(start.merged.values()), {}
+        carried, following = set(start.merged.values()), dict[Any, ir.Value]()
         for old, new in back.merged:
             if new is not None and (old not in carried or following.setdefault(old, new) is not new):
                 return False

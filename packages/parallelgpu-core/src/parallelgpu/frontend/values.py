@@ -29,7 +29,7 @@ class Identity:
 
 
 @cache
-def _essential_fields(cls: type) -> tuple[str, ...]:
+def _essential_fields(cls: Any) -> tuple[str, ...]:
     return tuple(each.name for each in fields(cls) if each.compare)
 
 

@@ -45,9 +45,15 @@ def _overflows(apply: Callable[[int, int], int]) -> Callable[[Type, int, int], b
 def _fused(a: float, b: float, c: float) -> float:
     from fractions import Fraction  # slow to import, and rarely needed
 
-    rounded_twice = a * b + c
-    exact = np.isfinite([a, b, c, rounded_twice]).all() and Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
-    return float(exact) if exact else rounded_twice
+    if not np.isfinite([a, b, c]).all():
+        return c if np.isfinite([a, b]).all() else a * b + c
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    if abs(exact) >= 2**1024 - 2**970:
+        return math.inf if exact > 0 else -math.inf
+    nearest = float(exact)
+    if isinstance(a, np.float32) and nearest != exact and np.float64(nearest).view(np.int64) % 2 == 0:
+        return math.nextafter(nearest, math.inf if exact > nearest else -math.inf)  # odd, so it rounds again safely
+    return nearest if exact else a * b + c
 
 
 def _gamma(function: Callable[[float], float], at_poles: Callable[[float], float]) -> Callable[[float], float]:

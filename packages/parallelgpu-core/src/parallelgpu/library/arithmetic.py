@@ -164,7 +164,7 @@ def _compare_int_and_float(compare: Any, a: Any, b: Any) -> Any:
             excess = whole - int(float(whole))
         else:
             nearest = float(whole) / 2
-            excess = (whole // 2 - int(np.uint64(nearest) if 0 < nearest else np.int64(nearest))) * 2 + whole % 2
+            excess = (whole // 2 - int(np.uint64(nearest) if nearest > 0 else np.int64(nearest))) * 2 + whole % 2
         return compare(excess, 0) if isinstance(a, int) else compare(0, excess)
     return compare(float(a), float(b))
 

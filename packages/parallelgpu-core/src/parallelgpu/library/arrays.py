@@ -88,7 +88,8 @@ def _rank(c: Compiler, array: Array) -> Val:
 
 @lowers((np.ndarray, "size"), is_property=True)
 def _size(c: Compiler, array: Array) -> Val:
-    return integer(reduce(lambda a, b: c.build.op("mul", a, b), array.shape, ir.const(ir.I64, 1)))
+    one: ir.Value = ir.const(ir.I64, 1)
+    return integer(reduce(lambda a, b: c.build.op("mul", a, b), array.shape, one))
 
 
 @lowers((np.ndarray, "dtype"), is_property=True)

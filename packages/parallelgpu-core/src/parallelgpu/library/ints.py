@@ -5,6 +5,7 @@ A mask clears that doubt, `%` resolves it from the recorded terms, and any other
 """
 
 import operator
+import typing
 from collections.abc import Callable
 
 from .. import ir
@@ -167,8 +168,8 @@ def modulo(c: Compiler, a: Number, m: Number) -> Number:
 
     if a.terms is None:
         return direct(c.fitting(a))
-    result = c.choose(c.rarely(a.overflow), lambda: from_residue(a), lambda: direct(Number(int, a.bits, a.unsigned)))
-    return result  # type: ignore[return-value]
+    low_bits = Number(int, a.bits, a.unsigned)
+    return typing.cast(Number, c.choose(c.rarely(a.overflow), lambda: from_residue(a), lambda: direct(low_bits)))
 
 
 def _residue(c: Compiler, a: Number, m: ir.Value) -> ir.Value:

@@ -216,8 +216,8 @@ def _all(items: Any) -> bool:
 @intrinsic
 def _better(c: Compiler, beats: Static, best: Val, rival: Val) -> Val:
     """`rival if beats(rival, best) else best`. For like integers, in the form that interval analysis reads best."""
-    if isinstance(best, Number) and isinstance(rival, Number) and best.cls is rival.cls:
-        if best.kind in "iu" and ints.is_plain(best, rival):
+    match best, rival:
+        case Number(kind="i" | "u"), Number() if best.cls is rival.cls and ints.is_plain(best, rival):
             return Number(best.cls, c.build.op("min" if beats.object is operator.lt else "max", best.bits, rival.bits))
     return c.choose(c.truth(c.call(beats, rival, best)), lambda: rival, lambda: best)
 

@@ -28,7 +28,7 @@ def _checked(function: Any, name: str, *args: Any) -> Any:
     reals = tuple(map(real, args))
     result = primitive(name, *reals)
     if rarely(not np.isfinite(result)):
-        invalid = result != result and all(x == x for x in reals)  # noqa: PLR0124
+        invalid = result != result and all(x == x for x in reals)
         if invalid or all(np.isfinite(x) for x in reals):
             fail_like(function, *args)
     return weak(result)
@@ -103,7 +103,7 @@ def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) ->
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
     finite = math.isfinite(a) and math.isfinite(b)
-    return a == b or (finite and abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol)))  # type: ignore[no-any-return]
+    return a == b or (finite and abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol)))
 
 
 @implements(math.prod)

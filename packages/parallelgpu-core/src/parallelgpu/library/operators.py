@@ -15,8 +15,8 @@ from .arithmetic import UFUNCS, calculate
 from .conversions import is_numeric
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_UNARY = (operator.neg, operator.pos, operator.invert, abs)
-BINARY = [function for function in (*UFUNCS, operator.matmul) if function not in _UNARY]
+_UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
+BINARY: list[Callable[..., Any]] = [function for function in (*UFUNCS, operator.matmul) if function not in _UNARY]
 
 
 def special_name(function: Callable[..., Any]) -> str:

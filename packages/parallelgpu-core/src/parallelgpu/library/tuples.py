@@ -148,7 +148,7 @@ def _repeat(c: Compiler, items: Val, times: Val) -> Val:
     return Tuple(items_of(c, items) * constant_of(times))
 
 
-def compare_sequences(kind: type, compare: Any, a: Any, b: Any) -> Any:
+def compare_sequences(kind: Any, compare: Any, a: Any, b: Any) -> Any:
     """The first pair of items that differ decides."""
     if not isinstance(b, kind):
         return NotImplemented

@@ -16,8 +16,8 @@ from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
 
 # For each ufunc and kind of operand: the name of an IR operation, or a plain function of NumPy scalars.
 LOOPS: dict[np.ufunc, dict[str, Any]] = {}
-COMPARISONS = {np.equal: "eq", np.not_equal: "ne", np.less: "lt", np.less_equal: "le"}
-MIRRORED = {np.greater: np.less, np.greater_equal: np.less_equal}
+COMPARISONS: dict[np.ufunc, str] = {np.equal: "eq", np.not_equal: "ne", np.less: "lt", np.less_equal: "le"}
+MIRRORED: dict[np.ufunc, np.ufunc] = {np.greater: np.less, np.greater_equal: np.less_equal}
 
 
 def define(ufunc: np.ufunc, **by_kinds: Any) -> None:
@@ -222,10 +222,10 @@ define(np.signbit, f=lambda x: _bits(x) < 0)
 define(np.modf, f=lambda x: (np.copysign(0 if np.isinf(x) else x - np.trunc(x), x), np.trunc(x)))
 define(np.heaviside, f=lambda x, at_zero: at_zero if x == 0 else np.maximum(np.sign(x), 0))
 define(np.logaddexp, f=_log_add_exp)
-for _ufunc in (np.radians, np.deg2rad):
-    define(_ufunc, f=lambda x: x * (type(x)(math.pi) / 180))
-for _ufunc in (np.degrees, np.rad2deg):
-    define(_ufunc, f=lambda x: x * (180 / type(x)(math.pi)))
+for _name in ("radians", "deg2rad"):
+    define(getattr(np, _name), f=lambda x: x * (type(x)(math.pi) / 180))
+for _name in ("degrees", "rad2deg"):
+    define(getattr(np, _name), f=lambda x: x * (180 / type(x)(math.pi)))
 for _name in ("floor", "ceil", "trunc"):
     define(getattr(np, _name), biu=_same, f=_name)
 for _name in (

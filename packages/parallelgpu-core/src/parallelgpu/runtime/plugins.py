@@ -15,7 +15,7 @@ from ..data.registry import Registry
 
 
 class Plugins:
-    """`loaders` are the plugins' names, each with a function that imports it. One that fails is reported and skipped."""
+    """`loaders` are the plugins' names, each with a function that imports it. A failure is reported and skipped."""
 
     def __init__(self, loaders: Iterable[tuple[str, Callable[[], Any]]]) -> None:
         self.manager = pluggy.PluginManager("parallelgpu")
