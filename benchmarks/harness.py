@@ -1,0 +1,50 @@
+"""Times named contenders against each other, and prints how they compare."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+
+from rich.console import Console
+from rich.table import Table
+
+OURS = "parallelgpu"
+SHORTEST_SAMPLE = 1e-3  # seconds; quicker calls are timed in batches
+Times = Mapping[str, float]
+
+
+def _seconds(call: Callable[[], object], repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """Each contender's best seconds for one warm call. They take turns, so that noise falls on all alike."""
+    for call in contenders.values():
+        call()
+    repeats = {name: math.ceil(SHORTEST_SAMPLE / _seconds(call, 1)) for name, call in contenders.items()}
+    samples = [{name: _seconds(call, repeats[name]) for name, call in contenders.items()} for _ in range(rounds)]
+    return {name: min(sample[name] for sample in samples) for name in contenders}
+
+
+def speedup(times: Times, ours: str = OURS) -> float:
+    """How many times faster `ours` is than the fastest of the others."""
+    return min(seconds for name, seconds in times.items() if name != ours) / times[ours]
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def report(title: str, rows: Mapping[str, Times], ours: str = OURS, worst_first: bool = False) -> None:
+    """Prints a row for each result of `race`. A row may lack any contender but `ours` and one other."""
+    names = list(dict.fromkeys([ours, *(name for times in rows.values() for name in times)]))
+    table = Table("", title=title)
+    for heading in (*names, "speed-up"):
+        table.add_column(heading, justify="right")
+    for label in sorted(rows, key=lambda label: speedup(rows[label], ours)) if worst_first else rows:
+        cells = [duration(rows[label][name]) if name in rows[label] else "" for name in names]
+        table.add_row(label, *cells, f"{speedup(rows[label], ours):.2f}x")
+    Console(width=120).print(table)
