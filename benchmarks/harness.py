@@ -19,12 +19,20 @@ def _seconds(call: Callable[[], object], repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
-    """Each contender's best seconds for one warm call. They take turns, so that noise falls on all alike."""
+def _turn(call: Callable[[], object], repeats: int, settle: float) -> float:
+    time.sleep(settle)
+    return min(_seconds(call, repeats) for _ in range(3 if settle else 1))
+
+
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7, settle: float = 0) -> dict[str, float]:
+    """Each contender's best seconds for one warm call. They take turns, so that noise falls on all alike.
+
+    `settle` is a pause before each turn, in which the last contender's threads stop spinning.
+    """
     for call in contenders.values():
         call()
     repeats = {name: math.ceil(SHORTEST_SAMPLE / _seconds(call, 1)) for name, call in contenders.items()}
-    samples = [{name: _seconds(call, repeats[name]) for name, call in contenders.items()} for _ in range(rounds)]
+    samples = [{name: _turn(call, repeats[name], settle) for name, call in contenders.items()} for _ in range(rounds)]
     return {name: min(sample[name] for sample in samples) for name in contenders}
 
 
