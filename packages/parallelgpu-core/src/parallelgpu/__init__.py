@@ -1,5 +1,6 @@
 """Runs an ordinary Python loop body, over the data it captures, on CUDA, OpenCL or the CPU's vector units."""
 
+from .algorithms.buffers import Buffer
 from .backend import hookimpl
 from .errors import CapacityError, CompileError, GpuError, NoDeviceError, RaceError
 from .runtime.discovery import devices
@@ -7,6 +8,7 @@ from .runtime.gpu import Gpu, parallel_for
 from .runtime.options import GpuOptions
 
 __all__ = [
+    "Buffer",
     "CapacityError",
     "CompileError",
     "Gpu",

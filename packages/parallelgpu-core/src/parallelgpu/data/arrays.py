@@ -134,12 +134,13 @@ class Place(NamedTuple):
     address: int  # of the lowest byte: on the host, or as an offset in `memory`
     read_only: bool
     memory: Memory | None = None
+    holder: object = None  # keeps the bytes from being freed during a launch
 
 
 def locate(array: np.ndarray[Any, Any]) -> Place:
     address, read_only = array.__array_interface__["data"]
     found = layout(array.dtype, array.shape, array.strides, address & 7)
-    return Place(found, address - found.before, read_only)
+    return Place(found, address - found.before, read_only, holder=array)
 
 
 def capture_array(c: Compiler, source: Source, temporary: bool = False, commit: Source | None = None) -> Array:

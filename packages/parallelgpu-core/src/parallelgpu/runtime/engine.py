@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
+from weakref import WeakSet
 
+from ..algorithms.blocks import Block
 from ..backend import Device
 from ..data.registry import Registry
 from ..errors import GpuError
+from ..spaces import Axes, axes_of, extents_of
 from .loops import Loop
 from .options import GpuOptions
-from .spaces import Axes, axes_of, extents_of
 from .tracing import Bindings, trace
 
 MAX_BODIES = 256  # that the cache holds
@@ -18,13 +21,15 @@ MAX_LOOPS_OF_A_BODY = 32  # each for other types or helpers
 
 def key_of(function: Any) -> Hashable:
     """Tells most functions apart, without keeping them or their data alive."""
-    function = getattr(function, "func", function)
+    if isinstance(function, partial):
+        return key_of(function.func), *map(key_of, filter(callable, function.args))
     return id(getattr(function, "__code__", None) or type(function))
 
 
 class Engine:
-    def __init__(self, device: Device, registry: Registry, options: GpuOptions) -> None:
-        self.registry, self.options = registry, options
+    def __init__(self, device: Device, registry: Registry, options: GpuOptions, is_gpu: bool = False) -> None:
+        self.registry, self.options, self.is_gpu = registry, options, is_gpu
+        self.blocks: WeakSet[Block] = WeakSet()  # of the buffers
         self._device: Device | None = device
         self._loops: dict[Hashable, list[Loop]] = {}  # the most recently compiled last
         self._version = registry.version
@@ -63,5 +68,7 @@ class Engine:
 
     def close(self) -> None:
         device, self._device, self._loops = self._device, None, {}
+        for block in list(self.blocks):
+            block.close()
         if device:
             device.close()

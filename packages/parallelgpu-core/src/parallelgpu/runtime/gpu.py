@@ -1,14 +1,21 @@
 """The object that users hold."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..algorithms import buffers, reductions
+from ..algorithms.buffers import Buffer, Data
+from ..algorithms.mapping import map_arrays
+from ..spaces import Space
 from .discovery import open_device
 from .engine import Engine
 from .options import GpuOptions
 from .plugins import plugins
-from .spaces import Space
+from .resident import resident
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 
@@ -22,7 +29,7 @@ class Gpu:
         self.options = options if options and not fields else GpuOptions(**dict(options or ()) | fields)
         info, device = open_device(self.options, plugins())
         self.backend, self.device_name, self.is_gpu = info.backend, info.name, info.is_gpu
-        self._engine = Engine(device, plugins().registry, self.options)
+        self._engine = Engine(device, plugins().registry, self.options, info.is_gpu)
 
     def __repr__(self) -> str:
         return f"<Gpu {self.backend}: {self.device_name}>"
@@ -32,6 +39,10 @@ class Gpu:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[GpuOptions]]:
+        """Pickles as its options, so another process opens a device of its own."""
+        return type(self), (self.options,)
 
     def close(self) -> None:
         """Frees the device's memory and code. Any later use raises GpuError."""
@@ -60,6 +71,54 @@ class Gpu:
     def _decorate(self, space: Space, body: Body) -> Body:
         self._engine.run(space, body)
         return body
+
+    def map(self, fn: Callable[..., Any], /, *arrays: Any, out: Data | None = None) -> Any:
+        """`fn` of each element of the arrays, which broadcast: as a new array, or in `out`."""
+        return map_arrays(self._engine, fn, arrays, out)
+
+    # Reductions take an array or a buffer, or a space and a function. Their results are NumPy's.
+
+    def sum(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """The sum of an array, or of `fn` over a space. If `fn` returns tuples, each item has its own sum."""
+        return reductions.reduce_unordered(self._engine, reductions.Sum, source, fn)
+
+    def min(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """The least element of an array, or value of `fn` over a space; NaN if any is."""
+        return reductions.reduce_unordered(self._engine, reductions.Min, source, fn)
+
+    def max(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """The greatest element of an array, or value of `fn` over a space; NaN if any is."""
+        return reductions.reduce_unordered(self._engine, reductions.Max, source, fn)
+
+    def argmin(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """The first row-major position of what `min` gives."""
+        return reductions.reduce_unordered(self._engine, reductions.ArgMin, source, fn)
+
+    def argmax(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """The first row-major position of what `max` gives."""
+        return reductions.reduce_unordered(self._engine, reductions.ArgMax, source, fn)
+
+    def any(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """Whether some element of an array, or value of `fn` over a space, is true."""
+        return reductions.reduce_unordered(self._engine, reductions.AnyTrue, source, fn)
+
+    def all(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
+        """Whether every element of an array, or value of `fn` over a space, is true."""
+        return reductions.reduce_unordered(self._engine, reductions.AllTrue, source, fn)
+
+    # Data that stays on the device
+
+    def upload(self, array: ArrayLike | Buffer) -> Buffer:
+        """A contiguous copy on the device."""
+        return buffers.upload(self._engine, array)
+
+    def allocate(self, shape: buffers.Shape, dtype: DTypeLike = float) -> Buffer:
+        """A buffer of zeros."""
+        return buffers.zeros(self._engine, shape, dtype)
+
+    def resident(self, *arrays: Data) -> AbstractContextManager[tuple[Buffer, ...]]:
+        """A buffer for each array. The arrays are read-only until the end of the `with` writes them back."""
+        return resident(self._engine, arrays)
 
 
 @cache

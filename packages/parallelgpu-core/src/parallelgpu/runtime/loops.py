@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from .. import ir
+from ..algorithms.sweeps import Sweep
 from ..backend import Device, Program, Region
 from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
+from ..spaces import Axes, describe_iteration
 from .options import GpuOptions
 from .overlaps import Overlaps, find_overlaps, merged_region
-from .spaces import Axes, describe_iteration
 from .tracing import Bindings, Trace, deep_stack
 from .transfers import Traffic, launch_in_place, launch_on_copies
 
@@ -116,4 +117,5 @@ class Loop:
         rank, site, *words = record
         binder = self.trace.binder
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})
-        return self.trace.sites[site].exception(words, objects, describe_iteration(axes, rank))
+        iteration = describe_iteration(body.space if isinstance(body, Sweep) else axes, rank)
+        return self.trace.sites[site].exception(words, objects, iteration)

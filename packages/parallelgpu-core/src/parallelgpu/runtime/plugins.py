@@ -9,6 +9,7 @@ from typing import Any
 import pluggy
 
 from .. import library  # noqa: F401  # importing it fills the table of rules
+from ..algorithms.captures import register_algorithms
 from ..backend import Backend, hooks
 from ..data.captures import register_builtins
 from ..data.registry import Registry
@@ -22,6 +23,7 @@ class Plugins:
         self.manager.add_hookspecs(hooks)
         self.registry = Registry()
         register_builtins(self.registry)
+        register_algorithms(self.registry)
         self.backends: dict[str, Backend] = {}
         self.failures: dict[str, str] = {}
         for name, load in loaders:

@@ -20,8 +20,8 @@ from ..frontend.numbers import integer
 from ..frontend.ranges import Range
 from ..frontend.sources import Binder, Sources
 from ..frontend.values import Generator, Val
+from ..spaces import Axes
 from .options import GpuOptions
-from .spaces import Axes
 
 _STACK_FRAMES = 6000  # the compiler's own, for the deepest nesting that it accepts
 
@@ -60,6 +60,8 @@ def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner:
         except CompileError as error:
             error.location = error.location or c.location
             raise error.with_traceback(None) from None
+        finally:
+            c.sources.objects.clear()  # the compiler is full of cycles, and would keep the user's data alive
 
 
 @contextmanager

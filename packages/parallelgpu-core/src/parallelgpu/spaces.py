@@ -5,7 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
-from ..errors import CapacityError
+from .errors import CapacityError
 
 Axis: TypeAlias = SupportsIndex | range
 Space: TypeAlias = Axis | tuple[Axis, ...]

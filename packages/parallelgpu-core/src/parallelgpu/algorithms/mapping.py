@@ -1,0 +1,77 @@
+"""`Gpu.map`."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .buffers import Buffer, Data, as_data, is_contiguous, upload
+from .results import Results, store_result
+from .sweeps import Constant, scratch, sweep
+
+if TYPE_CHECKING:
+    from ..runtime.engine import Engine
+
+
+def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence[Any], out: Data | None) -> Any:
+    if not callable(function) or not sources:
+        raise TypeError("map takes a function, and then one or more arrays")
+    if not isinstance(out, np.ndarray | Buffer | None):
+        raise TypeError(f"out is an array or a buffer, not {out!r:.80}")
+    inputs = list(map(as_data, sources))
+    shapes = {each.shape for each in inputs}
+    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    target = out
+    if out is not None:
+        if shape != out.shape != np.broadcast_shapes(shape, out.shape):
+            raise ValueError(f"out has shape {out.shape}, but the results have shape {shape}")
+        shape, inputs = out.shape, [_apart_from(engine, each, out) for each in inputs]
+
+    # One long axis fills the lanes, however short the rows are.
+    launch = shape
+    if len(shape) != 1 and all(_is_flat(each, shape) for each in [*inputs, *([] if out is None else [out])]):
+        launch, inputs = (math.prod(shape),), [each.reshape(-1) for each in inputs]
+        target = out if out is None else out.reshape(-1)
+    readers = tuple([_reader(each, launch) for each in inputs])
+    if out is not None:
+        sweep(engine, launch, shape or (1,), _map_into, function, readers, target)
+        return out
+    results = Results(launch, partial(scratch, engine))
+    sweep(engine, launch, shape or (1,), _map, function, readers, results)
+    return results.to_array(results.columns, shape)
+
+
+def _is_flat(data: Data, shape: tuple[int, ...]) -> bool:
+    return data.size == 1 or (data.shape == shape and is_contiguous(data))
+
+
+def _apart_from(engine: "Engine", data: Data, out: Data) -> Data:
+    """As in NumPy, every input is read as it was before the call."""
+    if data is out:
+        return data
+    if isinstance(data, Buffer):
+        return upload(engine, data) if isinstance(out, Buffer) and data.may_overlap(out) else data
+    return data.copy() if isinstance(out, np.ndarray) and np.may_share_memory(data, out) else data
+
+
+def _reader(data: Data, shape: tuple[int, ...]) -> tuple[Any, Constant]:
+    """The data without the axes that it is broadcast along, and the axes of the space that index the rest."""
+    if data.shape == shape:
+        return data, Constant(tuple(range(len(shape))))
+    whole = data[(None,) * (len(shape) - data.ndim) + (...,)]
+    axes = tuple([axis for axis, extent in enumerate(shape) if whole.shape[axis] == extent])
+    return whole[(*[slice(None) if axis in axes else 0 for axis in range(len(shape))], ...)], Constant(axes)
+
+
+def _apply(function: Any, readers: Any, at: tuple[int, ...]) -> Any:
+    return function(*(data[tuple(at[axis] for axis in axes)] for data, axes in readers))
+
+
+def _map(function: Any, readers: Any, results: Results, *at: int) -> None:
+    store_result(results, at, _apply(function, readers, at))
+
+
+def _map_into(function: Any, readers: Any, out: Any, *at: int) -> None:
+    out[at] = _apply(function, readers, at)

@@ -1,0 +1,250 @@
+"""sum, min, max, argmin, argmax, any and all.
+
+Each iteration reduces values that lie a row of lanes apart, so that neighbouring lanes read neighbouring elements.
+NumPy then reduces their few thousand results. The grouping depends only on the space, so results repeat exactly.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import ir
+from ..errors import CompileError
+from ..frontend.compiler import Compiler
+from ..frontend.flow import PathEnded
+from ..frontend.numbers import Number, canonical
+from ..frontend.rules import Rule, intrinsic
+from ..frontend.values import Host, Static, Tuple, Val
+from ..library.conversions import cast
+from ..library.primitives import primitive
+from ..spaces import Axes, axes_of, extents_of
+from .buffers import as_data, is_contiguous
+from .dtypes import Dtype
+from .results import Cell, Form, Results, as_terms, in_columns, store_numbers
+from .sweeps import Constant, ceiling, element, is_small, scratch, sweep, unravel, visit
+
+if TYPE_CHECKING:
+    from ..runtime.engine import Engine
+
+_NOWHERE = 2**63 - 1  # the rank of no value
+
+
+class Sum:
+    """A reduction is a class of plain functions. A *total* is a tuple of NumPy scalars."""
+
+    numpy: Any = np.sum
+
+    @staticmethod
+    def prepare(value: Any) -> Any:
+        return value
+
+    @staticmethod
+    def total_of(number: Any, rank: int) -> Any:
+        return (_widened(number),)
+
+    @staticmethod
+    def start(example: Any) -> Any:
+        return (type(_widened(example))(0),)
+
+    @staticmethod
+    def join(earlier: Any, later: Any) -> Any:
+        return (earlier[0] + later[0],)
+
+    @classmethod
+    def finish(cls, dtype: Dtype, totals: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return totals.sum().astype(dtype if dtype.kind in "fc" else np.uint64 if dtype.kind == "u" else np.int64)
+
+
+class Min(Sum):
+    numpy = np.min
+    choose: Any = np.minimum
+
+    @staticmethod
+    def total_of(number: Any, rank: int) -> Any:
+        return (number,)
+
+    @classmethod
+    def start(cls, example: Any) -> Any:
+        return (_limit(example, cls.choose is np.minimum),)
+
+    @classmethod
+    def join(cls, earlier: Any, later: Any) -> Any:
+        return (cls.choose(earlier[0], later[0]),)
+
+    @classmethod
+    def finish(cls, dtype: Dtype, totals: Any) -> Any:
+        return cls.choose.reduce(totals, None).astype(dtype)
+
+
+class Max(Min):
+    numpy, choose = np.max, np.maximum
+
+
+class AnyTrue(Max):
+    numpy = np.any
+
+    @staticmethod
+    def prepare(value: Any) -> Any:
+        return bool(value)
+
+
+class AllTrue(AnyTrue):
+    numpy, choose = np.all, np.minimum
+
+
+class ArgMin(Min):
+    numpy = np.argmin
+
+    @staticmethod
+    def total_of(number: Any, rank: int) -> Any:
+        return number, np.int64(rank)
+
+    @classmethod
+    def start(cls, example: Any) -> Any:
+        return _limit(example, cls.choose is np.minimum), np.int64(_NOWHERE)
+
+    @classmethod
+    def join(cls, earlier: Any, later: Any) -> Any:
+        best, rival = earlier[0], later[0]
+        holds = best <= rival if cls.choose is np.minimum else best >= rival
+        stays = (holds | (best != best)) & (earlier[1] != _NOWHERE)
+        return primitive("select", stays, best, rival), primitive("select", stays, earlier[1], later[1])
+
+    @classmethod
+    def finish(cls, dtype: Dtype, totals: Any, ranks: Any) -> Any:  # type: ignore[override]
+        return ranks[(totals == cls.choose.reduce(totals, None)) | (totals != totals)].min()
+
+
+class ArgMax(ArgMin):
+    numpy, choose = np.argmax, np.maximum
+
+
+def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, function: Callable[..., Any] | None) -> Any:
+    if function is not None:
+        return _reduce_space(engine, reduction, axes_of(source), function)
+    data, _ = as_data(source), engine.device
+    if type(source) is int:
+        raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
+    if is_small(data):
+        with np.errstate(all="ignore"):
+            return reduction.numpy(data)
+    if data.ndim != 1 and is_contiguous(data):
+        data = data.reshape(-1)
+    return _reduce_space(engine, reduction, data.shape, partial(element, data))
+
+
+class Tiling(NamedTuple):
+    """Each row of the space is cut into segments, and an iteration takes one lane of several segments.
+
+    Adding up each segment apart keeps rounding errors about as small as NumPy's.
+    """
+
+    rows: tuple[int, ...]  # the extents that a row's number stands for
+    columns: tuple[int, ...]  # likewise; all of them, where the last is too short to fill the lanes
+    width: int  # values in a row
+    lanes: Constant
+    steps: int  # values in one lane of a segment
+    across: int  # segments in a row
+    segments: int
+    share: int  # segments for one iteration
+
+
+def _tiling(extents: list[int], is_gpu: bool) -> Tiling:
+    lanes, workers = (256, 1 << 16) if is_gpu else (64, 1 << 13)
+    split = len(extents) - 1 if extents[-1] >= lanes else 0
+    height, width = math.prod(extents[:split]), math.prod(extents[split:])
+    # With two steps, an iteration's position never passes the ranks of its values, as `ir.Fail` requires.
+    steps = max(min(math.isqrt(height * width // workers), ceiling(width, lanes)), 2 if split else 1)
+    across = ceiling(width, steps * lanes)
+    share = max(ceiling(height * across * lanes, workers), 1)
+    rows, columns = tuple(extents[:split]), tuple(extents[split:])
+    return Tiling(rows, columns, width, Constant(lanes), steps, across, height * across, share)
+
+
+def _reduce_space(engine: "Engine", reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
+    if not callable(function):
+        raise TypeError(f"{reduction.numpy.__name__} takes a space and then a function, not {function!r:.80}")
+    tiling = _tiling(extents_of(axes), engine.is_gpu)
+    if not tiling.segments and reduction is not Sum:
+        return reduction.numpy(())
+    launch = ceiling(tiling.segments, tiling.share), tiling.lanes.value
+    results = Results(launch, partial(scratch, engine))
+    sweep(engine, launch, axes, _reduce_lane, reduction, function, axes, tiling, results)
+    if results.form is None:
+        return reduction.numpy(())
+    columns, size = list(map(np.asarray, results.columns)), 2 if issubclass(reduction, ArgMin) else 1
+    totals = (reduction.finish(dtype, *columns[at * size :][:size]) for dtype, at in results.decisions())
+    return _rebuilt(results.form, totals)
+
+
+def _rebuilt(form: Form, totals: Iterator[Any]) -> Any:
+    return (
+        next(totals) if isinstance(form, Cell) else tuple.__new__(form.kind, [_rebuilt(x, totals) for x in form.parts])
+    )
+
+
+def _reduce_lane(reduction: Any, function: Any, axes: Any, tiling: Any, results: Any, block: int, lane: int) -> None:
+    def numbers_at(row: int, column: int) -> Any:
+        positions = unravel(row, tiling.rows) + unravel(column, tiling.columns)
+        value = visit(function, axes, positions, row * tiling.width + column)
+        return _terms(reduction, results, reduction.prepare(value))
+
+    nothing = tuple(reduction.start(example) for example in _example(numbers_at, block, lane))
+    totals = nothing
+    for segment in range(block * tiling.share, min((block + 1) * tiling.share, tiling.segments)):
+        row, first = divmod(segment, tiling.across) if tiling.rows else (0, segment)
+        subtotals = nothing
+        for step in range(first * tiling.steps, (first + 1) * tiling.steps):
+            column = step * tiling.lanes + lane
+            if column < tiling.width:
+                rank = row * tiling.width + column
+                news = tuple(reduction.total_of(number, rank) for number in numbers_at(row, column))
+                subtotals = tuple(map(reduction.join, subtotals, news))
+        totals = tuple(map(reduction.join, totals, subtotals))
+    _store_totals(results, (block, lane), totals)
+
+
+def _as_terms(c: Compiler, reduction: Static, results: Host, value: Val) -> Val:
+    if isinstance(value, Tuple) and reduction.object is not Sum:
+        name = reduction.object.numpy.__name__
+        raise CompileError(f"{name} needs numbers, not tuples", "To compare tuples, use gpu.reduce() with min or max.")
+    return Tuple(tuple(number for [number] in in_columns(c, results.source, *as_terms(c, value))))
+
+
+_terms = Rule(_as_terms, "terms", unions=True)
+
+
+@intrinsic
+def _example(c: Compiler, function: Val, *args: Val) -> Val:
+    """What a call would give, for its types alone: no code is kept."""
+    start, example = c.checkpoint(), Tuple(())
+    with suppress(PathEnded):
+        example = c.call(function, *args)  # type: ignore[assignment]
+    c.restore(start)
+    return example
+
+
+@intrinsic
+def _store_totals(c: Compiler, results: Host, at: Val, totals: Any) -> None:
+    store_numbers(c, results.source, at, [number for total in totals.items for number in total.items])
+
+
+@intrinsic
+def _widened(c: Compiler, number: Val) -> Val:
+    dtype, real = np.dtype(number.python_type), c.python_float.dtype
+    wide = np.promote_types(dtype, real) if dtype.kind in "fc" else np.dtype("u8" if dtype.kind == "u" else "i8")
+    return cast(c, number, canonical(wide))  # type: ignore[no-any-return]
+
+
+@intrinsic
+def _limit(c: Compiler, example: Val, highest: Number) -> Val:
+    if not isinstance(example, Number):
+        raise CompileError("complex numbers have no order", "Compare their abs(), or their real parts.")
+    type_ = example.bits.type
+    limits = (-math.inf, math.inf) if type_.kind == "f" else (type_.low, type_.high)
+    return Number(example.cls, ir.const(type_, limits[highest.bits is ir.TRUE]))

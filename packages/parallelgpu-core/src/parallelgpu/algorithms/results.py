@@ -1,0 +1,197 @@
+"""Arrays for what a user's function returns, whose types are known only once it has been compiled."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import ir
+from ..data.arrays import Array
+from ..errors import CompileError
+from ..frontend import values
+from ..frontend.compiler import Compiler
+from ..frontend.failures import constant_of
+from ..frontend.merging import options_of
+from ..frontend.numbers import canonical
+from ..frontend.rules import Rule
+from ..frontend.sources import Source
+from ..frontend.values import Host, Record, Static, Tuple, Val
+from ..library.conversions import cast, is_numeric
+from .dtypes import Dtype, Typing, classes_taken, typing_of
+from .sweeps import Scratch
+
+MAX_ITEMS = 256  # in a row that a function returns
+
+
+class Cell(NamedTuple):
+    """A number, or nested sequences of numbers that become one array."""
+
+    typing: Typing
+    shape: tuple[int, ...] = ()
+
+
+class Compound(NamedTuple):
+    """A tuple whose items keep their own types, or a record."""
+
+    kind: Any  # the tuple's class, or the record's dtype, or its fields' names
+    parts: tuple["Form", ...]
+
+
+Form: TypeAlias = Cell | Compound
+
+
+def cells_of(form: Form) -> list[Cell]:
+    return [form] if isinstance(form, Cell) else [cell for part in form.parts for cell in cells_of(part)]
+
+
+class Results:
+    """Given to a loop body, whose compiled form fills it in as each call is bound."""
+
+    def __init__(self, shape: tuple[int, ...], make: Callable[[tuple[int, ...], Dtype], Any]) -> None:
+        self.shape, self.make = shape, make
+        self.form: Any = None  # stays None if the function never returns a value
+        self.columns: list[Any] = []
+        self.classes: Any = None  # for each cell, those that occurred
+
+    def describe(self, form: Any) -> None:
+        self.form = form
+
+    def watch(self, count: int) -> Scratch:
+        self.classes = np.zeros(count, np.uint32).view(Scratch)
+        return self.classes  # type: ignore[no-any-return]
+
+    def allocate(self, kinds: Sequence[tuple[tuple[int, ...], Dtype]]) -> list[Any]:
+        self.columns = [self.make(self.shape + shape, dtype) for shape, dtype in kinds]
+        return self.columns
+
+    def decisions(self) -> Iterator[tuple[Dtype, int]]:
+        """Each cell's dtype, and the position of its column among all those of the form."""
+        first = 0
+        for position, cell in enumerate(cells_of(self.form)):
+            dtype, column = cell.typing.decide(int(self.classes[position]) if cell.typing.varies else 0)
+            yield dtype, first + column
+            first += len(cell.typing.columns)
+
+    def to_array(self, columns: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
+        """As `np.array` of the values, with records in a structured array."""
+        if self.form is None:
+            return np.empty(shape)
+        arrays = (np.asarray(columns[column]).astype(dtype, copy=False) for dtype, column in self.decisions())
+        array = _assembled(self.form, arrays, self.shape)
+        return array.reshape(shape + array.shape[len(self.shape) :])
+
+
+def _assembled(form: Form, arrays: Iterator[np.ndarray[Any, Any]], space: tuple[int, ...]) -> np.ndarray[Any, Any]:
+    if isinstance(form, Cell):
+        return next(arrays)
+    fields, dtype = [_assembled(part, arrays, space) for part in form.parts], form.kind
+    if not isinstance(dtype, np.dtype):
+        dtype = np.dtype(
+            [(name, each.dtype, each.shape[len(space) :]) for name, each in zip(dtype, fields, strict=True)]
+        )
+    records = np.zeros(fields[0].shape[: len(space)], dtype)
+    for name, field in zip(dtype.names, fields, strict=True):
+        records[name] = field
+    return records
+
+
+def as_element(c: Compiler, value: Val) -> tuple[Form, list[list[Val]]]:
+    """The form of a value as an array's element, and the numbers in each of its cells."""
+    if isinstance(value, Record) and value.names:
+        kind, fields = value.names, value.values
+    elif issubclass(value.python_type, np.void):
+        kind = constant_of(c.apply(getattr, value, Static("dtype")))
+        fields = tuple(c.apply(np.void.__getitem__, value, Static(name)) for name in kind.names)
+    else:
+        shape, numbers = _flattened(c, value)
+        return Cell(typing_of(c, numbers), shape), [numbers]
+    return _compound(kind, [as_element(c, field) for field in fields])
+
+
+def as_terms(c: Compiler, value: Val) -> tuple[Form, list[list[Val]]]:
+    """Likewise for a number, or a tuple whose items are reduced apart."""
+    if isinstance(value, Tuple):
+        return _compound(value.cls, [as_terms(c, item) for item in value.items])
+    number = _number(c, value, "a number or a tuple of them", "For other values, use gpu.reduce().")
+    return Cell(typing_of(c, [number])), [[number]]
+
+
+def _compound(kind: Any, parts: list[tuple[Form, list[list[Val]]]]) -> tuple[Form, list[list[Val]]]:
+    return Compound(kind, tuple(form for form, _ in parts)), [cell for _, cells in parts for cell in cells]
+
+
+def _flattened(c: Compiler, value: Val) -> tuple[tuple[int, ...], list[Val]]:
+    if not isinstance(value, values.Sequence) or issubclass(value.python_type, str | bytes):
+        advice = "To leave results out, use gpu.collect(). For none at all, use gpu.parallel_for()."
+        return (), [_number(c, value, "a number, a record or a sequence of numbers", advice)]
+    length = value.length(c)
+    count = c.sources.pin(c.sources.params[length]) if isinstance(length, ir.Param) else getattr(length, "value", None)
+    rows = [_flattened(c, value.item(c, ir.const(ir.I64, k))) for k in range(min(count or 0, MAX_ITEMS + 1))]
+    shapes = {shape for shape, _ in rows} or {()}
+    if count is None or len(shapes) > 1 or count * math.prod(*shapes) > MAX_ITEMS:
+        raise CompileError(
+            f"the function's results must all have one shape, known when compiling, of at most {MAX_ITEMS} numbers",
+            "Return a tuple, or fill an array of your own with gpu.parallel_for().",
+        )
+    return (count, *shapes.pop()), [number for _, numbers in rows for number in numbers]
+
+
+def _number(c: Compiler, value: Val, wanted: str, advice: str) -> Val:
+    for option in options_of(value):
+        if not (is_numeric(option) or issubclass(option.python_type, int)):
+            raise CompileError(f"the function must return {wanted}, not {option.python_type.__name__}", advice)
+    if not all(map(is_numeric, options_of(value))):  # an IntEnum
+        value = c.split(value, lambda option: option if is_numeric(option) else c.apply(int, option))
+    return c.settled(value)  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=64)
+def _interned(form: Form) -> Form:
+    """A statement may be compiled several times, but each call should be bound once."""
+    return form
+
+
+def in_columns(c: Compiler, results: Source, form: Form, cells: list[list[Val]]) -> list[list[Val]]:
+    """Tells `results` of a value, and gives the numbers for each of its columns."""
+    c.sources.read("{}.describe({})", results, _interned(form))
+    columns = []
+    for position, (cell, numbers) in enumerate(zip(cells_of(form), cells, strict=True)):
+        for number in numbers if cell.typing.varies else ():
+            classes: Any = c.capture(c.sources.read("{}.watch({})", results, len(cells)))
+            c.build.atomic("or", classes.storage, ir.const(ir.I64, position), classes_taken(c, number))
+        for dtype in cell.typing.columns:
+            columns.append([c.split(number, partial(cast, c, cls=canonical(dtype))) for number in numbers])
+    return columns
+
+
+def column(c: Compiler, columns: Source, position: int, at: Val) -> Any:
+    """Of a list of arrays, one's element or row at a point that is in range."""
+    view: Any = c.capture(c.sources.read("{}[{}]", columns, position, label="the results"))
+    for index in at.items if isinstance(at, Tuple) else (at,):
+        view = view.at(c, 0, index.bits)  # type: ignore[attr-defined]
+    return view
+
+
+def store_numbers(c: Compiler, results: Source, at: Val, numbers: Sequence[Any]) -> None:
+    """Each NumPy scalar goes to a column of its own."""
+    columns = c.sources.read("{}.allocate({})", results, tuple(((), np.dtype(each.python_type)) for each in numbers))
+    for position, number in enumerate(numbers):
+        column(c, columns, position, at).store(c, number)
+
+
+def _store_result(c: Compiler, results: Host, at: Val, value: Val) -> None:
+    form, cells = as_element(c, value)
+    contents = in_columns(c, results.source, form, cells)
+    kinds = tuple((cell.shape, dtype) for cell in cells_of(form) for dtype in cell.typing.columns)
+    columns = c.sources.read("{}.allocate({})", results.source, kinds)
+    for position, ((shape, _), numbers) in enumerate(zip(kinds, contents, strict=True)):
+        for place, number in zip(np.ndindex(shape), numbers, strict=True):
+            view: Array = column(c, columns, position, at)
+            for index in place:
+                view = view.at(c, 0, ir.const(ir.I64, index))
+            view.store(c, number)
+
+
+store_result = Rule(_store_result, "store_result", unions=True)

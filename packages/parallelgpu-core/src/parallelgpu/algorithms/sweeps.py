@@ -1,0 +1,122 @@
+"""What the library's own loop bodies are made of."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import ir
+from ..data.arrays import capture_array
+from ..frontend.compiler import Compiler
+from ..frontend.numbers import Number, integer
+from ..frontend.ranges import Range
+from ..frontend.rules import intrinsic
+from ..frontend.sources import Source
+from ..frontend.values import Tuple, Val
+from ..spaces import Axes
+from .buffers import Buffer, Data, empty, upload
+
+if TYPE_CHECKING:
+    from ..runtime.engine import Engine
+
+# NumPy finishes a simple job on so few of the host's elements before a loop could have started.
+SMALL = 1 << 14
+
+
+class Sweep(partial[Any]):
+    """A loop body that visits the points of another space, in terms of which its failures are worded."""
+
+    space: Axes
+
+
+def sweep(engine: "Engine", launch: Any, space: Axes, body: Callable[..., Any], *args: Any) -> None:
+    """Runs `body(*args, *point)` at each point of `launch`. With no points it is traced, so its types are known."""
+    bound = Sweep(body, *args)
+    bound.space = space
+    axes = launch if isinstance(launch, tuple) else (launch,)
+    if all(axes):
+        engine.run(axes, bound)
+    else:
+        engine.find(axes, bound)
+
+
+class Constant(NamedTuple):
+    """A loop body sees its value, as a constant."""
+
+    value: Any
+
+
+def capture_constant(c: Compiler, source: Source) -> Val:
+    return c.constant(c.sources.pin(c.sources.read("{}.value", source)))
+
+
+class Scratch(np.ndarray[Any, Any]):
+    """An array that no user has seen yet, so a failing loop need not restore it."""
+
+
+def capture_scratch(c: Compiler, source: Source) -> Val:
+    return capture_array(c, source, temporary=True)
+
+
+def scratch(engine: "Engine", shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+    """Unspecified contents, where the device can reach them. `np.asarray` brings them to the host."""
+    return Scratch(shape, dtype) if engine.device.shares_host_memory else empty(engine, shape, dtype)
+
+
+def scratch_like(engine: "Engine", source: Data, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+    """Room for a result, which `result_like` then gives to the user."""
+    return empty(engine, shape, dtype) if isinstance(source, Buffer) else scratch(engine, shape, dtype)
+
+
+def result_like(engine: "Engine", source: Data, result: Data) -> Any:
+    """Array in, array out; buffer in, buffer out."""
+    if not isinstance(source, Buffer):
+        return np.asarray(result)
+    return result if isinstance(result, Buffer) else upload(engine, result)
+
+
+def nearby(engine: "Engine", data: Data) -> Any:
+    """Uploads an array that several loops will read, unless the device reads it in place."""
+    return data if isinstance(data, Buffer) or engine.device.shares_host_memory else upload(engine, data)
+
+
+def flat(engine: "Engine", data: Data) -> Any:
+    if data.ndim == 1:
+        return data
+    return (upload(engine, data) if isinstance(data, Buffer) and not data.is_contiguous else data).reshape(-1)
+
+
+def is_small(data: Data) -> bool:
+    return not isinstance(data, Buffer) and data.size <= SMALL
+
+
+def ceiling(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def element(data: Any, *at: int) -> Any:
+    return data[at]
+
+
+@intrinsic
+def unravel(c: Compiler, rank: Number, extents: Tuple) -> Val:
+    """The positions of a row-major rank that is in range."""
+    op, rest, positions = c.build.op, rank.bits, list[ir.Value]()
+    for extent in cast(tuple[Number, ...], extents.items)[:0:-1]:
+        positions.append(op("rem", rest, extent.bits))
+        rest = op("quot", rest, extent.bits)
+    return Tuple(tuple(map(integer, [rest, *positions[::-1]][: len(extents.items)])))
+
+
+@intrinsic
+def visit(c: Compiler, function: Val, axes: Tuple, positions: Tuple, rank: Number) -> Val:
+    """Calls a user's function at a point of the user's space. A failure in it has that point's rank."""
+    pairs = zip(axes.items, cast(tuple[Number, ...], positions.items), strict=True)
+    indices = [axis.item(c, at.bits) if isinstance(axis, Range) else at for axis, at in pairs]
+    outer, c.rank = c.rank, lambda: c.build.cast(rank.bits, ir.U64)
+    try:
+        return c.settled(c.call(function, *indices))  # type: ignore[no-any-return]
+    finally:
+        c.rank = outer
