@@ -15,7 +15,9 @@ from ..frontend.rules import Rule, rule_for
 from ..frontend.sources import Source
 from ..frontend.values import Bound, Function, Host, HostCell, Mapping, Static, Tuple, Val
 from .arrays import capture_array
+from .lists import Rows, capture_row
 from .registry import Registry
+from .scalars import Constant, Scalar
 
 INDEXING = ("__getitem__", "__setitem__", "__iter__", "__len__", "__array_finalize__")
 
@@ -127,15 +129,16 @@ def register_builtins(registry: Registry) -> None:
     cls: type
     register = registry.register_capturer
     register(object, _instance)
-    register(bool, lambda c, source: Number(bool, c.sources.param(ir.BOOL, source)))
-    register(int, _int)
-    register(float, lambda c, source: Number(float, c.sources.param(c.python_float, source)))
+    register(bool, lambda c, source: Number(bool, c.sources.param(ir.BOOL, source)), Scalar.sort)
+    register(int, _int, Scalar.sort)
+    register(float, lambda c, source: Number(float, c.sources.param(c.python_float, source)), Scalar.sort)
     for cls in (np.bool_, np.integer, np.floating):
-        register(cls, _numpy_scalar)
+        register(cls, _numpy_scalar, Scalar.sort)
     register(complex, _complex)
     register(np.complexfloating, _complex)
     register(range, _range)
     register(tuple, _tuple)
+    register(list, capture_row, Rows.sort)
     register(np.ndarray, _array)
     register(types.FunctionType, _function)
     register(types.BuiltinFunctionType, _builtin)
@@ -143,6 +146,7 @@ def register_builtins(registry: Registry) -> None:
     register(functools.partial, _partial)
     for cls in (str, bytes, np.dtype, slice):
         register(cls, by_value)
-    unique = types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, enum.Enum
-    for cls in (*unique, type, np.ufunc, Rule):
+    for cls in (types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, enum.Enum, type):
+        register(cls, by_identity, Constant.sort)
+    for cls in (np.ufunc, Rule):
         register(cls, by_identity)

@@ -1,0 +1,294 @@
+"""Compiles loads and stores on a schema's columns, and records how each call packs them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial, singledispatch
+from itertools import combinations
+from typing import Any, TypeAlias, cast
+
+from .. import ir
+from ..frontend.compiler import Compiler, unsupported
+from ..frontend.failures import Reader
+from ..frontend.merging import options_of
+from ..frontend.numbers import Number, machine_cast
+from ..frontend.sources import Source
+from ..frontend.values import NONE, Static, Tuple, Val, value_class
+from .arrays import locate
+from .packing import Packing
+from .planes import Encoding, PlaneName, working, write_back
+from .registry import Registry
+from .scalars import UNSIGNED, Constant, Scalar
+from .schema import Column, Kind, Link, Pool, Schema
+from .storages import Backing, Lessons, Recompile, Storages
+
+Call: TypeAlias = tuple[Any, ...]  # a function, and the arguments that follow a Packing
+ZERO = ir.const(ir.I64, 0)
+
+
+class Heap:
+    """Get it with `Compiler.service`. What depends on all of the data is read once the whole body is compiled."""
+
+    def __init__(self, c: Compiler) -> None:
+        lessons: Any = c.service(Lessons)
+        self.c = c
+        self.schema: Schema = lessons.setdefault(Schema, Schema(lessons[Registry], c.python_float))
+        start = c.sources.constant(self.schema, fixed=False)
+        self.source = self.schema.source = c.sources.read("{}({}, {})", Packing, start, tuple(self.schema.columns))
+        self._encodings: dict[Column, Encoding] = {}
+        self._assumed: dict[Call, None] = {}
+        self._tables: dict[Call, ir.Storage] = {}
+        self._numbers: dict[Call, ir.Param] = {}
+        self.is_stale = False  # some code relies on what has since proved false
+        c.finishers.append(self._finish)
+
+    @property
+    def packing(self) -> Packing:
+        return cast(Packing, self.c.sources[self.source])
+
+    def read(self, function: Callable[..., Any], *args: Any) -> Source:
+        """`function(packing, *args)`, now and in each later call."""
+        return self.c.sources.read(f"{{}}({'{}, ' * (len(args) + 1)})", function, self.source, *args, label="")
+
+    def enter(self, kind: Link, source: Source) -> tuple[Pool, ir.Value]:
+        """The pool and the handle of an object that is captured by name."""
+        sources, pool = self.c.sources, self.schema.root(kind, source.label)
+        handle = sources.read("{}.add_root({}, {})", self.source, pool, source, label=source.label)
+        is_first = sources[handle] == 0 and sources.pin(handle) == 0
+        return pool, ZERO if is_first else sources.param(ir.I64, handle)
+
+    def column(self, pool: Pool, field: Hashable, suffix: str = "") -> Column:
+        if field not in (pool := pool.current).columns:
+            column = pool.columns[field] = Column(pool, field, pool.label + suffix)
+            self.schema.columns.append(column)
+            self.read(Packing.open, column)
+        return pool.columns[field]
+
+    def table(self, label: str, *call: Any) -> ir.Storage:
+        """Holds the array that `function(packing, *args)` gives."""
+        return self._tables.setdefault(call, ir.Storage(label))
+
+    def look_up(self, type_: ir.Type, position: ir.Value, label: str, *call: Any) -> ir.Value:
+        """An element of a table that the loop does not write."""
+        return self.c.build.load(type_, self.table(label, *call), position, constant=True)
+
+    def number(self, label: str, *call: Any) -> ir.Value:
+        """The int that `function(packing, *args)` gives."""
+        return self._numbers.setdefault(call, ir.Param(ir.I64, label))
+
+    def assume(self, *call: Any) -> bool:
+        """Whether code may rely on `function(packing, *args)`. Once that has been false, no code does."""
+        if call not in self.schema.refuted and call not in self._assumed:
+            if call[0](self.packing, *call[1:]):
+                self._assumed[call] = None
+            else:
+                self.schema.refuted.add(call)
+        return call in self._assumed
+
+    def join(self, one: Pool, other: Pool) -> None:
+        if one.current is not other.current:
+            self.schema.join(one, other)
+            raise Recompile
+
+    # Loads and stores
+
+    def load(self, column: Column, slot: ir.Value) -> Val:
+        c, op, encoding = self.c, self.c.build.op, self._encoding(column)
+        kinds = encoding.kinds
+        if not kinds:
+            c.fail_with(IndexError, "`{}` is empty", Static(column.label))
+        if len(kinds) == 1 and isinstance(kinds[0], Link) and self.assume(_is_consecutive, column):
+            return kinds[0].load(self, column, slot, op("add", slot, self._first_handle(column)))
+        word, tag, handle = ZERO, ir.const(ir.I32, 0), ZERO
+        if "tags" in encoding.types:
+            tags = c.build.cast(self._load_plane(column, "tags", slot), ir.I32)
+            tag = op("and", tags, (1 << encoding.tag_bits) - 1) if encoding.tag_bits else tag
+            handle = c.build.cast(op("shr", tags, encoding.tag_bits), ir.I64)
+        if "numbers" in encoding.types:
+            word = self._load_plane(column, "numbers", slot)
+        if column.is_written and "wide" in encoding.types:
+            is_broken = op("ne", op("sub", word, op("trunc", word)), 0)
+            for position in [position for position, kind in enumerate(kinds) if encoding.is_int_in_float(kind)]:
+                tag = op("select", op("and", op("eq", tag, position), is_broken), encoding.float_tag, tag)
+
+        def option(position: int) -> Val:
+            kind = kinds[position]
+            if not isinstance(kind, Scalar):
+                return kind.load(self, column, slot, handle)
+            bits = c.build.cast(word, kind.machine)
+            if encoding.is_int_in_float(kind):
+                wide = c.build.cast(self._load_plane(column, "wide", slot), kind.machine)
+                bits = op("select", op("lt", op("fabs", word), encoding.exact_below), bits, wide)
+            return replace(kind.load(self, column, slot, bits), mirrors={word.type: word})
+
+        return c.switch(tag, len(kinds), option)
+
+    def store(self, column: Column, slot: ir.Value, value: Val) -> None:
+        c, op = self.c, self.c.build.op
+        self.is_stale |= column in self._encodings and not column.is_written
+        column.is_written = True
+        self._learn(column)
+        stored = [kind for option in options_of(value) for kind in kinds_to_store(option, self, column)]
+        column.kinds = tuple(dict.fromkeys((*column.kinds, *stored)))
+        encoding = self._encoding(column)
+
+        def words(option: Val) -> Val:
+            kinds = kinds_to_store(option, self, column)
+            tag: ir.Value = ir.const(ir.I32, encoding.kinds.index(kinds[0]))
+            word = ir.const(encoding.types.get("numbers", ir.I64), 0)
+            if isinstance(option, Number):
+                tag = op("select", option.unsigned, encoding.kinds.index(kinds[-1]), tag)
+                word = self._word(column, slot, c.fitting(option), kinds[0])
+            elif handle := store_parts(option, self, column, slot):
+                tag = op("or", op("shl", c.build.cast(handle, ir.I32), encoding.tag_bits), tag)
+            return Tuple((Number(object, tag), Number(object, word)))
+
+        tag, word = cast(Any, c.split(value, words)).items
+        if any(isinstance(kind, Scalar) for kind in stored):
+            c.build.store(self._plane(column, "numbers"), slot, word.bits)
+        if "tags" in encoding.types:
+            c.build.store(self._plane(column, "tags"), slot, c.build.cast(tag.bits, encoding.types["tags"]))
+
+    def _word(self, column: Column, slot: ir.Value, number: Number, kind: Kind) -> ir.Value:
+        c, encoding = self.c, self._encodings[column]
+        word = machine_cast(c.build, number, encoding.types["numbers"], c.python_float)
+        if encoding.is_int_in_float(kind):
+            is_rounded = c.rarely(c.build.op("le", encoding.exact_below, c.build.op("fabs", word)))
+            wide = partial(c.build.store, self._plane(column, "wide"), slot, c.build.cast(number.bits, ir.I64))
+            c.choose(is_rounded, lambda: wide() or NONE, lambda: NONE)
+        return word
+
+    def _first_handle(self, column: Column) -> ir.Value:
+        if self.assume(_starts_at_zero, column):
+            return ZERO
+        return self.number(f"first of {column.label}", _first_handle, column)
+
+    def _learn(self, column: Column) -> None:
+        column.kinds = tuple(dict.fromkeys((*column.kinds, *self.packing.cells[column].batches)))
+
+    def _encoding(self, column: Column) -> Encoding:
+        self._learn(column)
+        if self._encodings.setdefault(column, Encoding(column.kinds)).kinds != column.kinds:
+            self._encodings[column], self.is_stale = Encoding(column.kinds), True
+        return self._encodings[column]
+
+    def _plane(self, column: Column, name: PlaneName) -> ir.Storage:
+        return self.table(column.label, working, column, self._encodings[column], name)
+
+    def _load_plane(self, column: Column, name: PlaneName, slot: ir.Value) -> ir.Value:
+        return self.c.build.load(self._encodings[column].types[name], self._plane(column, name), slot)
+
+    # The end of a compilation
+
+    def _finish(self) -> None:
+        c, sources = self.c, self.c.sources
+        if c.finishers:  # they may compile more
+            c.finishers.append(self._finish)
+            return
+        for column in self.schema.columns:
+            self._encoding(column)
+        refuted = [call for call in self._assumed if not call[0](self.packing, *call[1:])]
+        self.schema.refuted.update(refuted)
+        rivals = self._rivals()
+        shared = [pair for pair in rivals if not _are_apart(self.packing, *pair)]
+        for pair in shared:
+            self.schema.join(*pair)
+        if self.is_stale or refuted or shared:
+            raise Recompile
+        for call in (*self._assumed, (_has_known_kinds,), *((_are_apart, *pair) for pair in rivals)):
+            sources.require("{}", self.read(*call))
+        for call, param in self._numbers.items():
+            sources.params[param] = self.read(*call)
+        commit = sources.read("{}({}, {})", partial, write_back, self.source)
+        for call, storage in self._tables.items():
+            place = sources.read("{}({})", locate, self.read(*call), label=storage.name)
+            c.service(Storages).backings[storage] = Backing(place, temporary=True, commit=commit)
+
+    def _rivals(self) -> list[tuple[Pool, Pool]]:
+        """The pairs of pools that must have no member in common, since a write to one would miss the other."""
+        pools = dict.fromkeys(column.pool for column in self.schema.columns if isinstance(column.pool.kind, Link))
+        written = {column.pool for column in self.schema.columns if column.is_written}
+        return [(a, b) for a, b in combinations(pools, 2) if a.kind == b.kind and written & {a, b}]
+
+
+def _has_known_kinds(packing: Packing) -> bool:
+    return all(kind in column.kinds for column, cells in packing.cells.items() for kind in cells.batches)
+
+
+def _are_apart(packing: Packing, one: Pool, other: Pool) -> bool:
+    return packing.handles[one].keys().isdisjoint(packing.handles[other].keys())
+
+
+def _first_handle(packing: Packing, column: Column) -> int:
+    return next((batches[0][1][0] for batches in packing.cells[column].batches.values()), 0)
+
+
+def _starts_at_zero(packing: Packing, column: Column) -> bool:
+    return _first_handle(packing, column) == 0
+
+
+def _is_consecutive(packing: Packing, column: Column) -> bool:
+    """Whether a link is known from its slot. Neighbouring iterations then reach neighbouring, distinct members."""
+    batches = packing.cells[column].batches
+    if column.is_written or not all(isinstance(kind, Link) for kind in batches):
+        return False
+    first = _first_handle(packing, column)
+    pairs = (pair for found in batches.values() for pair in found)
+    return all(handles == range(first + slots[0], first + slots[-1] + 1) for slots, handles in pairs)
+
+
+@value_class
+class Member(Val):
+    """An object that lies in a pool."""
+
+    pool: Pool
+    handle: ir.Value
+
+    @property
+    def python_type(self) -> type:
+        return self.pool.kind.cls
+
+    def to_python(self, read: Reader) -> Any:
+        return read.source(self.pool.schema.source).members(self.pool.current)[read.scalar(self.handle)]
+
+    def is_same(self, c: Compiler, other: Val) -> ir.Value | None:
+        if not isinstance(other, Member):
+            return None
+        c.service(Heap).join(self.pool, other.pool)
+        return c.build.op("eq", self.handle, other.handle)
+
+
+@singledispatch
+def kinds_to_store(value: Val, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    """The kind that a value has in a column; for an int that may be unsigned, two."""
+    unsupported(
+        f"store this {value.python_type.__name__} in `{column.label}`",
+        "Store numbers, tuples or simple objects; or fill a list or an array that was made before the loop.",
+    )
+
+
+@singledispatch
+def store_parts(value: Val, heap: Heap, column: Column, slot: ir.Value) -> ir.Value | None:
+    """Stores whatever of a value lies outside its slot, and gives its handle if it has one."""
+    return None
+
+
+@kinds_to_store.register
+def _(value: Number, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    kind = Scalar(value.cls, value.bits.type)
+    return (kind,) if value.unsigned is ir.FALSE else (kind, UNSIGNED)
+
+
+@kinds_to_store.register
+def _(value: Static, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    return (Constant(value.python_type, value.object),)
+
+
+@kinds_to_store.register
+def _(value: Member, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    heap.join(column.targets.setdefault(value.pool.kind, value.pool), value.pool)
+    return (value.pool.kind,)
+
+
+@store_parts.register
+def _(value: Member, heap: Heap, column: Column, slot: ir.Value) -> ir.Value | None:
+    return value.handle

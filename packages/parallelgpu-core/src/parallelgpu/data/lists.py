@@ -1,0 +1,95 @@
+"""Captured lists, which may hold any kind of value. The items of a pool's members lie end to end in one column."""
+
+import operator
+from collections import deque
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .. import ir
+from ..frontend.compiler import Compiler
+from ..frontend.sources import Source
+from ..frontend.values import Sequence, Val, value_class
+from .heap import ZERO, Heap, Member
+from .packing import Packing, once
+from .schema import Column, Indices, Link, Pool
+
+MIN_RUN = 6  # changed items in a row, on average, for which assigning slices is quicker than assigning items
+
+
+@once
+def starts(packing: Packing, pool: Pool) -> Indices:
+    """The first slot of each member, and then the end of the last."""
+    members = packing.members(pool)
+    found = np.zeros(len(members) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, members), np.int64, len(members)), out=found[1:])
+    return found
+
+
+def _is_rectangular(packing: Packing, pool: Pool) -> bool:
+    return len(set(map(len, packing.members(pool)))) <= 1
+
+
+def _width(packing: Packing, pool: Pool) -> int:
+    return next(map(len, packing.members(pool)), 0)
+
+
+def span(heap: Heap, pool: Pool, handle: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The first slot and the length of a member."""
+    op, pool = heap.c.build.op, pool.current
+    if heap.assume(_is_rectangular, pool):
+        width = heap.number(f"len({pool.label})", _width, pool)
+        return op("mul", handle, width), width
+    start, end = (heap.look_up(ir.I64, at, pool.label, starts, pool) for at in (handle, op("add", handle, 1)))
+    return start, op("max", op("sub", end, start), ZERO)  # so that interval analysis knows its sign
+
+
+@dataclass(frozen=True)
+class Rows(Link):
+    def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
+        return Row(pool, handle)
+
+    def gather(self, members: list[Any], field: Any) -> list[Any]:
+        if len(members) == 1 and type(members[0]) is list:
+            return members[0]
+        items: list[Any] = []
+        deque(map(items.extend, members), 0)
+        return items
+
+    def scatter(self, packing: Packing, column: Column, slots: Indices, values: list[Any]) -> None:
+        rows, bounds = packing.members(column.pool), starts(packing, column.pool)
+        if len(slots) == bounds[-1]:
+            for row, (start, end) in zip(rows, pairwise(bounds.tolist()), strict=True):
+                list.__setitem__(row, slice(None), values if end - start == len(values) else values[start:end])
+            return
+        breaks = np.union1d(np.flatnonzero(np.diff(slots) != 1) + 1, np.searchsorted(slots, bounds))
+        by_slices = len(breaks) * MIN_RUN < len(slots)
+        firsts = slots[breaks[:-1]] if by_slices else slots
+        handles = np.searchsorted(bounds, firsts, "right") - 1
+        positions: Any = (firsts - bounds[handles]).tolist()
+        if by_slices:
+            values = [values[start:end] for start, end in pairwise(breaks.tolist())]
+            positions = map(slice, positions, map(operator.add, positions, map(len, values)))
+        deque(map(list.__setitem__, map(rows.__getitem__, handles.tolist()), positions, values), 0)
+
+
+@value_class
+class Row(Member, Sequence):
+    def length(self, c: Compiler) -> ir.Value:
+        return span(c.service(Heap), self.pool, self.handle)[1]
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return c.service(Heap).load(*self._place(c, position))
+
+    def set_item(self, c: Compiler, position: ir.Value, value: Val) -> None:
+        c.service(Heap).store(*self._place(c, position), value)
+
+    def _place(self, c: Compiler, position: ir.Value) -> tuple[Column, ir.Value]:
+        heap = c.service(Heap)
+        return heap.column(self.pool, "items"), c.build.op("add", span(heap, self.pool, self.handle)[0], position)
+
+
+def capture_row(c: Compiler, source: Source) -> Val:
+    return Row(*c.service(Heap).enter(Rows(type(c.sources[source])), source))

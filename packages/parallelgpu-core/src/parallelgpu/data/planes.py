@@ -1,0 +1,155 @@
+"""The arrays, or *planes*, that hold a column, and the host's conversions to and from them.
+
+A number's value is in one word whatever its kind, and its tag only chooses its class. So an update that iterations
+share, such as `totals[k] += x` on a list that starts as `[0] * n`, is an update of that word alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Literal, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import ir
+from ..errors import CapacityError
+from .packing import Packing, once
+from .scalars import Scalar
+from .schema import Column, Indices, Kind, Link
+
+# A tag is a position among the kinds, below a link's handle. "wide" has the ints that a float word would round.
+PlaneName: TypeAlias = Literal["tags", "numbers", "wide"]
+Planes: TypeAlias = dict[PlaneName, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    kinds: tuple[Kind, ...]
+
+    @cached_property
+    def tag_bits(self) -> int:
+        return max(len(self.kinds) - 1, 0).bit_length()
+
+    @cached_property
+    def types(self) -> dict[PlaneName, ir.Type]:
+        """Of the planes that are needed."""
+        types: dict[PlaneName, ir.Type] = {}
+        if any(isinstance(kind, Link) for kind in self.kinds) or self.tag_bits > 8:
+            types["tags"] = ir.I32
+        elif self.tag_bits:
+            types["tags"] = ir.U8
+        machines = {kind.machine for kind in self.kinds if isinstance(kind, Scalar)}
+        if floats := machines & {ir.F32, ir.F64}:
+            types["numbers"] = ir.F64 if ir.F64 in floats else ir.F32
+            if machines - floats - {ir.BOOL}:
+                types["wide"] = ir.I64
+        elif machines:
+            types["numbers"] = machines.pop() if len(machines) == 1 else ir.I64
+        return types
+
+    def is_int_in_float(self, kind: Kind) -> bool:
+        return "wide" in self.types and isinstance(kind, Scalar) and kind.machine.kind in "iu"
+
+    @property
+    def exact_below(self) -> float:
+        """The size below which a float word holds every int."""
+        return 2.0 ** (np.finfo(self.types["numbers"].dtype).nmant + 1)
+
+    @property
+    def float_tag(self) -> int:
+        """Serves for a word that is not whole but is tagged as an int, as shared updates may leave it for a while."""
+        word = self.types["numbers"]
+        return next(tag for tag, kind in enumerate(self.kinds) if isinstance(kind, Scalar) and kind.machine is word)
+
+
+def size_of(packing: Packing, column: Column) -> int:
+    """The slots of a column. Those of what a loop makes stand beside the slots that it is stored in."""
+    pool = column.pool
+    return packing.cells[column].size if isinstance(pool.kind, Link) else size_of(packing, cast(Column, pool.parent))
+
+
+def _index(numbers: Any) -> Any:
+    return slice(numbers.start, numbers.stop) if isinstance(numbers, range) else np.array(numbers, np.intp)
+
+
+@once
+def packed(packing: Packing, column: Column, encoding: Encoding) -> Planes:
+    batches, size = packing.cells[column].batches, size_of(packing, column)
+    if list(encoding.types) == ["numbers"] and len(only := batches.get(encoding.kinds[0], ())) == 1:
+        return {"numbers": only[0][1].view(encoding.types["numbers"].dtype)}
+    planes = {name: np.zeros(size, type_.dtype) for name, type_ in encoding.types.items()}
+    for tag, kind in enumerate(encoding.kinds):
+        if isinstance(kind, Link) and len(packing.members(column.target(kind))) << encoding.tag_bits > ir.I32.high:
+            raise CapacityError(f"`{column.label}` refers to too many objects. Use arrays for data of this size.")
+        for slots, payloads in batches.get(kind, ()):
+            at = _index(slots)
+            if isinstance(kind, Link):
+                handles = (
+                    np.arange(payloads.start, payloads.stop) if isinstance(payloads, range) else np.array(payloads)
+                )
+                planes["tags"][at] = handles << encoding.tag_bits | tag
+            elif tag:
+                planes["tags"][at] = tag
+            if isinstance(kind, Scalar):
+                planes["numbers"][at] = payloads
+            if encoding.is_int_in_float(kind):
+                planes["wide"][at] = payloads
+    return planes
+
+
+@once
+def working(packing: Packing, column: Column, encoding: Encoding, name: PlaneName) -> NDArray[Any]:
+    """The plane that the loop is given. What it changed is found by comparison, so a store leaves no mark."""
+    plane = packed(packing, column, encoding)[name]
+    return plane.copy() if column.is_written else plane
+
+
+def changed_slots(packing: Packing, column: Column) -> Indices:
+    encoding = Encoding(column.kinds)
+    differences = [
+        plane.view(f"u{plane.itemsize}") != working(packing, column, encoding, name).view(f"u{plane.itemsize}")
+        for name, plane in packed(packing, column, encoding).items()
+    ]
+    return np.flatnonzero(reduce(np.logical_or, differences) if differences else ())
+
+
+def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
+    """The Python objects that some slots now hold. The slots are in order."""
+    encoding = Encoding(column.kinds)
+    at = slice(None) if len(slots) == size_of(packing, column) else slots
+    planes = {name: working(packing, column, encoding, name)[at] for name in encoding.types}
+
+    def of_kind(kind: Kind, chosen: Any) -> list[Any]:
+        payloads = None
+        if isinstance(kind, Link):
+            payloads = planes["tags"][chosen] >> encoding.tag_bits
+        elif isinstance(kind, Scalar):
+            payloads = planes["numbers"][chosen]
+            if encoding.is_int_in_float(kind):
+                exact = np.abs(payloads) < encoding.exact_below
+                payloads = np.where(exact, np.where(exact, payloads, 0).astype(np.int64), planes["wide"][chosen])
+        return kind.unpack(packing, column, slots[chosen], payloads)
+
+    if not len(slots) or not encoding.tag_bits:
+        return of_kind(encoding.kinds[0], slice(None)) if len(slots) else []
+    tags = planes["tags"] & (1 << encoding.tag_bits) - 1
+    if "wide" in planes:
+        is_int = np.array(list(map(encoding.is_int_in_float, encoding.kinds)))[tags]
+        if is_int.any():
+            with np.errstate(invalid="ignore"):
+                tags[is_int & (planes["numbers"] - np.trunc(planes["numbers"]) != 0)] = encoding.float_tag
+    if (tags == tags[0]).all():
+        return of_kind(encoding.kinds[tags[0]], slice(None))
+    values = np.empty(len(slots), object)
+    for tag in np.flatnonzero(np.bincount(tags)):
+        chosen = np.flatnonzero(tags == tag)
+        values[chosen] = np.fromiter(of_kind(encoding.kinds[tag], chosen), object, len(chosen))
+    return values.tolist()  # type: ignore[no-any-return]
+
+
+def write_back(packing: Packing) -> None:
+    """Nothing changes until every new value has been made, since making one may fail."""
+    columns = [column for column in packing.cells if column.is_written and isinstance(column.pool.kind, Link)]
+    changes = [(column, slots) for column in columns if len(slots := changed_slots(packing, column))]
+    for (column, slots), values in zip(changes, [unpacked(packing, *change) for change in changes], strict=True):
+        cast(Link, column.pool.kind).scatter(packing, column, slots, values)
