@@ -5,11 +5,25 @@ from .syntax import Assign, Call, MakeFunction, Raise, Return, Yield
 
 
 def find_live_registers(blocks: list[BasicBlock]) -> None:
-    """Fills in each block's `assigned` and `live`."""
+    """Fills in each block's `assigned` and `live`, and each statement's `dying`."""
     for block in blocks:
         _summarise(block)
     while _propagate(blocks):
         pass
+    for block in blocks:
+        _mark_last_uses(block)
+
+
+def _mark_last_uses(block: BasicBlock) -> None:
+    live = set(_operands(block.ending))
+    for successor in block.successors:
+        live |= successor.live | {getattr(successor.ending, "iterable", None)}
+    for statement in reversed(block.statements):
+        target, operands = getattr(statement, "target", None), _operands(statement)
+        if isinstance(statement, Assign | Call):
+            statement.dying = tuple({each for each in (target, *operands) if isinstance(each, str)} - live)
+        live.discard(target)
+        live.update(operands)
 
 
 def _summarise(block: BasicBlock) -> None:

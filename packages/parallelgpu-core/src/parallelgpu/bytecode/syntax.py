@@ -37,6 +37,7 @@ class Assign:
     line: int
     target: str | Global | Cell
     source: Operand | Global | Cell | None  # None unbinds the target
+    dying: tuple[str, ...] = ()  # registers that it names, and that nothing reads after it
 
 
 @dataclass(eq=False, slots=True)
@@ -46,6 +47,7 @@ class Call:
     function: Operand
     args: tuple[Operand, ...]
     keywords: tuple[str, ...] = ()  # the names of the last arguments
+    dying: tuple[str, ...] = ()  # as in Assign
 
 
 @dataclass(eq=False, slots=True)

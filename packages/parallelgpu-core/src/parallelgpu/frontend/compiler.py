@@ -1,16 +1,17 @@
 """Python's data model over Vals: calls, attributes and truth. Every Python function is inlined."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any, NoReturn, TypeVar
 
 from .. import ir
 from ..errors import CompileError, Location
+from .choices import Choice
 from .failures import constant_of
 from .flow import Flow
-from .frames import Frame
+from .frames import Frame, RolledLoop
 from .numbers import Number
 from .rules import RULES, Rule, name_of, rule_for
 from .sources import Source, Sources
@@ -23,6 +24,7 @@ from .values import (
     Host,
     Identity,
     Mapping,
+    Pending,
     Record,
     Static,
     Tuple,
@@ -31,11 +33,13 @@ from .values import (
 )
 
 MAX_CALL_DEPTH = 40
+MAX_PINNED = 8  # the longest axis of a captured array for which its arithmetic is compiled apart
 MAX_STEPS = 500_000  # statements compiled, counting each inlined or unrolled copy
 # Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Choice)
 
 
 def is_fixed(thing: Any) -> bool:
@@ -54,6 +58,12 @@ class Compiler(Flow):
         self.scratch_bytes = 0
         self.owner: object = None  # stands for the Gpu, whose buffers alone may be captured
         self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled
+        self.place: Hashable = None  # the statement being compiled, and the calls that lead to it
+        self.latest_choice = 0  # when one was last born
+        self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
+        self.copies = 1  # of the current statement, that loops unrolled on request make
+        self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
+        self._choices: dict[Hashable, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
         self._depth = self._steps = 0
@@ -64,6 +74,17 @@ class Compiler(Flow):
         if kind not in self._services:
             self._services[kind] = kind(self)
         return self._services[kind]  # type: ignore[no-any-return]
+
+    def choice(self, kind: type[C]) -> C:
+        """The one for the current place."""
+        key = kind, self.place
+        if key not in self._choices:
+            self._choices[key] = kind()
+            self.latest_choice = self._choices[key].born
+        return self._choices[key]  # type: ignore[no-any-return]
+
+    def choices(self) -> Iterable[Choice]:
+        return self._choices.values()
 
     def step(self, location: Location | None) -> None:
         self.location = location
@@ -81,6 +102,21 @@ class Compiler(Flow):
 
     def constant(self, thing: Any) -> Val:
         return self.capture(self.sources.constant(thing))
+
+    def known(self, extent: ir.Value) -> ir.Value:
+        """A constant in place of a parameter that is small in this call. Another value will be compiled apart."""
+        source = self.sources.params.get(extent)  # type: ignore[call-overload]
+        if source and 0 <= self.sources[source] <= MAX_PINNED:
+            self.pinned[extent] = ir.const(extent.type, self.sources.pin(source))
+        return self.pinned.get(extent, extent)
+
+    def decided(self, name: str, a: ir.Value, b: ir.Value) -> ir.Value:
+        """An "eq" or "ne" of two integers. Between parameters and constants it is a constant, as in this call."""
+        result = self.build.op(name, a, b)
+        operands = [each.value if isinstance(each, ir.Const) else self.sources.params.get(each) for each in (a, b)]  # type: ignore[call-overload]
+        if isinstance(result, ir.Const) or None in operands:
+            return result
+        return ir.const(ir.BOOL, self.sources.pin(self.sources.read("{} == {}", *operands)) == (name == "eq"))
 
     # Calls
 
@@ -130,6 +166,8 @@ class Compiler(Flow):
                 return self.split(value, partial(self._follow_with, rule, values, position, tuple(keywords)))
             if isinstance(value, Number) and not rule.low_bits:
                 values[position] = self.fitting(value)
+            elif isinstance(value, Pending) and not rule.low_bits:
+                values[position] = value.force(self)
         args, keywords = tuple(values[: len(args)]), dict(zip(keywords, values[len(args) :], strict=True))
         try:
             return rule.function(self, *args, **keywords) or NONE

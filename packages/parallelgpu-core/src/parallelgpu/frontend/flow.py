@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from .. import ir
 from ..errors import CompileError, Location
 from .failures import Misuse, Site, overflow_error, recorded_leaves, to_word
-from .merging import Merger, taken_option
-from .numbers import NO_ORIGIN, Number
-from .values import NONE, UNBOUND, Deferred, Identity, Static, Union, Val
+from .merging import Merger, Selector, taken_option
+from .numbers import NO_ORIGIN, Number, generalised
+from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Union, Val
 
 MAX_LOOP_ROUNDS = 12  # attempts to find the types of the variables that a loop carries
 
@@ -54,6 +54,15 @@ class Edge:
     value: Val
 
 
+class Checkpoint(NamedTuple):
+    serial: int
+    state: State
+    location: Location | None
+    length: int
+    mark: int
+    waiting: int
+
+
 class Flow:
     def __init__(self, python_float: ir.Type) -> None:
         self.build = ir.Builder()
@@ -63,6 +72,8 @@ class Flow:
         self.rank: Callable[[], ir.Value] = lambda: ir.const(ir.U64, 0)  # builds the iteration's row-major position
         self.sites: list[Site] = []
         self.origins: list[Location | None] = [None]
+        self.disturbances = 0  # loops begun and changes to arrays in registers
+        self.loops: list[int] = []  # when each loop that is being compiled began
         self._edges: list[Edge] = []
         self._rare: set[ir.Value] = set()
 
@@ -138,6 +149,14 @@ class Flow:
 
         return self.until(join, run)
 
+    def select(self, condition: ir.Value, yes: Val, no: Val) -> Val:
+        if isinstance(condition, ir.Const):
+            return yes if condition.value else no
+        selector = Selector(self.build, condition, self.python_float)
+        chosen = selector.merge([yes, no])
+        selector.mark_ambiguous([chosen, yes, no])
+        return chosen
+
     def split(self, value: Val, use: Callable[[Val], Val]) -> Val:
         """`use(value)`, compiled once for each option of a Union."""
         if not isinstance(value, Union):
@@ -151,12 +170,20 @@ class Flow:
 
         The body is compiled again until what reaches its end fits what was assumed at its start.
         """
+        self.disturbances += 1
+        self.loops.append(ir.next_serial())
+        try:
+            self._loop(join, run, changing)
+        finally:
+            self.loops.pop()
+
+    def _loop(self, join: Join, run: Callable[[], Any], changing: Collection[Hashable]) -> NoReturn:
         entry = join.surviving(self.state)
         changing = [slot for slot in changing if slot in entry]
-        entry |= {slot: self._settled(entry[slot]) for slot in changing}
+        entry |= {slot: self.settled(entry[slot]) for slot in changing}
         boundary, waiting = ir.next_serial(), len(self._edges)
         ends = [entry | {slot: _unknown(entry[slot]) for slot in changing}]
-        for _ in range(MAX_LOOP_ROUNDS):
+        for attempt in range(MAX_LOOP_ROUNDS):
             start = Merger(self.build, [self.build.body] + [[] for _ in ends], boundary, self.python_float)
             header = _merge_states(start, [entry, *ends])
             start.mark_ambiguous(header.values())
@@ -171,6 +198,8 @@ class Flow:
             if end is None:  # no path comes round again, so this is no loop
                 self._round(join, run, entry)
                 raise PathEnded
+            if attempt >= 2:  # a change may be creeping along a list, by one item a round
+                end |= {slot: generalised(end[slot]) for slot in end if end[slot] is not header.get(slot)}
             ends.append(end)
         raise CompileError(
             "a variable gets a new kind of value in each round of this loop",
@@ -182,7 +211,7 @@ class Flow:
         with suppress(PathEnded):
             self.until(join, run)
             return {
-                slot: value if value is start.get(slot) else self._settled(value)
+                slot: value if value is start.get(slot) else self.settled(value)
                 for slot, value in list(self.state.items())
                 if slot in start or isinstance(slot, Register)
             }
@@ -201,15 +230,17 @@ class Flow:
         self.build.repeat([following.get(param, param) for param in start.params()])
         return True
 
-    def _settled(self, value: Any, taken: ir.Value = ir.TRUE) -> Any:
+    def settled(self, value: Any, taken: ir.Value = ir.TRUE) -> Any:
         """With every int in it checked to fit, so that a loop need not carry the doubt."""
         if isinstance(value, Number):
             return self.fitting(value, taken)
+        if isinstance(value, Pending):
+            value.give_up()
         if isinstance(value, Union):
             tests = [self.build.op("eq", value.tag, position) for position in range(len(value.options))]
-            options = tuple(map(self._settled, value.options, [self.build.op("and", taken, test) for test in tests]))
+            options = tuple(map(self.settled, value.options, [self.build.op("and", taken, test) for test in tests]))
             return value if options == value.options else Union(value.tag, options)
-        return value.map_parts(lambda part: self._settled(part, taken)) if isinstance(value, Val) else value
+        return value.map_parts(lambda part: self.settled(part, taken)) if isinstance(value, Val) else value
 
     # Mutable local objects
 
@@ -223,16 +254,25 @@ class Flow:
 
     def mutate(self, identity: Identity, changed: Val) -> None:
         """Makes every name of a local object see its new state."""
+        if identity.ambiguous and identity.choice and not identity.choice.taken:
+            identity.choice.take()
         if identity.ambiguous:
             raise CompileError(
                 "this object cannot change here, since it may have another name, or a copy in a collection",
                 "Make a new object instead.",
             )
+        self._update(identity, lambda _: changed)
 
+    def disown(self, identity: Identity) -> None:
+        """From here on, the object has names that the compiler cannot follow."""
+        unknown = Identity(identity.choice, ambiguous=True)
+        self._update(identity, lambda value: replace(value, identity=unknown))
+
+    def _update(self, identity: Identity, change: Callable[[Any], Val]) -> None:
         def update(part: Any) -> Any:
             if not isinstance(part, Val) or isinstance(part, Number) or part.serial < identity.serial:
                 return part
-            return changed if getattr(part, "identity", None) is identity else part.map_parts(update)
+            return change(part) if getattr(part, "identity", None) is identity else part.map_parts(update)
 
         self.state = {slot: update(value) for slot, value in self.state.items()}
 
@@ -272,17 +312,26 @@ class Flow:
             self.origins.append(self.location)
         return ir.const(ir.I32, len(self.origins) - 1)
 
+    # Going back
+
+    def checkpoint(self) -> Checkpoint:
+        sizes = len(self.build.body), self.build.mark(), len(self._edges)
+        return Checkpoint(ir.next_serial(), dict(self.state), self.location, *sizes)
+
+    def restore(self, point: Checkpoint) -> None:
+        """Undoes all that was compiled since a checkpoint, which was made in the body that is being built."""
+        del self.build.body[point.length :], self._edges[point.waiting :]
+        self.build.forget(point.mark)
+        self.state, self.location = dict(point.state), point.location
+
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Undoes all that was compiled if a CompileError passes."""
-        body, state, location = self.build.body, dict(self.state), self.location
-        length, mark, waiting = len(body), self.build.mark(), len(self._edges)
+        point = self.checkpoint()
         try:
             yield
         except CompileError:
-            del body[length:], self._edges[waiting:]
-            self.build.forget(mark)
-            self.state, self.location = state, location
+            self.restore(point)
             raise
 
 

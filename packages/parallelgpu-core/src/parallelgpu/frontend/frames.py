@@ -2,15 +2,17 @@
 
 import builtins
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from .. import ir
 from ..bytecode import parse, syntax
 from ..errors import CompileError, Location
+from .choices import Choice, Redo
 from .failures import replay
-from .flow import Join, Register
+from .flow import Checkpoint, Join, Register
 from .merging import options_of
 from .numbers import Number, integer
+from .ranges import Range
 from .values import (
     NONE,
     UNBOUND,
@@ -21,6 +23,8 @@ from .values import (
     HostCell,
     LocalCell,
     Mapping,
+    Pending,
+    Producer,
     Sequence,
     Static,
     Union,
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
     from .compiler import Compiler
 
 MAX_UNROLLED = 16  # items
+MAX_COPIES = 64  # of one statement, that nested loops make when they are unrolled on request
 
 
 def _contents(cell: Any) -> Any:
@@ -44,7 +49,7 @@ def _contents(cell: Any) -> Any:
 class Frame:
     def __init__(self, c: "Compiler", function: Function, on_yield: Callable[[Val], Any] | None = None) -> None:
         self.c, self.function, self.on_yield = c, function, on_yield
-        self.caller = c.location
+        self.caller, self.place = c.location, c.place
         self.exit = Join()
         self.serial = ir.next_serial()
         self.joins: dict[syntax.Label, Join] = {}
@@ -57,15 +62,48 @@ class Frame:
             c.state[self.cell(name)] = UNBOUND
         for name, value in arguments.items():
             c.state[self.cell(name) if name in code.co_cellvars else Register(self.serial, name)] = value
-        return c.until(self.exit, lambda: self.run(parse(code).body))
+        try:
+            result = c.until(self.exit, lambda: self.run(parse(code).body))
+        finally:
+            c.place = self.place
+        if code.co_cellvars:
+            self.drop_cells(result)
+        return result
+
+    def drop_cells(self, result: Val) -> None:
+        """Unless a function that outlives the call uses one."""
+        state, own = self.c.state, set(self.cells.values()) - set(self.function.cells)
+        for value in (result, *(value for slot, value in state.items() if slot not in own)):
+            if any(isinstance(each, Function) and own.intersection(each.cells) for each in value.nested(self.serial)):
+                return
+        for cell in own:
+            state.pop(cell, None)
 
     def cell(self, name: str) -> HostCell | LocalCell:
         return self.cells.setdefault(name, LocalCell())
 
     def run(self, body: syntax.Body) -> None:
-        for statement in body:
-            self.arrive(statement.line)
-            self.statement(statement)
+        c, position = self.c, 0
+        starts: list[tuple[int, Checkpoint]] = []  # of the current statement, and of those that made a Choice
+        while position < len(body):
+            statement = body[position]
+            starts.append((position, start := c.checkpoint()))
+            c.place = statement, self.place
+            try:
+                self.arrive(statement.line)
+                self.statement(statement)
+            except Redo as redo:
+                while starts and starts[-1][1].serial > redo.born:
+                    starts.pop()
+                if self.doomed or not starts:
+                    raise
+                redo.learn()
+                position, start = starts[-1]
+                c.restore(start)
+                continue
+            if c.latest_choice < start.serial:
+                starts.pop()
+            position += 1
 
     def arrive(self, line: int) -> None:
         """Errors in the library's own functions belong to the line that called them."""
@@ -78,8 +116,10 @@ class Frame:
         match statement:
             case syntax.Call():
                 self.write(statement.target, self.evaluate(statement))
+                self.forget(statement.dying)
             case syntax.Assign():
                 self.write(statement.target, UNBOUND if statement.source is None else self.read(statement.source))
+                self.forget(statement.dying)
             case syntax.If():
                 truth = c.truth(self.read(statement.condition))
                 c.when(truth if statement.when else c.build.op("not", truth), lambda: self.run(statement.body))
@@ -158,6 +198,12 @@ class Frame:
                 f"a loop cannot assign to the captured name `{target.name}`",
                 "Store into an element of an array or a list instead.",
             )
+        if isinstance(value, Pending) and not (self.function.home.fixed or str(target).startswith("$")):
+            value.on_naming(self.c)
+
+    def forget(self, names: tuple[str, ...]) -> None:
+        for name in names:
+            self.c.state.pop(Register(self.serial, name), None)
 
     # Calls, and code that can only raise
 
@@ -176,10 +222,11 @@ class Frame:
     def raise_from(self, doomed: syntax.Doomed) -> None:
         """What cannot be compiled on the way to a `raise` is left for the host to do if it is ever reached."""
         c, self.doomed = self.c, True
+        start = c.checkpoint()
         try:
-            with c.attempt():
-                self.run(doomed.body)
-        except CompileError:
+            self.run(doomed.body)
+        except (CompileError, Redo):
+            c.restore(start)
             self.leave_to_host(doomed)
         finally:
             self.doomed = False
@@ -215,6 +262,51 @@ def _cells_read(body: syntax.Body) -> list[str]:
     ]
 
 
+class Unrolling(Choice):
+    """Of a loop with a few rounds, so that a list or an array that it indexes can stay in registers."""
+
+
+class RolledLoop(NamedTuple):
+    unrolling: Unrolling
+    serial: int  # older than all that its body computes
+    cursors: set[ir.Value]
+
+
+def unroll_to_know(c: "Compiler", value: ir.Value) -> None:
+    """Compiles again with a loop unrolled, if the value depends on nothing but the cursors of short loops."""
+    pending, seen, wanted = [value], set(), None
+    while pending and c.short_loops:
+        if isinstance(each := pending.pop(), ir.Const) or each in seen:
+            continue
+        seen.add(each)
+        if isinstance(each, ir.Op):
+            pending += each.args
+        elif not (wanted := next((loop for loop in c.short_loops if each in loop.cursors), None)):
+            return
+    if wanted:
+        wanted.unrolling.take()
+
+
+def unroll_around(c: "Compiler", serial: int) -> bool:
+    """Whether no loop that began after a serial is still going. Compiles again if unrolling can make that so."""
+    loops, short = sum(began > serial for began in c.loops), [loop for loop in c.short_loops if loop.serial > serial]
+    if short and len(short) == loops:
+        short[-1].unrolling.take()
+    return not loops
+
+
+def repeat(
+    c: "Compiler",
+    count: ir.Value,
+    run: Callable[[ir.Value], Any],
+    changing: list[Register] | None = None,
+    unroll: bool = False,
+) -> None:
+    """`iterate`, over positions."""
+    positions = Range(ir.const(ir.I64, 0), count, ir.const(ir.I64, 1))
+    iterate(c, positions, lambda position: run(cast(Number, position).bits), changing, unroll)
+
+
 def iterate(
     c: "Compiler",
     iterable: Val,
@@ -228,26 +320,40 @@ def iterate(
     if isinstance(iterable, Generator):
         c.spend(iterable)
         return Frame(c, iterable.function, run).call(iterable.arguments.as_dict())
+    if isinstance(iterable, Producer):
+        iterable.produce(c, run, changing)
+        return NONE
+    if isinstance(iterable, Pending):
+        return iterate(c, iterable.force(c), run, changing, unroll)
     if not isinstance(iterable, Sequence):
         return iterate(c, c.call(Static(iter), iterable), run, changing, unroll)
 
     c.spend(iterable)
-    done = Join()
+    done, cursors = Join(), set[ir.Value]()
     with c.held(iterable) as sequence, c.held(integer(iterable.first_cursor())) as counter:
 
         def step() -> None:
             current: Any = c.state[sequence]
             cursor = cast(Number, c.state[counter]).bits
+            cursors.add(cursor)
             c.when(current.is_past_end(c, cursor), lambda: c.leave(done))
             c.state[counter] = integer(current.next_cursor(c, cursor))
             run(current.item_at_cursor(c, cursor))
 
         def steps() -> None:
-            length = iterable.length(c) if unroll or iterable.unrolls else None
-            if isinstance(length, ir.Const) and length.value <= MAX_UNROLLED:
-                for _ in range(length.value + 1):
-                    step()
-            c.loop(Join(), step, [counter, *(changing or ())])
+            length, around = iterable.length(c), (c.copies, c.short_loops)
+            try:
+                if isinstance(length, ir.Const) and length.value <= MAX_UNROLLED:
+                    unrolling = None if unroll or iterable.unrolls else c.choice(Unrolling)
+                    if not unrolling or unrolling.taken:
+                        c.copies *= length.value
+                        for _ in range(length.value + 1):
+                            step()
+                    elif c.copies * length.value <= MAX_COPIES:
+                        c.short_loops = [*c.short_loops, RolledLoop(unrolling, ir.next_serial(), cursors)]
+                c.loop(Join(), step, [counter, *(changing or ())])
+            finally:
+                c.copies, c.short_loops = around
 
         c.until(done, steps)
     return NONE

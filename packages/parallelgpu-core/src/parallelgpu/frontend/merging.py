@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import ir
 from .numbers import Number, machine_cast
-from .values import Identity, Union, Val
+from .values import Identity, Pending, Union, Val
 
 Leaf: TypeAlias = ir.Value | Identity
 Column: TypeAlias = tuple[Any, ...]  # one entry for each path; None where that path does not care
@@ -53,6 +53,8 @@ class Merger:
             return first
         offers = [{} if value is None else {_key(each): each for each in options_of(value)} for value in column]
         kinds = {key: option for offer in offers for key, option in offer.items()}
+        if isinstance(first, Pending) or len(kinds) > 1:
+            _reconcile(kinds.values())
         if {float, np.float32} <= {option.cls for option in kinds.values() if isinstance(option, Number)}:
             narrowed = [value and self._without_python_float(path, value) for path, value in enumerate(column)]
             self.widened |= narrowed[0] is not column[0]
@@ -88,7 +90,7 @@ class Merger:
         if first.serial < self.boundary and all(leaf is first or leaf is None for leaf in column):
             return first
         if column not in self.merged:
-            self.merged[column] = ir.Value(first.type) if isinstance(first, ir.Value) else Identity()
+            self.merged[column] = ir.Value(first.type) if isinstance(first, ir.Value) else Identity(first.choice)
         return self.merged[column]
 
     def _mirror(self, path: int, to: ir.Type, options: Iterable[Val]) -> ir.Value | None:
@@ -137,6 +139,33 @@ class Merger:
                 news |= column[0] is not None and not column[0].ambiguous
                 leaf.ambiguous = True
         return news
+
+
+class Selector(Merger):
+    """Merges two Vals without a branch: the first where `condition` holds, and else the second."""
+
+    def __init__(self, build: ir.Builder, condition: ir.Value, python_float: ir.Type) -> None:
+        super().__init__(build, [build.body, build.body], ir.next_serial(), python_float)
+        self.condition = condition
+
+    def _merge_leaf(self, column: Column) -> Any:
+        yes, no = column[0] or column[1], column[1] or column[0]
+        if isinstance(yes, ir.Value):
+            return self.build.op("select", self.condition, yes, no)
+        return yes if yes is no else super()._merge_leaf(column)
+
+
+def _reconcile(options: Iterable[Val]) -> None:
+    """Compiles again if that gives the options fewer forms."""
+    shelves: dict[Hashable, Any] = {}
+    for option in options:
+        if isinstance(option, Pending):
+            option.give_up()
+        family, shelf = option.family()
+        if shelf and family in shelves:
+            shelf.join(shelves[family])
+        elif shelf:
+            shelves[family] = shelf
 
 
 def _key(value: Val) -> Hashable:

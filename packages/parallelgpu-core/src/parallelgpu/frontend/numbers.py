@@ -1,6 +1,6 @@
 """Real scalars, Python's and NumPy's, and the conversions between them that cannot fail."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -97,6 +97,13 @@ def integer(bits: ir.Value | int) -> Number:
 
 def boolean(bits: ir.Value | bool) -> Number:
     return Number(bool, bits if isinstance(bits, ir.Value) else ir.const(ir.BOOL, bits))
+
+
+def generalised(value: Any) -> Any:
+    """Of the same form, but with an unknown value for each number in it."""
+    if isinstance(value, Number):
+        return replace(value, bits=ir.Value(value.bits.type), terms=None, mirrors=None)
+    return value.map_parts(generalised) if isinstance(value, Val) else value
 
 
 def is_negative(build: ir.Builder, number: Number) -> ir.Value:

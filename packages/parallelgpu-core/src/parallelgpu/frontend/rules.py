@@ -19,7 +19,7 @@ class Rule:
     plain: bool = False
     fold: Callable[..., Any] | None = None  # called instead, at compile time, when every argument is a constant
     unions: bool = False  # a lowering takes Unions whole, and is not run once for each option
-    low_bits: bool = False  # a lowering takes ints that may have overflowed
+    low_bits: bool = False  # a lowering takes ints that may have overflowed, and Pending objects
     is_property: bool = False
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -63,3 +63,8 @@ def implements(*targets: Any, pure: bool = False, **traits: bool) -> Callable[[F
 def intrinsic(function: Callable[..., Any]) -> Rule:
     """A lowering for plain rules to call."""
     return Rule(function, function.__name__)
+
+
+def raw_intrinsic(function: Callable[..., Any]) -> Rule:
+    """An intrinsic with `low_bits`."""
+    return Rule(function, function.__name__, low_bits=True)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
 from types import CodeType, FunctionType, GeneratorType, MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias, cast, dataclass_transform
 
 from .. import ir
 from ..errors import CompileError
+from .choices import Choice
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def value_class(cls: type[Any]) -> type[Any]:
 class Identity:
     """Shared by all names of one mutable local object, so that a change through one reaches the others."""
 
+    choice: Choice | None = None  # taking it gives the object a form that needs no identity
     ambiguous: bool = False  # which names share it depends on the path taken, so it can no longer change
     serial: int = field(default_factory=ir.next_serial)
 
@@ -64,6 +66,10 @@ class Val:
         """The object on the host, for a message or a result."""
         return f"<{self.python_type.__name__}>"
 
+    def family(self) -> tuple[Hashable, Any]:
+        """A key and a Shelf. Where local objects of one family but several forms meet, they move to one shelf."""
+        return None, None
+
     def anatomy(self) -> tuple[Hashable, list["Part"]]:
         key: list[Hashable] = [type(self)]
         parts: list[Part] = []
@@ -94,6 +100,14 @@ class Val:
     def leaves(self) -> Iterator[ir.Value | Identity]:
         for part in self.anatomy()[1]:
             yield from part.leaves() if isinstance(part, Val) else (part,)
+
+    def nested(self, since: int = 0) -> Iterator["Val"]:
+        """This Val and all those within it, but for any that are older than a serial."""
+        if self.serial > since:
+            yield self
+            for part in self.anatomy()[1]:
+                if isinstance(part, Val):
+                    yield from part.nested(since)
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:
         """With `change` applied to each direct part; the very same Val if none changes."""
@@ -160,6 +174,32 @@ class Union(Val):
 
     def to_python(self, read: "Reader") -> Any:
         return self.options[read.scalar(self.tag)].to_python(read)
+
+
+@value_class
+class Pending(Val):
+    """An object whose making is put off, in case its one user can do without it. No merge or loop carries one."""
+
+    identity: Identity  # taking its choice makes the object at once
+
+    def force(self, c: "Compiler") -> Val:
+        """Makes the object, under all its names."""
+        raise NotImplementedError
+
+    def on_naming(self, c: "Compiler") -> None:
+        """A variable of the user's now holds it."""
+
+    def give_up(self) -> NoReturn:
+        cast(Choice, self.identity.choice).take()
+
+
+@value_class
+class Producer(Val):
+    """An iterable that builds its own loops."""
+
+    def produce(self, c: "Compiler", run: Callable[[Val], Any], changing: Any) -> None:
+        """The arguments are those of `iterate`."""
+        raise NotImplementedError
 
 
 @value_class
@@ -252,6 +292,9 @@ class Record(Val):
     @property
     def python_type(self) -> type:
         return self.cls
+
+    def family(self) -> tuple[Hashable, Any]:
+        return (self.cls, self.names), self.identity.choice
 
     def as_dict(self) -> dict[str, Val]:
         return dict(zip(self.names, self.values, strict=True))

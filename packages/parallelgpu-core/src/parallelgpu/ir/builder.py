@@ -15,6 +15,7 @@ Operand: TypeAlias = Value | int | float
 class Builder:
     def __init__(self) -> None:
         self.body: Body = []
+        self.writes = 0  # stores and atomics built so far
         self._visible: dict[Hashable, Value] = {}  # in order of creation, so leaving a body pops from the end
 
     @property
@@ -58,9 +59,11 @@ class Builder:
         return loaded
 
     def store(self, storage: Storage, offset: Value, value: Value) -> None:
+        self.writes += 1
         self.body.append(Store(storage, (offset, value)))
 
     def atomic(self, name: str, storage: Storage, offset: Value, *operands: Value) -> Value:
+        self.writes += 1
         self.body.append(old := Atomic(operands[0].type, name, storage, (offset, *operands)))
         return old
 

@@ -10,8 +10,10 @@ from ..data.arrays import Array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import canonical, integer
 from ..frontend.rules import lowers
-from ..frontend.values import Static, Tuple, Val, is_static
+from ..frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
+from .array_making import gather, scatter
 from .conversions import for_store
+from .elementwise import assign, is_array_like, is_itself, outline
 from .tuples import position_in, positions_in
 
 
@@ -56,45 +58,58 @@ def _integer_key(c: Compiler, key: Val) -> Val:
     return key
 
 
+def _chooses_several(key: Val) -> bool:
+    return is_array_like(key) and not isinstance(key, Tuple)
+
+
 @lowers((np.ndarray, "__getitem__"))
 def _get_item(c: Compiler, array: Array, key: Val) -> Val:
+    if _chooses_several(key):
+        return c.apply(gather, array, key)
     view, is_element = view_of(c, array, key)
     return view.load(c) if is_element else view
 
 
-@lowers((np.ndarray, "__setitem__"), unions=True)
+@lowers((np.ndarray, "__setitem__"), unions=True, low_bits=True)
 def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
-    def assign(key: Val) -> Val:
+    if isinstance(array, Pending):
+        array.give_up()
+    is_certain = not any(isinstance(part, Union) for part in key.nested())
+
+    def store(key: Val) -> Val:
         if not array.writable:
             c.fail_with(ValueError, "assignment destination is read-only")
+        if _chooses_several(key):
+            return c.apply(scatter, array, key, value)
         view, is_element = view_of(c, array, key)
         if not is_element:
-            return c.apply(np.copyto, view, value, casting=Static("unsafe"))
+            skips = ir.FALSE if is_certain else is_itself(c, view, value)
+            return c.choose(skips, lambda: NONE, lambda: c.call(Static(assign), view, value))
         view.store(c, c.split(value, lambda option: for_store(c, option, canonical(view.dtype))))
-        return value
+        return NONE
 
-    return c.split(key, assign)
+    return c.split(key, store)
 
 
-@lowers((np.ndarray, "shape"), is_property=True)
+@lowers((np.ndarray, "shape"), is_property=True, low_bits=True)
 def _shape(c: Compiler, array: Array) -> Val:
-    return Tuple(tuple(map(integer, array.shape)))
+    return Tuple(tuple(map(integer, outline(array).shape)))
 
 
-@lowers((np.ndarray, "ndim"), is_property=True)
+@lowers((np.ndarray, "ndim"), is_property=True, low_bits=True)
 def _rank(c: Compiler, array: Array) -> Val:
-    return integer(len(array.shape))
+    return integer(len(outline(array).shape))
 
 
-@lowers((np.ndarray, "size"), is_property=True)
+@lowers((np.ndarray, "size"), is_property=True, low_bits=True)
 def _size(c: Compiler, array: Array) -> Val:
     one: ir.Value = ir.const(ir.I64, 1)
-    return integer(reduce(lambda a, b: c.build.op("mul", a, b), array.shape, one))
+    return integer(reduce(lambda a, b: c.build.op("mul", a, b), outline(array).shape, one))
 
 
-@lowers((np.ndarray, "dtype"), is_property=True)
+@lowers((np.ndarray, "dtype"), is_property=True, low_bits=True)
 def _dtype(c: Compiler, array: Array) -> Val:
-    return Static(array.dtype)
+    return Static(outline(array).dtype)
 
 
 @lowers((np.ndarray, "T"), is_property=True)

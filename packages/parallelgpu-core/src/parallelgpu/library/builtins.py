@@ -193,5 +193,5 @@ def _constant_only(function: Any, c: Compiler, *args: Val, **keywords: Val) -> V
     unsupported(f"call `{name_of(function)}` with arguments that vary")
 
 
-for _query in (np.dtype, np.finfo, np.iinfo, np.result_type, np.issubdtype, issubclass):
+for _query in (np.dtype, np.finfo, np.iinfo, np.result_type, np.issubdtype, np.can_cast, issubclass):
     lowers(_query, pure=True)(partial(_constant_only, _query))

@@ -18,7 +18,7 @@ from .tuples import index_of, position_in, positions_in
 
 @lowers(range, unions=True)
 def _range(c: Compiler, *args: Val) -> Val:
-    bounds = [index_of(c, arg) for arg in args]
+    bounds = [c.pinned.get(bound := index_of(c, arg), bound) for arg in args]
     start, stop, step = [ir.const(ir.I64, 0)] * (len(args) == 1) + bounds + [ir.const(ir.I64, 1)] * (len(args) < 3)
     c.check(c.build.op("eq", step, 0), lambda: c.fail_like(range, *args))
     return Range(start, stop, step)
@@ -66,11 +66,19 @@ class _Iterator(Sequence):
             lengths.append(c.build.op("min", lengths.pop(), lengths.pop()))
         return lengths[0] if lengths else ir.const(ir.I64, 0)
 
+    def items(self, c: Compiler, position: ir.Value) -> tuple[Val, ...]:
+        found: Any = Tuple(())
+        for source in self.sources:
+            with c.held(found) as slot:  # a source may be a `map` that makes lists
+                item, found = source.item(c, position), c.state[slot]
+            found = Tuple((*found.items, item))
+        return found.items  # type: ignore[no-any-return]
+
 
 @value_class
 class _Zipped(_Iterator):
     def item(self, c: Compiler, position: ir.Value) -> Val:
-        return Tuple(tuple(source.item(c, position) for source in self.sources))
+        return Tuple(self.items(c, position))
 
 
 @value_class
@@ -97,7 +105,7 @@ class _Mapped(_Iterator):
     function: Val
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
-        return c.call(self.function, *(source.item(c, position) for source in self.sources))
+        return c.call(self.function, *self.items(c, position))
 
 
 def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
@@ -105,7 +113,11 @@ def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
     for iterable in iterables:
         if isinstance(iterable, Sequence):
             c.spend(iterable)
-    return tuple(each if isinstance(each, Sequence) else c.apply(list, each) for each in iterables)
+    for at, iterable in enumerate(iterables):
+        if not isinstance(iterable, Sequence):
+            with c.held(Tuple(iterables)):
+                iterables = (*iterables[:at], c.apply(list, iterable), *iterables[at + 1 :])
+    return iterables
 
 
 @lowers(zip)

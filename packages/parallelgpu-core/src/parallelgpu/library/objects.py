@@ -8,6 +8,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
 from ..frontend.numbers import boolean
 from ..frontend.rules import lowers, name_of
+from ..frontend.scratch import Shelf, StoredRecord
 from ..frontend.values import Bound, Identity, Mapping, Record, Static, Tuple, Val, value_class
 from .operators import by_method
 from .tuples import items_of
@@ -87,12 +88,15 @@ def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) ->
     with c.held(instance) as slot:
         if cls.__init__ is not object.__init__:
             by_method(cls, "__init__", c, instance, *args, **keywords)
+        made = c.state[slot]
+        if isinstance(made, Record) and isinstance(shelf := made.identity.choice, Shelf) and shelf.leader.taken:
+            c.mutate(made.identity, StoredRecord.of(c, made, shelf.leader))
         return c.state[slot]
 
 
 @lowers(object.__new__)
 def _new_object(c: Compiler, cls: Static) -> Val:
-    return Record(cls.object, (), (), Identity())
+    return Record(cls.object, (), (), Identity(c.choice(Shelf)))
 
 
 @lowers((object, "__init__"))

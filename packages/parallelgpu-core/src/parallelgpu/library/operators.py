@@ -6,10 +6,13 @@ from functools import partial
 from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Complex, Number, boolean
 from ..frontend.rules import implements, lowers
+from ..frontend.scratch import Room
 from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Val, is_static
 from .arithmetic import UFUNCS, calculate
 from .conversions import is_numeric
@@ -82,6 +85,9 @@ def _set_item(c: Compiler, owner: Val, key: Val, value: Val) -> Val:
     return c.split(owner, lambda option: by_method(operator.setitem, "__setitem__", c, option, key, value))
 
 
+lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))
+
+
 @lowers(len, pure=True)
 def _length(c: Compiler, owner: Val) -> Val:
     if isinstance(owner, Sequence) and not _is_overridden(owner, "__len__"):
@@ -119,6 +125,9 @@ def _is(c: Compiler, a: Val, b: Val) -> Val:
         return boolean(c.build.op("eq", a.bits, b.bits))
     if isinstance(a, Host) and isinstance(b, Host):
         return boolean(c.sources.param(ir.BOOL, c.sources.read("{} is {}", a.source, b.source)))
+    rooms = [room for each in (a, b) if isinstance(room := getattr(each, "room", None), Room)]
+    if rooms and a.python_type is not np.ndarray:
+        return boolean(len(rooms) == 2 and rooms[0].is_same(c, rooms[1]))
     left, right = getattr(a, "identity", None), getattr(b, "identity", None)
     if (
         isinstance(left, Identity)
@@ -126,6 +135,10 @@ def _is(c: Compiler, a: Val, b: Val) -> Val:
         and (left is right or not (left.ambiguous or right.ambiguous))
     ):
         return boolean(left is right)
+    if isinstance(left, Identity) and isinstance(right, Identity):
+        for identity in (left, right):
+            if identity.choice and not identity.choice.taken:
+                identity.choice.take()
     unsupported(f"tell whether two {a.python_type.__name__} objects are the same one", "Compare them with ==.")
 
 

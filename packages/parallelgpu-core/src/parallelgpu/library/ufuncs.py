@@ -8,8 +8,8 @@ import numpy as np
 
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Number, canonical
-from ..frontend.rules import lowers
-from ..frontend.values import Static, Tuple, Val
+from ..frontend.rules import RULES, lowers
+from ..frontend.values import NONE, Static, Tuple, Val
 from . import ints
 from .conversions import cast, construct, is_numeric
 from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
@@ -23,7 +23,7 @@ MIRRORED: dict[np.ufunc, np.ufunc] = {np.greater: np.less, np.greater_equal: np.
 def define(ufunc: np.ufunc, **by_kinds: Any) -> None:
     """`define(np.add, b="or", iuf="add")`; the kinds are NumPy's."""
     LOOPS.setdefault(ufunc, {}).update({kind: how for kinds, how in by_kinds.items() for kind in kinds})
-    lowers(ufunc, pure=True)(partial(call_ufunc, ufunc))
+    lowers(ufunc, pure=True, low_bits=True)(partial(call_ufunc, ufunc))
 
 
 @cache
@@ -36,14 +36,13 @@ def loop_types(ufunc: np.ufunc, classes: tuple[type, ...]) -> list[type] | None:
         return None
 
 
-def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val) -> Val:
+def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val, out: Val = NONE) -> Val:
+    if len(args) == ufunc.nin + 1:
+        args, out = args[:-1], args[-1]
     if len(args) != ufunc.nin:
-        unsupported(f"give `out` to np.{ufunc.__name__}", "Assign its result instead.")
-    for arg in args:
-        if not is_numeric(arg):
-            if not c.has_method(arg, "__array_ufunc__"):
-                unsupported(f"call np.{ufunc.__name__} on a {arg.python_type.__name__}")
-            return c.call(c.method(arg, "__array_ufunc__") or arg, Static(ufunc), Static("__call__"), *args)
+        c.fail_like(ufunc, *args)
+    if out is not NONE or not all(map(is_numeric, args)):
+        return c.call(Static(RULES[np.ndarray, "__array_ufunc__"]), NONE, Static(ufunc), NONE, *args, out=out)
     if ufunc in MIRRORED:
         return call_ufunc(MIRRORED[ufunc], c, *args[::-1])
     classes = tuple(arg.python_type for arg in args)
