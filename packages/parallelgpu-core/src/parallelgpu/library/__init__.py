@@ -1,5 +1,14 @@
 """What Python's operators, builtins, `math` and NumPy mean. Importing a module enters its rules in the table."""
 
-from . import arrays, builtins, complexes, iterables, lists, maths, objects, operators, tuples, ufuncs
-
-__all__ = ["arrays", "builtins", "complexes", "iterables", "lists", "maths", "objects", "operators", "tuples", "ufuncs"]
+from . import (  # noqa: F401
+    array_reductions,
+    arrays,
+    builtins,
+    cmaths,
+    linear_algebra,
+    lists,
+    maths,
+    objects,
+    sorting,
+    stdlib,
+)

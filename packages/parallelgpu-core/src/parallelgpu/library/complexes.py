@@ -7,7 +7,8 @@ import numpy as np
 from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number
 from ..frontend.rules import implements, intrinsic
-from .ufuncs import define
+from .primitives import rarely
+from .ufuncs import define, power_by_squaring
 
 
 @intrinsic
@@ -23,11 +24,42 @@ def _complex(real: Any = 0.0, imag: Any = None) -> Any:
     return joined(float(real), float(imag))
 
 
-@implements((complex, "conjugate"), (np.complexfloating, "conjugate"))
+@implements(
+    (complex, "conjugate"), (float, "conjugate"), (int, "conjugate"), (np.number, "conjugate"), (np.number, "conj")
+)
 def _conjugate(z: Any) -> Any:
-    return joined(z.real, -z.imag)
+    return joined(z.real, -z.imag) if isinstance(z, (complex, np.complexfloating)) else z.real
 
 
+def _divide(a: Any, b: Any) -> Any:
+    """Smith's method, which squares neither part of the divisor."""
+    if rarely(b == 0):
+        return joined(a.real / abs(b.real), a.imag / abs(b.real))
+    if abs(b.real) >= abs(b.imag):
+        ratio = b.imag / b.real
+        size = b.real + b.imag * ratio
+        return joined((a.real + a.imag * ratio) / size, (a.imag - a.real * ratio) / size)
+    ratio = b.real / b.imag
+    size = b.real * ratio + b.imag
+    return joined((a.real * ratio + a.imag) / size, (a.imag * ratio - a.real) / size)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    x, y = exponent.real, exponent.imag
+    if y == 0 and abs(x) <= 100 and x == np.trunc(x):
+        whole = power_by_squaring(base, int(abs(x)))
+        return 1 / whole if x < 0 else whole
+    if rarely(base == 0):
+        return type(base)(0 if x > 0 and y == 0 else complex(np.nan, np.nan))
+    size, angle = abs(base), np.atan2(base.imag, base.real)
+    length, phase = size**x, angle * x
+    if y != 0:
+        length, phase = length / np.exp(angle * y), phase + y * np.log(size)
+    return joined(length * np.cos(phase), length * np.sin(phase))
+
+
+define(np.true_divide, c=_divide)
+define(np.power, c=_power)
 define(np.add, c=lambda a, b: joined(a.real + b.real, a.imag + b.imag))
 define(np.subtract, c=lambda a, b: joined(a.real - b.real, a.imag - b.imag))
 define(np.multiply, c=lambda a, b: joined(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real))

@@ -192,15 +192,15 @@ def _unchanged(item: Any) -> Any:
     return item
 
 
-class _Absent:
+class Absent:
     """The default of a parameter for which None means something."""
 
 
 @implements(next)
-def _next(items: Any, default: Any = _Absent) -> Any:
+def _next(items: Any, default: Any = Absent) -> Any:
     for item in items:
         return item
-    if default is _Absent:
+    if default is Absent:
         raise StopIteration
     return default
 
@@ -235,25 +235,25 @@ def _better(c: Compiler, beats: Static, best: Val, rival: Val) -> Val:
 
 
 def _extreme(function: Any, beats: Any, items: Any, key: Any, default: Any) -> Any:
-    best: Any = _Absent
-    best_key: Any = _Absent
+    best: Any = Absent
+    best_key: Any = Absent
     for item in items:
         if key is None:
-            best = item if best is _Absent else _better(beats, best, item)
+            best = item if best is Absent else _better(beats, best, item)
         else:
             item_key = key(item)
-            if best_key is _Absent or beats(item_key, best_key):
+            if best_key is Absent or beats(item_key, best_key):
                 best, best_key = item, item_key
-    if best is _Absent and default is _Absent:
+    if best is Absent and default is Absent:
         fail_like(function, ())
-    return default if best is _Absent else best
+    return default if best is Absent else best
 
 
 @implements(min, pure=True)
-def _min(*args: Any, key: Any = None, default: Any = _Absent) -> Any:
+def _min(*args: Any, key: Any = None, default: Any = Absent) -> Any:
     return _extreme(min, operator.lt, args[0] if len(args) == 1 else args, key, default)
 
 
 @implements(max, pure=True)
-def _max(*args: Any, key: Any = None, default: Any = _Absent) -> Any:
+def _max(*args: Any, key: Any = None, default: Any = Absent) -> Any:
     return _extreme(max, operator.gt, args[0] if len(args) == 1 else args, key, default)

@@ -126,11 +126,15 @@ def _pop(items: Any, index: Any = None, /) -> Any:
 
 @implements((list, "__delitem__"))
 def _delete(items: Any, key: Any) -> None:
-    if isinstance(key, slice):
-        gone = range(len(items))[key]
-        items[:] = [item for position, item in enumerate(items) if position not in gone]
-    else:
+    if not isinstance(key, slice):
         items.pop(key)
+        return
+    gone = range(len(items))[key]
+    kept = gone.start if gone.step > 0 else 0
+    for position in range(kept, len(items)):
+        if position not in gone:
+            items[kept], kept = items[position], kept + 1
+    _truncate(items, kept)
 
 
 @implements((list, "insert"))

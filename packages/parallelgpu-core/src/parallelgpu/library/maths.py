@@ -142,6 +142,96 @@ def _lcm(*integers: Any) -> int:
     return result
 
 
+@implements(math.comb, pure=True)
+def _combinations(n: Any, k: Any) -> int:
+    n, k = operator.index(n), operator.index(k)
+    if n < 0 or k < 0:
+        fail_like(math.comb, n, k)
+    result = int(k <= n)
+    for step in range(1, min(k, n - k) + 1):
+        common = gcd(result, step)  # so that no product is larger than the answer
+        result = result // common * ((n + 1 - step) // (step // common))
+    return result
+
+
+@implements(math.perm, pure=True)
+def _permutations(n: Any, k: Any = None) -> int:
+    count = n if k is None else k
+    if n < 0 or count < 0:
+        fail_like(math.perm, n, k)
+    return math.prod(range(n, n - count, -1)) if count <= n else 0
+
+
+@implements(math.dist)
+def _distance(p: Any, q: Any) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = real(0)
+    for x, y in zip(p, q, strict=False):
+        length = np.hypot(length, real(x) - real(y))
+    return float(length)
+
+
+@implements(math.fsum)
+def _exact_sum(items: Any) -> float:
+    """Keeps the sum as floats that do not overlap, as in Shewchuk's "Adaptive Precision Floating-Point Arithmetic"."""
+    parts, unbounded = [0.0], 0.0
+    for item in items:
+        x, kept = float(item), 0
+        if rarely(not math.isfinite(x)):
+            if math.isinf(x) and x == -unbounded:
+                fail_like(math.fsum, (x, unbounded))
+            unbounded += x
+            continue
+        for part in parts:
+            x, error = _sum_and_error(x, part)
+            parts[kept], kept = error, kept + (error != 0)
+        if not math.isfinite(x):
+            raise OverflowError("intermediate overflow in fsum")
+        del parts[kept:]
+        parts.append(x)
+    total, error = parts.pop(), 0.0
+    while parts and not error:
+        total, error = _sum_and_error(total, parts.pop())
+    if parts and (error < 0) == (parts[-1] < 0) and total + 2 * error - total == 2 * error:
+        total += 2 * error  # it was no tie after all
+    return total if unbounded == 0 else unbounded
+
+
+def _sum_and_error(a: float, b: float) -> tuple[float, float]:
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+@implements(math.remainder, pure=True)
+def _remainder(x: Any, y: Any) -> float:
+    size = abs(float(y))
+    rest = abs(math.fmod(x, y))
+    if rest > size - rest or (rest == size - rest and abs(math.fmod(x, 2 * size)) > size):
+        rest -= size
+    return math.copysign(1.0, x) * rest
+
+
+@implements(math.ldexp, pure=True)
+def _ldexp(x: Any, i: Any) -> float:
+    if not isinstance(i, int):
+        fail_like(math.ldexp, x, i)
+    result = np.ldexp(real(x), min(max(i, -5000), 5000))
+    if np.isinf(result) and math.isfinite(x):
+        fail_like(math.ldexp, x, i)
+    return float(result)
+
+
+@implements(math.frexp, pure=True)
+def _frexp(x: Any) -> tuple[float, int]:
+    fraction, exponent = np.frexp(real(x))
+    return float(fraction), int(exponent)
+
+
+implements(math.nextafter, pure=True)(lambda x, y: float(np.nextafter(real(x), real(y))))
+
+
 @implements(math.factorial, pure=True)
 def _factorial(n: Any) -> int:
     if n < 0:

@@ -6,7 +6,7 @@ from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Misuse, constant_of
 from ..frontend.numbers import MACHINE_TYPES, Number, boolean
-from ..frontend.rules import intrinsic
+from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Static, Val
 
 
@@ -26,6 +26,13 @@ def reinterpret(c: Compiler, number: Number, cls: Static) -> Val:
 def rarely(c: Compiler, condition: Val) -> Val:
     """For the test of an `if` whose body is a slow path."""
     return boolean(c.rarely(c.truth(condition)))
+
+
+def _select(c: Compiler, condition: Val, yes: Val, no: Val) -> Val:
+    return c.select(c.truth(condition), yes, no)
+
+
+select = Rule(_select, "select", unions=True)  # `yes if condition else no`, without a branch
 
 
 @intrinsic

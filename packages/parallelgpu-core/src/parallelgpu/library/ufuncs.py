@@ -51,6 +51,8 @@ def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val, out: Val = NONE) -> Val
         return Number(np.bool_, ints.compare(c, COMPARISONS[ufunc], *wholes))
     types = loop_types(ufunc, classes) or c.fail_like(ufunc, *args)
     how = LOOPS[ufunc].get(np.dtype(types[0]).kind) or unsupported(f"call np.{ufunc.__name__} on a {types[0].__name__}")
+    if ufunc is np.nextafter and types[0] is np.float16:
+        unsupported("call np.nextafter on a float16")
     operands = [construct(c, arg, cls) for arg, cls in zip(args, types, strict=False)]
     operands = [cast(c, each, np.float32) if each.python_type is np.float16 else each for each in operands]
     result = c.call(Static(primitive), Static(how), *operands) if isinstance(how, str) else c.apply(how, *operands)
@@ -160,6 +162,38 @@ def _bits(x: Any) -> Any:
     return reinterpret(x, np.int32 if x.itemsize == 4 else np.int64)
 
 
+def _split_float(x: Any) -> Any:
+    if rarely((x == 0) | ~np.isfinite(x)):
+        return x, 0
+    digits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 2
+    boost = digits if abs(x) < np.finfo(x.dtype).tiny else 0
+    bits = _bits(x * _power_of_two(x, boost))
+    exponent = (bits >> digits & 2 * bias + 3) - bias
+    return reinterpret(bits - (exponent << digits), type(x)), exponent - boost
+
+
+def _power_of_two(like: Any, exponent: Any) -> Any:
+    """The result is a normal number."""
+    limits = np.finfo(like.dtype)
+    return reinterpret(type(_bits(like))(exponent) + (limits.maxexp - 1) << limits.nmant, type(like))
+
+
+def _join_float(x: Any, shift: Any) -> Any:
+    """In two steps, of which only the second can round."""
+    limits = np.finfo(x.dtype)
+    fraction, exponent = np.frexp(x)
+    total = np.clip(np.clip(np.int64(shift), -5000, 5000) + exponent, 2 * limits.minexp + 4, limits.maxexp + 1)
+    return fraction * _power_of_two(x, total // 2) * _power_of_two(x, total - total // 2)
+
+
+def _next_after(x: Any, goal: Any) -> Any:
+    if not (x < goal or goal < x):
+        return goal if x == goal else x + goal
+    if x == 0:
+        return np.copysign(np.finfo(x.dtype).smallest_subnormal, goal)
+    return reinterpret(_bits(x) + (1 if (x < goal) == (x > 0) else -1), type(x))
+
+
 def _log_add_exp(a: Any, b: Any) -> Any:
     return a + math.log(2) if a == b else np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
 
@@ -220,6 +254,9 @@ define(np.isfinite, biu=lambda x: True, f=lambda x: abs(x) < math.inf)
 define(np.signbit, f=lambda x: _bits(x) < 0)
 define(np.modf, f=lambda x: (np.copysign(0 if np.isinf(x) else x - np.trunc(x), x), np.trunc(x)))
 define(np.heaviside, f=lambda x, at_zero: at_zero if x == 0 else np.maximum(np.sign(x), 0))
+define(np.frexp, f=_split_float)
+define(np.ldexp, f=_join_float)
+define(np.nextafter, f=_next_after)
 define(np.logaddexp, f=_log_add_exp)
 for _name in ("radians", "deg2rad"):
     define(getattr(np, _name), f=lambda x: x * (type(x)(math.pi) / 180))

@@ -1,0 +1,204 @@
+"""The NumPy functions and methods that reduce an array, whole or along an axis, and their running forms."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..frontend.rules import implements
+from .array_making import as_array, axis_last, axis_of, converted, tabulate
+from .elementwise import elements, elementwise
+from .primitives import fail_like, select
+
+
+def reduction(*functions: Any) -> Callable[[Any], Any]:
+    """Gives `axis` and `keepdims` to a function of a whole array, and registers it as a method too."""
+
+    def register(whole: Any) -> Any:
+        def along(a: Any, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
+            a = as_array(a)
+            if axis is None:
+                return np.full((1,) * a.ndim, whole(a, **options)) if keepdims else whole(a, **options)
+            rows = axis_last(a, axis)
+            result = tabulate(rows.shape[:-1], lambda *index: whole(rows[index], **options))
+            return np.asarray(result)[(slice(None),) * axis_of(axis, a.ndim) + (None,)] if keepdims else result
+
+        methods = [(np.ndarray, each.__name__) for each in functions if hasattr(np.ndarray, each.__name__)]
+        implements(*functions, *methods)(along)
+        return along
+
+    return register
+
+
+def _accumulator(a: Any, dtype: Any) -> Any:
+    """The scalar class in which NumPy adds and multiplies."""
+    kind = a.dtype.kind
+    return np.dtype(
+        dtype if dtype is not None else np.uint64 if kind == "u" else np.int64 if kind in "bi" else a.dtype
+    ).type
+
+
+def fold(combine: Any, start: int, a: Any, dtype: Any = None) -> Any:
+    cls = _accumulator(a, dtype)
+    result = np.float32(start) if cls is np.float16 else cls(start)
+    for x in elements(a):
+        result = combine(result, converted(cls, x))
+    return converted(cls, result)
+
+
+reduction(np.sum)(lambda a, dtype=None: fold(operator.add, 0, a, dtype))
+reduction(np.prod)(lambda a, dtype=None: fold(operator.mul, 1, a, dtype))
+reduction(np.any)(lambda a: fold(operator.or_, 0, a, np.bool_))
+reduction(np.all)(lambda a: fold(operator.and_, 1, a, np.bool_))
+reduction(np.count_nonzero)(lambda a: fold(operator.add, 0, a != 0))
+reduction(np.nansum)(lambda a: fold(operator.add, 0, np.where(a != a, 0, a)))
+
+
+def _inexact(a: Any) -> Any:
+    return a.dtype.type if a.dtype.kind in "fc" else np.float64
+
+
+def _mean(a: Any, dtype: Any = None) -> Any:
+    cls = _inexact(a) if dtype is None else np.dtype(dtype).type
+    return converted(cls, fold(operator.add, 0, a, np.float32 if cls is np.float16 else cls) / a.size)
+
+
+reduction(np.mean)(_mean)
+reduction(np.nanmean)(lambda a: converted(_inexact(a), np.nansum(a) / np.count_nonzero(a == a)))
+
+
+def squared_size(x: Any) -> Any:
+    return x.real * x.real + x.imag * x.imag if isinstance(x, np.complexfloating) else x * x
+
+
+def _variance(a: Any, ddof: int = 0) -> Any:
+    return np.sum(elementwise(squared_size, a - _mean(a))) / max(a.size - ddof, 0)
+
+
+reduction(np.var)(_variance)
+reduction(np.std)(lambda a, ddof=0: np.sqrt(_variance(a, ddof)))
+
+
+def _least(cls: Any, sign: int) -> Any:
+    """What no value of the class is below, or for a sign of -1, above."""
+    if issubclass(cls, np.integer):
+        return cls(np.iinfo(cls).min if sign > 0 else np.iinfo(cls).max)
+    return cls(sign < 0 if cls is np.bool_ else -sign * math.inf)
+
+
+def _extreme(function: Any, better: Any, start: Any, a: Any) -> Any:
+    if not a.size:
+        fail_like(function, a)
+    for x in elements(a):
+        start = better(start, x)
+    return start
+
+
+reduction(np.min, np.amin)(lambda a: _extreme(np.min, np.minimum, _least(a.dtype.type, -1), a))
+reduction(np.max, np.amax)(lambda a: _extreme(np.max, np.maximum, _least(a.dtype.type, 1), a))
+reduction(np.nanmin)(lambda a: _extreme(np.min, np.fmin, a.dtype.type(math.nan), a) if a.dtype.kind == "f" else a.min())
+reduction(np.nanmax)(lambda a: _extreme(np.max, np.fmax, a.dtype.type(math.nan), a) if a.dtype.kind == "f" else a.max())
+reduction(np.ptp)(lambda a: a.max() - a.min())
+
+
+def _position_of_extreme(function: Any, beats: Any, best: Any, a: Any) -> Any:
+    """The first NaN wins."""
+    if not a.size:
+        fail_like(function, a)
+    found = position = np.int64(0)
+    for x in elements(a):
+        wins = beats(x, best) | ((x != x) & (best == best))
+        best, found, position = select(wins, x, best), select(wins, position, found), position + 1
+    return found
+
+
+reduction(np.argmin)(lambda a: _position_of_extreme(np.argmin, operator.lt, _least(a.dtype.type, -1), a))
+reduction(np.argmax)(lambda a: _position_of_extreme(np.argmax, operator.gt, _least(a.dtype.type, 1), a))
+
+
+@reduction(np.median)
+def _median(a: Any) -> Any:
+    ordered, middle = np.sort(a, axis=None), a.size // 2
+    if not a.size or ordered[-1] != ordered[-1]:
+        return _inexact(a)(math.nan)
+    return (
+        _mean(ordered[middle : middle + 1]) if a.size % 2 else _mean(np.array((ordered[middle - 1], ordered[middle])))
+    )
+
+
+@implements(np.average)
+def _average(a: Any, *, weights: Any = None) -> Any:
+    if weights is None:
+        return np.mean(a)
+    if np.shape(a) != np.shape(weights):
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    cls = np.result_type(_inexact(as_array(a)), as_array(weights).dtype)
+    total = np.sum(weights, dtype=cls)
+    if total == 0:
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.sum(np.multiply(as_array(a, cls), weights)) / total
+
+
+def _running(combine: Any, a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    made = np.array(np.ravel(a) if axis is None else a, _accumulator(as_array(a), dtype))
+    _run_along(combine, axis_last(made, 0 if axis is None else axis))
+    return made
+
+
+def _run_along(combine: Any, rows: Any) -> None:
+    if rows.ndim > 1:
+        for row in rows:
+            _run_along(combine, row)
+    else:
+        for k in range(1, len(rows)):
+            rows[k] = combine(rows[k - 1], rows[k])
+
+
+implements(np.cumsum, (np.ndarray, "cumsum"))(lambda a, axis=None, dtype=None: _running(operator.add, a, axis, dtype))
+implements(np.cumprod, (np.ndarray, "cumprod"))(lambda a, axis=None, dtype=None: _running(operator.mul, a, axis, dtype))
+
+
+@implements(np.diff)
+def _differences(a: Any, *, axis: int = -1) -> Any:
+    a = as_array(a)
+    before = (slice(None),) * axis_of(axis, a.ndim)
+    return (np.not_equal if a.dtype.kind == "b" else np.subtract)(a[*before, 1:], a[*before, :-1])
+
+
+@implements(np.clip, (np.ndarray, "clip"))
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    x = a if isinstance(a, (np.ndarray, np.generic)) else np.array(a)[()]
+    low, high = _bound(x, min if a_min is None else a_min, -1), _bound(x, max if a_max is None else a_max, 1)
+    return elementwise(_clipped, x, low, high)
+
+
+def _bound(x: Any, bound: Any, side: int) -> Any:
+    """A Python int beyond the range of an integer dtype bounds nothing."""
+    if bound is None:
+        return _least(x.dtype.type, -side)
+    if type(bound) is int and x.dtype.kind in "iu":
+        return max(bound, int(np.iinfo(x.dtype).min)) if side < 0 else min(bound, int(np.iinfo(x.dtype).max))
+    return bound
+
+
+def _clipped(x: Any, low: Any, high: Any) -> Any:
+    return np.minimum(high, np.maximum(low, x))
+
+
+def _is_close(rtol: Any, atol: Any, equal_nan: bool, x: Any, y: Any) -> Any:
+    y = y if isinstance(y, (np.inexact, float, complex)) else np.float64(y)
+    near = np.less_equal(abs(x - y), atol + rtol * abs(y)) & np.isfinite(y)
+    return near | (x == y) | (np.isnan(x) & np.isnan(y) & equal_nan)
+
+
+@implements(np.isclose)
+def _are_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+    return elementwise(partial(_is_close, rtol, atol, equal_nan), a, b)
+
+
+implements(np.allclose)(lambda *args, **options: bool(np.all(np.isclose(*args, **options))))
+implements(np.array_equal)(lambda a1, a2: np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2))))
+implements((np.ndarray, "__contains__"))(lambda a, wanted: bool(np.any(a == wanted)))
