@@ -48,13 +48,13 @@ class Builder:
     def bitcast(self, value: Value, to: Type) -> Value:
         return self.op("bitcast", value, to=to) if "f" in (value.type.kind, to.kind) else self.cast(value, to)
 
-    def load(self, type_: Type, storage: Storage, offset: Value, constant: bool = False) -> Value:
-        """`constant` promises that nothing writes to the storage, so an earlier load can serve."""
-        key = (type_, storage, offset)
-        if constant and key in self._visible:
+    def load(self, type_: Type, storage: Storage, offset: Value, epoch: int | None = None) -> Value:
+        """An `epoch` promises that nothing has written to the storage since a load with the same one."""
+        key = (type_, storage, offset, epoch)
+        if key in self._visible:
             return self._visible[key]
         self.body.append(loaded := Load(type_, storage, (offset,)))
-        if constant:
+        if epoch is not None:
             self._visible[key] = loaded
         return loaded
 

@@ -1,6 +1,6 @@
 """Copies a body through a Builder. A pass overrides the statements that it changes."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 
 from .builder import Builder
@@ -21,6 +21,7 @@ from .nodes import (
     Storage,
     Store,
     Value,
+    walk,
 )
 from .types import Type
 
@@ -30,14 +31,14 @@ class Rewriter:
 
     def __init__(self, build: Builder | None = None) -> None:
         self.build = build or Builder()
-        self.values: dict[Value, Value] = {}  # old to new; one that is absent stands for itself
-        self.constant_storages: set[Storage] = set()
+        self.values: MutableMapping[Value, Value] = {}  # old to new; one that is absent stands for itself
+        self._epochs: dict[Storage, int] = {}  # of the storages whose loads may be shared
         self._blocks: dict[Block, Block] = {}
         self._jumps: dict[Block, list[Jump]] = {}
         self._loops: list[Loop] = []
 
     def rewrite(self, kernel: Kernel) -> Kernel:
-        self.constant_storages = set(kernel.storages) - kernel.written()
+        self._epochs = dict.fromkeys(kernel.storages + kernel.private_storages(), 0)
         self.body(kernel.body)
         return replace(kernel, body=self.build.body)
 
@@ -59,11 +60,13 @@ class Rewriter:
                 self.branch(statement, *self.args(statement))
             case Load():
                 storage, offset = self.place(statement)
-                self.values[statement] = build.load(statement.type, storage, offset, storage in self.constant_storages)
+                self.values[statement] = build.load(statement.type, storage, offset, self._epochs.get(storage))
             case Store():
                 build.store(*self.place(statement), self.args(statement)[1])
+                self.touch(statement.storage)
             case Atomic():
                 self.values[statement] = build.atomic(statement.name, *self.place(statement), *self.args(statement)[1:])
+                self.touch(statement.storage)
             case Block():
                 self.block(statement)
             case Jump():
@@ -76,6 +79,11 @@ class Rewriter:
                 build.repeat(self._passed(statement, self._loops[-1].params))
             case Fail():
                 build.fail(self.args(statement))
+
+    def touch(self, storage: Storage) -> None:
+        """Notes that earlier loads from a storage may be out of date."""
+        if storage in self._epochs:
+            self._epochs[storage] += 1
 
     def op(self, op: Op, args: list[Value]) -> Value:
         return self.build.op(op.name, *args, to=op.type, exact=op.exact)
@@ -128,6 +136,9 @@ class Rewriter:
         params = [Value(self.param_type(param)) for param in loop.params]
         copy = Loop(params, self._passed(loop, params))
         self._loops.append(copy)
+        for statement in walk(loop.body):
+            if isinstance(statement, Store | Atomic):
+                self.touch(statement.storage)
         with self.build.inside(copy.body):
             self._bind(loop.params, [p if used else a for p, a, used in zip(params, copy.args, changing, strict=True)])
             self.body(loop.body)

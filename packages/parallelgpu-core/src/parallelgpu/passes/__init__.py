@@ -5,11 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..ir import Kernel, Param, Rewriter, verify
+from ..ir import Kernel, Load, Param, Rewriter, Storage, Store, verify
+from .addresses import Addresses
+from .atomics import make_indivisible, run_in_order
 from .deadcode import remove_dead_code
 from .expansion import expand_derived
+from .footprints import find_footprints
+from .narrowing import narrow
+from .races import Race, race_finder
+from .ranges import Ranges
 from .selects import flatten_branches
 from .symbols import Assumptions, Formulas
+from .updates import Updates
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,9 @@ class Specialised:
 
     kernel: Kernel
     scalars: Callable[[Sequence[Any]], Sequence[Any] | None]  # for the kernel's parameters; None if it does not fit
-    footprints: Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]
+    footprints: Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]  # as in Footprint, by storage
+    find_race: Callable[[Sequence[Any]], Race | None] | None  # None where none could be found
+    in_order: bool  # whether one iteration of the kernel runs the whole space
 
 
 def _tidied(kernel: Kernel) -> Kernel:
@@ -29,16 +38,41 @@ def _tidied(kernel: Kernel) -> Kernel:
 
 
 def simplify(kernel: Kernel) -> Kernel:
-    """Shares repeated loads of what is never written, so no two storages may overlap if either is."""
+    """Shares repeated loads, so no two storages may overlap if either is written."""
     return _tidied(Rewriter().rewrite(kernel))
 
 
-def specialise(kernel: Kernel, extents: Sequence[Param], values: Mapping[Param, Any], trusting: bool) -> Specialised:
-    """`kernel` is simplified. Unless `trusting`, the result fits every call."""
-    assumptions = Assumptions(values, trusting)
-    kernel = _tidied(expand_derived(_tidied(flatten_branches(kernel))))
-    entry = Formulas(list(values))
+def specialise(
+    kernel: Kernel, extents: Sequence[Param], values: Mapping[Param, Any], trusting: bool, copying: bool
+) -> Specialised:
+    """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
+    assumptions, params = Assumptions(values, trusting), list(values)
+    ranges = Ranges(kernel, extents, assumptions)
+    addresses = Addresses(kernel, ranges)
+    footprints = find_footprints(kernel, addresses, copying)
+    shared, suspects = _meeting_places(addresses)
+    kernel = _tidied(flatten_branches(_tidied(narrow(kernel, ranges))))
+    updates = Updates(kernel, shared)
+    find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None
+    if updates.needs_order:
+        kernel = run_in_order(kernel, extents)
+    elif updates.found:
+        kernel = make_indivisible(kernel, updates.found)
+    kernel = _tidied(expand_derived(kernel))
+    entry = Formulas(params)
     for condition in assumptions.precondition():
         entry.require(*condition)
-    whole = [(0, 2**63, 0, 2**63 * (storage in kernel.written()), 0) for storage in kernel.storages]
-    return Specialised(kernel, entry.function(kernel.params), Formulas(list(values)).function(whole))
+    bounds = Formulas(params).function([footprints[storage] for storage in kernel.storages])
+    return Specialised(kernel, entry.function(kernel.params), bounds, find_race, updates.needs_order)
+
+
+def _meeting_places(addresses: Addresses) -> tuple[set[Storage], set[Storage]]:
+    """The storages where two iterations may store to one element, and those where either may also be a load."""
+    shared, suspects = set(), set()
+    for storage, accesses in addresses.accesses.items():
+        if stores := [each for each in accesses if isinstance(each, Store)]:
+            if not addresses.never_meet(stores):
+                shared.add(storage)
+            if storage in shared or not addresses.never_meet(stores, [x for x in accesses if isinstance(x, Load)]):
+                suspects.add(storage)
+    return shared, suspects

@@ -70,7 +70,7 @@ class _Flat:
 
     def _body(self, body: Body, path: Value) -> None:
         op = self.build.op
-        if _only_fails(body):
+        if only_fails(body):
             self._check(body, path)
             return
         for position, statement in enumerate(body):
@@ -84,9 +84,9 @@ class _Flat:
                         self.speculated[copy] += 1
                 case If():
                     self._body(statement.body, op("and", path, args[0]))
-                    if not _only_fails(statement.body):
+                    if not only_fails(statement.body):
                         path = op("and", path, op("not", args[0]))
-                    if _only_fails(body[position + 1 :]):
+                    if only_fails(body[position + 1 :]):
                         self._check(body[position + 1 :], path)
                         return
                 case Block():
@@ -105,5 +105,5 @@ class _Flat:
                 copier.body(body)
 
 
-def _only_fails(body: Body) -> bool:
+def only_fails(body: Body) -> bool:
     return isinstance(body[-1], Fail) and all(isinstance(each, Op) for each in body[:-1])

@@ -28,9 +28,11 @@ Terms: TypeAlias = frozenset[tuple[Atom, int]]
 FORMULAS = {
     "mul": "{0} * {1}",
     "floordiv": "{0} // {1}",
+    "mod": "{0} % {1}",
     "min": "{0} if {0} < {1} else {1}",
     "max": "{0} if {0} > {1} else {1}",
     "power_of_two": "1 << {0}",
+    "all_ones": "(1 << ({0}).bit_length()) - 1",
 }
 
 
@@ -106,6 +108,8 @@ def _step(operation: str | Param, args: tuple[Bound, ...], value: int, low: int,
 
 
 def least(a: Bound, b: Bound) -> Bound:
+    if highest(a) <= lowest(b) or highest(b) <= lowest(a):
+        return a if highest(a) <= lowest(b) else b
     gap = b - a
     if lowest(gap) >= 0 or highest(gap) <= 0:
         return a if lowest(gap) >= 0 else b
@@ -113,6 +117,8 @@ def least(a: Bound, b: Bound) -> Bound:
 
 
 def greatest(a: Bound, b: Bound) -> Bound:
+    if highest(a) <= lowest(b) or highest(b) <= lowest(a):
+        return b if highest(a) <= lowest(b) else a
     gap = b - a
     if lowest(gap) >= 0 or highest(gap) <= 0:
         return b if lowest(gap) >= 0 else a
@@ -124,14 +130,30 @@ def floor_divide(a: Bound, b: Bound) -> Bound:
     b = greatest(b, 1)
     if b == 1:
         return a
+    if isinstance(a, int) and isinstance(b, int):
+        return a // b
     corners = [x // y for x in (lowest(a), highest(a)) for y in (lowest(b), highest(b))]
     return _step("floordiv", (a, b), value_of(a) // value_of(b), min(corners), max(corners))
+
+
+def remainder(a: Bound, b: Bound) -> Bound:
+    """What `floor_divide` leaves."""
+    b = greatest(b, 1)
+    if isinstance(a, int) and isinstance(b, int):
+        return a % b
+    return _step("mod", (a, b), value_of(a) % value_of(b), 0, highest(b) - 1)
 
 
 def power_of_two(exponent: Bound) -> Bound:
     """The exponent is clipped to between 0 and 64."""
     exponent = least(greatest(exponent, 0), 64)
     return _step("power_of_two", (exponent,), *(1 << part(exponent) for part in (value_of, lowest, highest)))
+
+
+def all_ones(bound: Bound) -> Bound:
+    """The least mask that covers every number from 0 to the bound."""
+    bound = greatest(bound, 0)
+    return _step("all_ones", (bound,), *((1 << part(bound).bit_length()) - 1 for part in (value_of, lowest, highest)))
 
 
 class Assumptions:
@@ -174,6 +196,13 @@ class Assumptions:
             else:
                 self.limits[terms] = low, gap.offset if high is None else min(high, gap.offset)
         return self.trusting
+
+    def decides(self, a: Bound, b: Bound) -> bool:
+        """As `holds`, but a no is assumed too. Then one odd call does not leave slow code for all that follow it."""
+        if self.holds(a, b):
+            return True
+        self.holds(b + 1, a)
+        return False
 
     def precondition(self) -> list[tuple[Sum, int | None, int | None]]:
         """Sums, and the least and the most that each may be. Their order is the order in which to test them."""

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from .. import ir
 from ..algorithms.sweeps import Sweep
 from ..backend import Device, Program, Region
+from ..errors import RaceError
 from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
+from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
 from .options import GpuOptions
 from .overlaps import Overlaps, find_overlaps, merged_region
 from .tracing import Bindings, Trace, deep_stack
 from .transfers import Traffic, launch_in_place, launch_on_copies
 
-# Past either limit, calls that meet no precondition share one variant that assumes nothing.
-MAX_VARIANTS, MAX_PROGRAMS = 16, 6
+MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
+MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
 MAX_OVERLAP_PATTERNS = 32
 
 
@@ -43,17 +45,17 @@ class Family:
         moved = {storages[at]: (storages[group[0].storage], starts[twin]) for group in overlaps for at, twin in group}
         self._kernel = simplify(merge_storages(trace.kernel, moved) if moved else trace.kernel)
 
-    def specialise(self, values: Sequence[Any]) -> Specialised:
-        trusting = len(self.variants) < MAX_VARIANTS and len(self._programs) < MAX_PROGRAMS
+    def specialise(self, values: Sequence[Any], device: Device) -> Specialised:
+        given, trusting = dict(zip(self._params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
         with deep_stack():
-            return specialise(self._kernel, self.trace.extents, dict(zip(self._params, values, strict=True)), trusting)
+            return specialise(self._kernel, self.trace.extents, given, trusting, not device.shares_host_memory)
 
     def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Sequence[Any]]:
         """The first variant that fits a call, compiled now if need be, and the scalars for it."""
         for variant in self.variants:
             if (scalars := variant.specialised.scalars(values)) is not None:
                 return variant, scalars
-        specialised = self.specialise(values)
+        specialised = self.specialise(values, device)
         kernel = specialised.kernel
         with deep_stack():
             text = ir.show(kernel)
@@ -62,8 +64,9 @@ class Family:
         written = kernel.written() if kernel.record_length() else set()
         lasting = [not self.trace.backings[position].temporary for position in storages]
         at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
-        self.variants.append(Variant(specialised, program, storages, at_risk))
-        return self.variant(values, device)
+        variant = Variant(specialised, program, storages, at_risk)
+        self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
+        return variant, cast(Sequence[Any], specialised.scalars(values))
 
 
 class Loop:
@@ -97,6 +100,11 @@ class Loop:
     def run(self, body: Any, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Traffic:
         family, values, regions = self.arrange(bindings)
         variant, scalars = family.variant(values, self.device)
+        find_race = variant.specialised.find_race
+        if find_race and self.options.check_races and (race := find_race(values)):
+            raise _race_error(race, axes)
+        if variant.specialised.in_order:
+            extents = [1] * len(extents)
         regions, traffic = [regions[position] for position in variant.storages], Traffic()
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
@@ -119,3 +127,13 @@ class Loop:
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})
         iteration = describe_iteration(body.space if isinstance(body, Sweep) else axes, rank)
         return self.trace.sites[site].exception(words, objects, iteration)
+
+
+def _race_error(race: Race, axes: Axes) -> RaceError:
+    writer, other = (describe_iteration(axes, rank) for rank in (race.writer, race.other))
+    verb = "reads" if race.reads else "also writes"
+    return RaceError(
+        f"iteration {writer} writes an element of `{race.storage}` that iteration {other} {verb}, so the result would"
+        " depend on their order\nWrite to a second array, or use a reduction or gpu.scan(). If any order will do,"
+        " pass check_races=False."
+    )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..backend import Device, Memory, Program, Region
 
 _ALIGNMENT = 256  # a copy keeps its address modulo this
-Footprint = tuple[int, int, int, int, int]  # see passes.footprints
+Footprint = tuple[int, int, int, int, int]  # as in passes.footprints
 
 
 @dataclass(slots=True)

@@ -1,0 +1,210 @@
+"""Interval analysis: bounds every integer of a kernel, and decides the conditions that those bounds decide."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+
+from ..ir import (
+    BOOL,
+    Block,
+    Body,
+    Const,
+    If,
+    Jump,
+    Kernel,
+    Loop,
+    Op,
+    Param,
+    Repeat,
+    Statement,
+    Value,
+    walk,
+)
+from .facts import Arrival, Facts
+from .induction import Induction, count_of
+from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
+from .selects import only_fails
+from .symbols import Assumptions, Bound, lowest
+
+_VISITS_EACH, _SPARE_VISITS = 10, 3000  # past this much work, each loop gets one round
+
+
+class Ranges(Facts):
+    """A statement is absent from `operands` if it is never reached, or only words a failure."""
+
+    def __init__(self, kernel: Kernel, extents: Sequence[Param], assumptions: Assumptions) -> None:
+        super().__init__(assumptions)
+        self.arithmetic = Arithmetic(assumptions)
+        self.operands: dict[Statement, tuple[Interval, ...]] = {}  # as they are at that statement
+        self.exact: set[Value] = set()  # the operations that do not wrap
+        self.induction = Induction(self, self.operands, self.exact)
+        statements = list(walk(kernel.body))
+        self._hopes = _hopes(statements)
+        self._visits_left = _VISITS_EACH * len(statements) + _SPARE_VISITS
+        self._starts: dict[Block, int] = {}
+        self._arrivals: list[tuple[Block, Arrival]] = []
+        for index, extent in zip(kernel.indices, extents, strict=True):
+            self.ranges[index] = Interval(0, self.of(extent).high - 1)
+        self._body(kernel.body)
+
+    def _body(self, body: Body) -> tuple[Interval, ...] | None:
+        """Gives the operands of the body's Repeat, if that is reached."""
+        self._visits_left -= len(body)
+        for statement in body:
+            operands = self.operands[statement] = tuple([self.of(arg) for arg in statement.args])
+            match statement:
+                case Op():
+                    if statement.type.kind != "f":
+                        self._define(statement, operands)
+                case If():
+                    if operands[0] != ZERO and not only_fails(statement.body):
+                        with self.scope():
+                            self.assume(statement.args[0], True)
+                            self._body(statement.body)
+                    if operands[0] == ONE:
+                        break
+                    self.assume(statement.args[0], False)
+                case Block():
+                    if not self._block(statement):
+                        break
+                case Jump():
+                    known = self.refinements(self._starts[statement.target])
+                    self._arrivals.append((statement.target, Arrival(statement.args, operands, known)))
+                case Loop():
+                    self._loop(statement, operands)
+                case Repeat():
+                    return operands
+        return None
+
+    def _block(self, block: Block) -> bool:
+        """Whether its end is reached."""
+        first, self._starts[block] = len(self._arrivals), self.mark()
+        with self.scope():
+            self._body(block.body)
+        arrivals = [arrival for target, arrival in self._arrivals[first:] if target is block]
+        self._arrivals[first:] = [each for each in self._arrivals[first:] if each[0] is not block]
+        if len(arrivals) == 1:
+            self.resume(arrivals[0])
+        for position, param in enumerate(block.params if arrivals else ()):
+            self.sources[param] = position, arrivals
+            self.ranges[param] = reduce(Interval.join, [each.intervals[position] for each in arrivals]).simple()
+            self.roots.pop(param, None)
+            if len(arrivals) == 1:
+                self.roots[param] = self.root(arrivals[0].args[position])
+        return bool(arrivals)
+
+    def _loop(self, loop: Loop, first: tuple[Interval, ...]) -> None:
+        """Guesses the parameters' intervals, and widens them until a round of the body confirms them all."""
+        induction, limits, arrived = self.induction, self.assumptions.limits, len(self._arrivals)
+
+        def one_round(guess: list[Interval]) -> list[Interval]:
+            del self._arrivals[arrived:]
+            self.ranges.update(zip(loop.params, guess, strict=True))
+            with self.scope():
+                following = self._body(loop.body)
+            return list(first) if following is None else induction.derive(loop, first, following)
+
+        guess, failures = induction.first_guess(loop, first), Counter[object]()
+        while True:
+            if self._visits_left < 0:
+                guess = [WHOLE[param.type] for param in loop.params]
+            self.assumptions.limits = dict(limits)  # a wrong guess leaves no assumption behind
+            derived = one_round(guess)
+            if (wider := induction.widen(loop, guess, derived, failures)) == guess:
+                break
+            guess = wider
+        tighter = list(map(Interval.meet, guess, derived))
+        changed = {param for param, *pair in zip(loop.params, guess, tighter, strict=True) if len(set(pair)) > 1}
+        changed -= set((count_of(loop) or ())[:1])  # its test has told the body as much
+        if changed and self._visits_left > 0:
+            tighter = list(map(Interval.meet, tighter, one_round(tighter)))
+        self.ranges.update(zip(loop.params, tighter, strict=True))
+
+    def _define(self, op: Op, operands: tuple[Interval, ...]) -> None:
+        self.exact.discard(op)
+        self.roots.pop(op, None)
+        if op.name == "select" and operands[0] != EITHER:
+            self.roots[op] = self.root(op.args[1 if operands[0] == ONE else 2])
+        elif op.name == "select":
+            self.ranges[op] = self._arm(op, True).join(self._arm(op, False)).simple()
+        elif op.type is BOOL:
+            self.ranges[op] = EITHER if op.args[0].type.kind == "f" else self._decide(op, operands)
+        elif op.name == "from_end" and self.assumptions.holds(0, operands[0].low):
+            self.roots[op] = self.root(op.args[0])
+        elif (result := self._unwrapped(op, operands)) and self.arithmetic.fits(result, op.type):
+            self.ranges[op] = result
+            self.exact.add(op)
+            if shift := _shift(op):
+                root, offset = self.root(op.args[0])
+                self.roots[op] = root, offset + shift[0]
+        else:
+            self.ranges[op] = WHOLE[op.type]
+
+    def _unwrapped(self, op: Op, operands: tuple[Interval, ...]) -> Interval | None:
+        result = self.difference(*op.args) if op.name == "sub" else self.arithmetic.result(op, operands)
+        return result and result.simple()
+
+    def _arm(self, select: Op, truth: bool) -> Interval:
+        arm = select.args[2 - truth]
+        with self.scope():
+            self.assume(select.args[0], truth)
+            if isinstance(arm, Op) and arm.name == "sub" and arm in self.exact:  # as in abs()
+                return self.of(arm).meet(self.difference(*arm.args))
+            return self.of(arm)
+
+    def _decide(self, op: Op, operands: tuple[Interval, ...]) -> Interval:
+        a, b = operands[0], operands[-1]
+        match op.name:
+            case "not":
+                return ONE.minus(a)
+            case "and" | "or":
+                return Interval(*map(min if op.name == "and" else max, a, b))  # type: ignore[arg-type]
+            case "xor":
+                return EITHER if EITHER in operands else ZERO if a == b else ONE
+            case "outside":
+                decides = self.assumptions.decides
+                return ZERO if decides(0, a.low) and decides(self.difference(*op.args).high, -1) else EITHER
+            case "eq" | "ne" | "lt" | "le":
+                return self._compare(op)
+        result = self._unwrapped(op, operands)
+        return ZERO if result and self.arithmetic.fits(result, op.args[0].type) else EITHER
+
+    def _compare(self, op: Op) -> Interval:
+        low, high = self.difference(*op.args)
+
+        def shows(truth: bool, margin: Bound) -> bool:
+            hoped = self._hopes.get(op) is truth
+            return self.assumptions.holds(0, margin) if hoped else lowest(margin) >= 0
+
+        if op.name in ("lt", "le"):
+            strict = int(op.name == "lt")
+            return ONE if shows(True, -high - strict) else ZERO if shows(False, low + strict - 1) else EITHER
+        if low == high == 0:
+            return ONE if op.name == "eq" else ZERO
+        if shows(op.name == "ne", low - 1) or shows(op.name == "ne", -high - 1):
+            return ZERO if op.name == "eq" else ONE
+        return EITHER
+
+
+def _shift(op: Op) -> tuple[int] | None:
+    """The constant that an operation adds to its first operand, if that is all it does."""
+    last = op.args[-1]
+    if op.name in ("add", "sub") and isinstance(last, Const):
+        return (last.value if op.name == "add" else -last.value,)
+    return (0,) if op.name == "cast" and last.type is not BOOL else None
+
+
+def _hopes(statements: list[Statement]) -> dict[Value, bool]:
+    """The outcomes that are worth a precondition: checks pass, and numbers are usual. Users' branches get none."""
+    hopes: dict[Value, bool] = {}
+    for statement in reversed(statements):
+        match statement:
+            case If() if statement.rare or statement.is_check:
+                hopes[statement.args[0]] = False
+            case Op(name="select", args=(Op(name="lt", args=(_, Const(value=0 | 64 as limit))) as test, _, _)):
+                hopes.setdefault(test, limit > 0)
+            case Op(name="select", args=(Op(name="lt", args=(Const(value=0), _)) as test, _, _)):
+                hopes.setdefault(test, statement.type is BOOL or statement.type.kind == "i")
+            case Op(name="and" | "or" | "not") if statement in hopes:
+                hopes.update(dict.fromkeys(statement.args, hopes[statement] != (statement.name == "not")))
+    return hopes

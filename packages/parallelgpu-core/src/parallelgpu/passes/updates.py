@@ -1,0 +1,176 @@
+"""Finds the stores that update an element from its own value."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..ir import (
+    NESTING,
+    Atomic,
+    Block,
+    Body,
+    Const,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Repeat,
+    Statement,
+    Storage,
+    Store,
+    Value,
+    walk,
+)
+
+
+class Guard(NamedTuple):
+    """A branch on the way to a store."""
+
+    args: tuple[Value, ...]  # condition
+    taken: bool
+
+
+Step: TypeAlias = Statement | Guard
+
+
+@dataclass(frozen=True)
+class Update:
+    load: Load
+    store: Store
+    steps: list[Step]  # between the two, all that depends on the load and matters to the store
+    neighbours: list[Value]  # offsets that were stored to in between, and might be the same element
+
+
+class Updates:
+    """The updates of the `shared` storages, whose elements several iterations may write."""
+
+    def __init__(self, kernel: Kernel, shared: Collection[Storage]) -> None:
+        self._shared = shared
+        self._users = defaultdict[object, list[Value | Store]](list)
+        self.found: dict[Store, Update] = {}
+        self.needs_order = False  # an update of several machine words can only be made indivisible by taking turns
+        if shared:
+            self._search(kernel.body, [], None)
+        if self.found:
+            self._drop_owned([each for each in walk(kernel.body) if isinstance(each, Load | Store)])
+
+    def only_updates(self, load: Load) -> bool:
+        """Whether a load serves updates of its own element, and no other write."""
+        return any(update.load is load for update in self.found.values()) and self._readers(load) <= self.found.keys()
+
+    def _readers(self, load: Load) -> set[Store | Atomic]:
+        """The writes that a loaded value reaches."""
+        seen, pending = set[object](), list[object]([load])
+        while pending:
+            if (node := pending.pop()) not in seen:
+                seen.add(node)
+                pending += self._users[node]
+        return {each for each in seen if isinstance(each, Store | Atomic)}
+
+    def _search(self, body: Body, path: list[Step], loop: Loop | None) -> None:
+        mark = len(path)
+        for statement in body:
+            receiver = statement.target if isinstance(statement, Jump) else statement
+            receiver = loop if isinstance(statement, Repeat) and loop else receiver
+            for position, arg in enumerate(statement.args):
+                if isinstance(receiver, Block | Loop | Value | Store):
+                    self._users[arg].append(
+                        receiver.params[position] if isinstance(receiver, Block | Loop) else receiver
+                    )
+            match statement:
+                case Store() if statement.storage in self._shared and (update := _update(statement, path)):
+                    self.found[statement] = update
+                case If():
+                    path.append(Guard(statement.args, taken=True))
+                    self._search(statement.body, path, loop)
+                    path.pop()
+                case Block():
+                    self._search(statement.body, path, loop)
+                case Loop():
+                    self._search(statement.body, [], statement)
+            is_branch = isinstance(statement, If) and not statement.is_check
+            path.append(Guard(statement.args, taken=False) if is_branch else statement)
+        del path[mark:]
+
+    def _drop_owned(self, accesses: list[Load | Store]) -> None:
+        """An iteration that sets an element outright, or moves its value to another, cannot be sharing it."""
+        updated = {_element(store) for store in self.found}
+        owned = {_element(each) for each in accesses if isinstance(each, Store) and each not in self.found}
+        feeds = defaultdict[_Element, set[_Element]](set)
+        for load in accesses:
+            if isinstance(load, Load) and (source := _element(load)) in updated:
+                feeds[source] |= {_element(each) for each in self._readers(load) if each.storage is load.storage}
+        for source, targets in feeds.items():
+            parts = sorted(each.shift for each in targets if each[:2] == source[:2] and source in feeds.get(each, ()))
+            if len(targets) > 1 and len(parts) == len(targets) == parts[-1] - parts[0] + 1 and source not in owned:
+                self.needs_order = True
+        owned |= {source for source, targets in feeds.items() if targets - {source}}
+        self.found = {store: update for store, update in self.found.items() if _element(store) not in owned}
+
+
+class _Element(NamedTuple):
+    storage: Storage
+    base: Value | None
+    shift: int
+
+
+def _element(access: Load | Store | Atomic) -> _Element:
+    offset: Value | None = access.args[0]
+    shift = 0
+    while isinstance(offset, Op) and offset.name == "add" and isinstance(last := offset.args[1], Const):
+        offset, shift = offset.args[0], shift + last.value
+    if isinstance(offset, Const):
+        offset, shift = None, shift + offset.value
+    return _Element(access.storage, offset, shift)
+
+
+def _update(store: Store, path: list[Step]) -> Update | None:
+    element, type_, neighbours = _element(store), store.args[1].type, []
+    for position in reversed(range(len(path))):
+        step = path[position]
+        if isinstance(step, Load) and step.type is type_ and _element(step) == element:
+            steps = _slice(step, path[position + 1 :], store)
+            return None if steps is None else Update(step, store, steps, neighbours)
+        for write in _within(step) if not isinstance(step, If) else ():
+            if isinstance(write, Store | Atomic) and write.storage is store.storage:
+                if write is not step or write.args[1].type.size != type_.size or _element(write) == element:
+                    return None
+                if _element(write).base is not element.base:
+                    neighbours.append(write.args[0])
+    return None
+
+
+def _slice(load: Load, between: list[Step], store: Store) -> list[Step] | None:
+    tainted, dependent = set[Value]([load]), []
+    for step in between:
+        reads = step.args if isinstance(step, If) else [arg for each in _within(step) for arg in each.args]
+        if not tainted.isdisjoint(reads):
+            dependent.append(step)
+            tainted.update(results(step))
+    needed, steps = {store.args[1]}, []
+    for step in reversed(dependent):
+        if isinstance(step, Guard | If) or not needed.isdisjoint(results(step)):
+            if not _can_repeat(step):
+                return None
+            steps.append(step)
+            needed.update(arg for each in _within(step) for arg in each.args)
+    return steps[::-1] if store.args[1] in tainted or any(isinstance(each, Guard) for each in steps) else None
+
+
+def _within(step: Step) -> Iterator[Step]:
+    yield step
+    if isinstance(step, NESTING):
+        yield from walk(step.body)
+
+
+def results(step: Step) -> list[Value]:
+    return step.params if isinstance(step, Block) else [step] if isinstance(step, Value) else []
+
+
+def _can_repeat(step: Step) -> bool:
+    inside = list(_within(step))
+    labels = {each for each in inside if isinstance(each, Block)}
+    return not any(isinstance(x, Store | Atomic) or (isinstance(x, Jump) and x.target not in labels) for x in inside)
