@@ -97,7 +97,6 @@ def test_long_bodies_stay_flat(statement):
         ("import math", "`import`"),
         ("from math import pi", "`import`"),
         ("class Local: pass", "class definition"),
-        ("match b:\n    case int(): pass", "class pattern"),
         ("match b:\n    case {1: k}: pass", "mapping pattern"),
         ("raise", "bare `raise`"),
         ("def g(): yield from b\nlist(g())", "`yield from`"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import weakref
+from collections.abc import Iterator
 from types import CodeType
 
 from . import syntax
@@ -22,8 +23,19 @@ def parse(code: CodeType) -> syntax.Function:
     key = id(code)
     if key not in _parsed:
         forget = _parsed.pop
-        _parsed[key] = weakref.ref(code, lambda _: forget(key, None)), syntax.Function(_translate(code))
+        body = _translate(code)
+        function = syntax.Function(body, frozenset(_outer_targets(body)))
+        _parsed[key] = weakref.ref(code, lambda _: forget(key, None)), function
     return _parsed[key][1]
+
+
+def _outer_targets(body: syntax.Body) -> Iterator[syntax.Global | syntax.Cell]:
+    pending = list(body)
+    while pending:
+        statement = pending.pop()
+        pending += getattr(statement, "body", ())
+        if isinstance(statement, syntax.Assign) and not isinstance(statement.target, str):
+            yield statement.target
 
 
 def _translate(code: CodeType) -> syntax.Body:

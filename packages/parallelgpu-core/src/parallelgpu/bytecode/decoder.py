@@ -123,7 +123,6 @@ _FIXED: dict[str, list[Step]] = {
     "MATCH_SEQUENCE": [_COPY_TOP, _apply(intrinsics.is_sequence, 1)],
     "FOR_ITER": [(Op.FOR, None)],
     "RETURN_VALUE": [(Op.RETURN, None)],
-    "MATCH_CLASS": _refuse("a class pattern", "Test with `if` and `isinstance`."),
     "MATCH_MAPPING": _refuse("a mapping pattern", "Test with `if` and `in`."),
     "BEFORE_WITH": _WITH,
     "LOAD_SPECIAL": _WITH,
@@ -244,6 +243,8 @@ class _Decoder:
             return [(first, self.variables[arg >> 4]), (second, self.variables[arg & 15])]
         if name in _DISPLAYS:
             return [_apply(_DISPLAYS[name], arg)]
+        if name == "MATCH_CLASS":
+            return [_apply(intrinsics.match_class, 3, (0, 1, Literal(arg), 2))]
         if name in _ADDITIONS:
             return [(Op.ADD_TO, (*_ADDITIONS[name], arg))]
         return (

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+_MATCH_THEMSELVES = bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple
+
 
 def make_tuple(*items: Any) -> tuple[Any, ...]:
     return items
@@ -52,3 +54,16 @@ def is_sequence(subject: Any) -> bool:
         case [*_]:
             return True
     return False
+
+
+def match_class(subject: Any, cls: type, count: int, names: tuple[str, ...]) -> tuple[Any, ...] | None:
+    """The attributes that a class pattern with `count` positional parts looks at; None if it cannot match."""
+    if not isinstance(subject, cls):
+        return None
+    is_own_part = count == 1 and not hasattr(cls, "__match_args__") and issubclass(cls, _MATCH_THEMSELVES)
+    positional = () if is_own_part or not count else getattr(cls, "__match_args__", ())[:count]
+    if len(positional) + is_own_part < count:
+        raise TypeError(f"{cls.__name__}() accepts {len(positional)} positional sub-patterns ({count} given)")
+    if not all(hasattr(subject, name) for name in positional + names):
+        return None
+    return (subject,) * is_own_part + tuple(getattr(subject, name) for name in positional + names)

@@ -165,3 +165,4 @@ class Function:
     """Holds no reference to its own code object, so that a weak cache can keep it."""
 
     body: Body = field(default_factory=list)  # never falls through
+    outer_targets: frozenset[Global | Cell] = frozenset()  # the globals and cells that it assigns to

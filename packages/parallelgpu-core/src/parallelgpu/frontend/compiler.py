@@ -37,6 +37,8 @@ MAX_PINNED = 8  # the longest axis of a captured array for which its arithmetic 
 MAX_STEPS = 500_000  # statements compiled, counting each inlined or unrolled copy
 # Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
+# Their decorators, such as `njit` and `cache`, only make a function faster, so the function itself is compiled.
+WRAPPING_MODULES = frozenset({"numba", "functools"})
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Choice)
@@ -130,6 +132,9 @@ class Compiler(Flow):
                 return self.call(callee.function, *callee.args, *args, **(callee.keywords.as_dict() | keywords))
             case Union():
                 return self.split(callee, lambda option: self.call(option, *args, **keywords))
+            case Host(source, cls) if cls.__module__.partition(".")[0] in WRAPPING_MODULES:
+                if hasattr(self.sources[source], "__wrapped__"):
+                    return self.call(self.capture(self.sources.read("{}.__wrapped__", source)), *args, **keywords)
         if method := self.method(callee, "__call__"):
             return self.call(method, *args, **keywords)
         self.fail_with(TypeError, "{!r} object is not callable", Static(callee.python_type.__name__))
@@ -146,7 +151,8 @@ class Compiler(Flow):
         if isinstance(target, type) and issubclass(target, BaseException):
             return Deferred(Static(target), args, Mapping.of(keywords))
         if isinstance(target, type):
-            return self._follow(RULES[type, "__call__"], (Static(target), *args), keywords)
+            rule = RULES.get((type(target), "__call__")) or RULES[type, "__call__"]
+            return self._follow(rule, (Static(target), *args), keywords)
         if not callable(target):
             self.fail_with(TypeError, "{!r} object is not callable", Static(type(target).__name__))
         unsupported(f"call `{name_of(target)}`")
@@ -253,10 +259,10 @@ class Compiler(Flow):
         if isinstance(member, Rule) and member.is_property:
             return self._follow(member, (owner,), {})
         if not isinstance(member, Rule | property):
-            if isinstance(owner, Static | Host):
-                return self._captured_attribute(owner, name)
             if (found := owner.attribute(self, name)) is not None:
                 return found
+            if isinstance(owner, Static | Host):
+                return self._captured_attribute(owner, name)
         return self.method(owner, name)
 
     def method(self, owner: Val, name: str, after: type | None = None) -> Val | None:

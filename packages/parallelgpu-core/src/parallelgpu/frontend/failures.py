@@ -47,6 +47,12 @@ def from_word(type_: ir.Type, word: int) -> Any:
     return np.array(ir.unsigned(type_).wrap(word), ir.unsigned(type_).dtype).view(type_.dtype).item()
 
 
+def read_back(value: Val, words: Sequence[int], objects: Mapping[str, Any]) -> Reader:
+    """`words` start with those of the value's recorded leaves."""
+    pairs = zip(recorded_leaves(value), words, strict=False)
+    return Reader({leaf: from_word(leaf.type, word) for leaf, word in pairs}, objects)
+
+
 @dataclass(frozen=True)
 class Site:
     """A place where an iteration can fail."""
@@ -55,8 +61,7 @@ class Site:
     error: Val  # on the host it is an exception or its class, or it raises one
 
     def exception(self, words: Sequence[int], objects: Mapping[str, Any], iteration: str) -> BaseException:
-        pairs = zip(recorded_leaves(self.error), words, strict=False)
-        read = Reader({leaf: from_word(leaf.type, word) for leaf, word in pairs}, objects)
+        read = read_back(self.error, words, objects)
         try:
             with np.errstate(all="ignore"):
                 outcome = self.error.to_python(read)

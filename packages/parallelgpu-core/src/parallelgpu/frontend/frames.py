@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from .. import ir
@@ -13,6 +14,8 @@ from .flow import Checkpoint, Join, Register
 from .merging import options_of
 from .numbers import Number, integer
 from .ranges import Range
+from .sources import Source
+from .totals import CapturedNames, Total, refuse
 from .values import (
     NONE,
     UNBOUND,
@@ -162,9 +165,11 @@ class Frame:
                 name, value, error = operand, c.state.get(Register(self.serial, operand), UNBOUND), UnboundLocalError
             case syntax.Literal():
                 return c.constant(operand.value)
+            case syntax.Global(name) | syntax.Cell(name) if self.is_total(operand):
+                return Total(name, self.holder(operand))
             case syntax.Global(name):
                 otherwise = vars(builtins).get(name, UNBOUND.object)
-                scope = c.sources.read("{}.__globals__", self.function.home)
+                c.service(CapturedNames).note(c.sources[scope := self.holder(operand)], name, "read")
                 value = c.capture(c.sources.read("{}.get({}, {})", scope, name, otherwise, label=name))
             case syntax.Cell(name):
                 value = self.read_cell(name)
@@ -184,22 +189,32 @@ class Frame:
         if isinstance(cell, LocalCell):
             return self.c.state.get(cell, UNBOUND)
         cells = sources.read("{}.__closure__", cell.function)
+        self.c.service(CapturedNames).note(sources[cells][cell.position], name, "read")
         if _contents(sources[cells][cell.position]) is UNBOUND.object:
             return self.c.capture(sources.read("{}({}[{}])", _contents, cells, cell.position, label=name))
         return self.c.capture(sources.read("{}[{}].cell_contents", cells, cell.position, label=name))
 
     def write(self, target: str | syntax.Global | syntax.Cell, value: Val) -> None:
+        if isinstance(value, Total) and isinstance(target, str) and not target.startswith("$"):
+            refuse(value.name)
         if isinstance(target, str):
             self.c.state[Register(self.serial, target)] = value
         elif isinstance(target, syntax.Cell) and isinstance(cell := self.cell(target.name), LocalCell):
             self.c.state[cell] = value
         else:
-            raise CompileError(
-                f"a loop cannot assign to the captured name `{target.name}`",
-                "Store into an element of an array or a list instead.",
-            )
+            self.c.split(value, partial(self.c.service(CapturedNames).assign, self.holder(target), target.name))
         if isinstance(value, Pending) and not (self.function.home.fixed or str(target).startswith("$")):
             value.on_naming(self.c)
+
+    def is_total(self, name: syntax.Global | syntax.Cell) -> bool:
+        is_local = isinstance(name, syntax.Cell) and isinstance(self.cell(name.name), LocalCell)
+        return not is_local and name in parse(self.function.code).outer_targets
+
+    def holder(self, name: syntax.Global | syntax.Cell) -> Source:
+        """Gives the globals or the cell that hold a captured name."""
+        if isinstance(name, syntax.Global):
+            return self.c.sources.read("{}.__globals__", self.function.home)
+        return self.c.sources.read("{}.__closure__[{}]", *self.cell(name.name))  # type: ignore[misc]
 
     def forget(self, names: tuple[str, ...]) -> None:
         for name in names:
@@ -209,6 +224,9 @@ class Frame:
 
     def evaluate(self, call: syntax.Call) -> Val:
         function, args = self.read(call.function), list(map(self.read, call.args))
+        for arg in args:
+            if isinstance(arg, Total):
+                return refuse(arg.name) if call.keywords else arg.updated(function, args)
         split = len(args) - len(call.keywords)
         positional, named = tuple(args[:split]), Mapping(call.keywords, tuple(args[split:]))
         if not self.doomed:

@@ -19,7 +19,7 @@ _OPERATIONS: dict[Any, str] = {min: "min", max: "max"} | {
 
 
 def accumulate(*args: Any) -> None:
-    """Stands for a rule that `algorithms` supplies: of a Total, an operation's name and its operand."""
+    """Stands for a rule that `algorithms` supplies: of a Place, an operation's name and its operand."""
 
 
 def refuse(name: str) -> NoReturn:
@@ -31,11 +31,15 @@ def refuse(name: str) -> NoReturn:
 
 
 @value_class
-class Total(Val):
-    """Has no value in the loop. It only gathers updates, until it is assigned back to its name."""
-
+class Place(Val):
     name: str
     holder: Source  # gives the cell, or the module's globals
+
+
+@value_class
+class Total(Place):
+    """Has no value in the loop. It only gathers updates, until it is assigned back to its name."""
+
     operations: tuple[str, ...] = ()
     operands: tuple[Val, ...] = ()
 
@@ -62,16 +66,16 @@ class CapturedNames:
         self.c = c
         self._uses: dict[Hashable, str] = {}
 
-    def note(self, holder: Source, name: str, use: str) -> None:
+    def note(self, holder: object, name: str, use: str) -> None:
         """`use` is "read" or an operation. Updates commute only if they are all of one kind, and nothing looks."""
         use = "add" if use == "sub" else use
-        if self._uses.setdefault((id(self.c.sources[holder]), name), use) != use:
+        if self._uses.setdefault((id(holder), name), use) != use:
             refuse(name)
 
     def assign(self, holder: Source, name: str, value: Val) -> Val:
         if not (isinstance(value, Total) and (value.holder, value.name) == (holder, name)):
             refuse(name)
         for operation, operand in zip(value.operations, value.operands, strict=True):
-            self.note(holder, name, operation)
-            self.c.apply(accumulate, Total(name, holder), Static(operation), operand)
+            self.note(self.c.sources[holder], name, operation)
+            self.c.apply(accumulate, Place(name, holder), Static(operation), operand)
         return value

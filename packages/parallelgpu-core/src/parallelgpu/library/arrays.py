@@ -14,6 +14,7 @@ from ..frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_stati
 from .array_making import gather, scatter
 from .conversions import for_store
 from .elementwise import assign, is_array_like, is_itself, outline
+from .structured import assign_records, field_of
 from .tuples import position_in, positions_in
 
 
@@ -64,6 +65,8 @@ def _chooses_several(key: Val) -> bool:
 
 @lowers((np.ndarray, "__getitem__"))
 def _get_item(c: Compiler, array: Array, key: Val) -> Val:
+    if issubclass(key.python_type, str):
+        return field_of(c, array, key)
     if _chooses_several(key):
         return c.apply(gather, array, key)
     view, is_element = view_of(c, array, key)
@@ -81,7 +84,10 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
             c.fail_with(ValueError, "assignment destination is read-only")
         if _chooses_several(key):
             return c.apply(scatter, array, key, value)
-        view, is_element = view_of(c, array, key)
+        is_field = issubclass(key.python_type, str)
+        view, is_element = (field_of(c, array, key), False) if is_field else view_of(c, array, key)
+        if view.dtype.names:
+            return assign_records(c, view, value)
         if not is_element:
             skips = ir.FALSE if is_certain else is_itself(c, view, value)
             return c.choose(skips, lambda: NONE, lambda: c.call(Static(assign), view, value))

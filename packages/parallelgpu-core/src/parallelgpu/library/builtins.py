@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..bytecode import intrinsics
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ..frontend.rules import implements, lowers, name_of
-from ..frontend.values import Deferred, Mapping, Static, Val
+from ..frontend.values import Val
 from . import ints
 from .arithmetic import size_of, strong, weak
 from .conversions import cast, construct, is_numeric, truncate
@@ -19,8 +18,10 @@ from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
 
 
 @lowers(int, pure=True, low_bits=True)
-def _int(c: Compiler, value: Val) -> Val:
-    return truncate(c, value) if isinstance(value, Number) else by_method(int, "__int__", c, value)
+def _int(c: Compiler, value: Val, *base: Val) -> Val:
+    if isinstance(value, Number):
+        return c.fail_like(int, value, *base) if base else truncate(c, value)
+    return by_method(int, "__int__", c, value, *base)
 
 
 @lowers(operator.index, pure=True, low_bits=True)
@@ -36,6 +37,8 @@ def _index(c: Compiler, value: Val) -> Val:
 
 @lowers(float, pure=True)
 def _float(c: Compiler, value: Val) -> Val:
+    if issubclass(value.python_type, str | bytes):
+        unsupported("read a float from text")
     return cast(c, value, float) if isinstance(value, Number) else by_method(float, "__float__", c, value)
 
 
@@ -179,19 +182,9 @@ def _numpy_round(a: Any, decimals: int = 0) -> Any:
     return np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
 
 
-def _format(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
-    return Deferred(Static(function), args, Mapping.of(keywords))
-
-
-for _function in (format, repr, str, ascii, hex, bin, intrinsics.make_text):
-    lowers(_function, pure=True, unions=True)(partial(_format, _function))
-for _method in ("format", "__mod__"):
-    lowers((str, _method), pure=True, unions=True)(partial(_format, getattr(str, _method)))
-
-
-def _constant_only(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
+def constant_only(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
     unsupported(f"call `{name_of(function)}` with arguments that vary")
 
 
 for _query in (np.dtype, np.finfo, np.iinfo, np.result_type, np.issubdtype, np.can_cast, issubclass):
-    lowers(_query, pure=True)(partial(_constant_only, _query))
+    lowers(_query, pure=True)(partial(constant_only, _query))

@@ -246,6 +246,8 @@ def _reach(c: Compiler, array: Array) -> tuple[ir.Value, ir.Value]:
 def _share_memory(c: Compiler, a: Array, b: Array) -> str:
     if a.storage is b.storage:
         return "alike"
+    if c.service(Storages).is_entangled and a.storage.space == b.storage.space == "global":
+        return "overlapping"
     backings = c.service(Storages).backings
     first, second = backings.get(a.storage), backings.get(b.storage)
     if first is None or second is None or first.temporary or second.temporary:

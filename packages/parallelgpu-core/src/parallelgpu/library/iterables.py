@@ -6,6 +6,7 @@ from typing import Any
 from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
+from ..frontend.frames import MAX_UNROLLED
 from ..frontend.numbers import Number, integer
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, intrinsic, lowers
@@ -13,6 +14,7 @@ from ..frontend.values import Identity, Sequence, Static, Tuple, Val, value_clas
 from . import ints
 from .operators import by_method
 from .primitives import fail_like
+from .texts import positioned
 from .tuples import index_of, position_in, positions_in
 
 
@@ -108,6 +110,14 @@ class _Mapped(_Iterator):
         return c.call(self.function, *self.items(c, position))
 
 
+def as_sequence(c: Compiler, items: Val) -> Val:
+    """Text and constant sets, in a form that has positions."""
+    if isinstance(items, Static) and isinstance(items.object, frozenset | str | bytes):
+        if isinstance(items.object, frozenset) or len(items.object) <= MAX_UNROLLED:
+            return c.constant(tuple(items.object))
+    return positioned(c, items)  # type: ignore[no-any-return]
+
+
 def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
     """Takes over the iterators among them; what has no positions is first gathered in a list."""
     for iterable in iterables:
@@ -146,6 +156,8 @@ def _enumerate(c: Compiler, iterable: Val, start: Val | None = None) -> Val:
 
 @lowers(reversed)
 def _reversed(c: Compiler, items: Val) -> Val:
+    if (sequence := as_sequence(c, items)) is not items:
+        return c.apply(reversed, sequence)
     if not isinstance(items, Sequence) or isinstance(items, _Iterator):
         return by_method(reversed, "__reversed__", c, items)
     return _Reversed(reversed, (items,), Identity(), c.build.op("sub", items.length(c), 1))
@@ -179,8 +191,8 @@ def _by_index(items: Any) -> Any:
 def _iter(c: Compiler, items: Val) -> Val:
     if isinstance(items, Sequence) or hasattr(items.python_type, "gi_frame"):
         return items if hasattr(items.python_type, "__next__") else c.apply(_map_each, c.constant(_unchanged), items)
-    if isinstance(items, Static) and isinstance(items.object, frozenset | str | bytes):
-        return c.constant(tuple(items.object))
+    if (sequence := as_sequence(c, items)) is not items:
+        return c.apply(iter, sequence)
     if c.has_method(items, "__next__"):
         unsupported(f"loop over a {items.python_type.__name__}, which is an iterator", "Make a list of it first.")
     if not c.has_method(items, "__iter__") and c.has_method(items, "__getitem__") and c.has_method(items, "__len__"):

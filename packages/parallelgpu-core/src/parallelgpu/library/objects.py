@@ -1,15 +1,17 @@
 """Attributes, types, and the instances that a loop body makes."""
 
 import functools
+from types import SimpleNamespace
 from typing import Any
 
 from ..bytecode import intrinsics
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
+from ..frontend.merging import options_of
 from ..frontend.numbers import boolean
 from ..frontend.rules import lowers, name_of
 from ..frontend.scratch import Shelf, StoredRecord
-from ..frontend.values import Bound, Identity, Mapping, Record, Static, Tuple, Val, value_class
+from ..frontend.values import UNBOUND, Bound, Identity, Mapping, Record, Static, Tuple, Val, is_static, value_class
 from .operators import by_method
 from .tuples import items_of
 
@@ -22,17 +24,23 @@ def _name(name: Val) -> str:
 
 @lowers(getattr, low_bits=True)
 def _get_attribute(c: Compiler, owner: Val, name: Val, default: Val | None = None) -> Val:
-    if found := c.attribute(owner, _name(name)):
+    def missing() -> Val:
+        if fallback := c.method(owner, "__getattr__"):
+            return c.call(fallback, name)
+        kind = Static(owner.python_type.__name__)
+        return default or c.fail_with(AttributeError, "{!r} object has no attribute {!r}", kind, name)
+
+    found = c.attribute(owner, _name(name)) or UNBOUND
+    if not any(is_static(option, UNBOUND.object) for option in options_of(found)):
         return found
-    if fallback := c.method(owner, "__getattr__"):
-        return c.call(fallback, name)
-    kind = Static(owner.python_type.__name__)
-    return default or c.fail_with(AttributeError, "{!r} object has no attribute {!r}", kind, name)
+    return c.split(found, lambda option: missing() if is_static(option, UNBOUND.object) else option)
 
 
 @lowers(hasattr, low_bits=True)
 def _has_attribute(c: Compiler, owner: Val, name: Val) -> Val:
-    return boolean(c.has_method(owner, _name(name)) or c.attribute(owner, _name(name)) is not None)
+    if c.has_method(owner, _name(name)):
+        return boolean(True)
+    return c.split(c.attribute(owner, _name(name)) or UNBOUND, lambda x: boolean(not is_static(x, UNBOUND.object)))
 
 
 @lowers(setattr, unions=True, low_bits=True)
@@ -40,7 +48,7 @@ def _set_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val:
     return c.split(owner, lambda option: by_method(setattr, "__setattr__", c, option, name, value))
 
 
-@lowers((object, "__setattr__"), unions=True, low_bits=True)
+@lowers((object, "__setattr__"), (SimpleNamespace, "__setattr__"), unions=True, low_bits=True)
 def _store_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val | None:
     member = getattr(owner.python_type, _name(name), None)
     if isinstance(member, property):

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import ir
+from ..data.heap import Member
+from ..data.instances import is_same
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Complex, Number, boolean
 from ..frontend.rules import implements, lowers
@@ -16,6 +18,7 @@ from ..frontend.scratch import Room
 from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Val, is_static
 from .arithmetic import UFUNCS, calculate
 from .conversions import is_numeric
+from .enums import plain_value
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
@@ -37,6 +40,7 @@ def _first_answer(c: Compiler, attempts: list[tuple[Val, str, Val]], otherwise: 
 
 
 def _binary(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
+    a, b = plain_value(c, a, b), plain_value(c, b, a)
     if is_numeric(a) and is_numeric(b) and function in UFUNCS:
         return calculate(c, function, a, b)
     name = special_name(function)
@@ -123,6 +127,8 @@ def _is(c: Compiler, a: Val, b: Val) -> Val:
         return boolean(False)
     if isinstance(a, Number) and isinstance(b, Number) and a.kind == "b":
         return boolean(c.build.op("eq", a.bits, b.bits))
+    if isinstance(a, Member) or isinstance(b, Member):
+        return boolean(is_same(c, a, b))
     if isinstance(a, Host) and isinstance(b, Host):
         return boolean(c.sources.param(ir.BOOL, c.sources.read("{} is {}", a.source, b.source)))
     rooms = [room for each in (a, b) if isinstance(room := getattr(each, "room", None), Room)]

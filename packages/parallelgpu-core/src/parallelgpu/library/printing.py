@@ -1,0 +1,106 @@
+"""`print`. The loop logs the values, and the host prints them afterwards, in the order of the iterations."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import ir
+from ..data.arrays import capture_array
+from ..frontend.compiler import Compiler
+from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
+from ..frontend.frames import iterate
+from ..frontend.numbers import Number
+from ..frontend.ranges import Range
+from ..frontend.rules import lowers
+from ..frontend.sources import Source
+from ..frontend.values import NONE, Deferred, Mapping, Pending, Sequence, Static, Tuple, Union, Val, value_class
+from .local_lists import SmallList
+
+LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
+
+
+@value_class
+class _Gathered(Val):
+    """A collection whose items were logged one by one, under a key."""
+
+    key: int
+    cls: type
+    dtype: Any
+
+    def to_python(self, read: Reader) -> Any:
+        items = read.objects["gathered"].pop(self.key, [])
+        if issubclass(self.cls, np.ndarray):
+            return np.array(items, self.dtype)
+        return "".join(items) if issubclass(self.cls, str) else self.cls(items)
+
+
+@dataclass
+class _Log:
+    """Of one call. Word 0 counts the words that were asked for. An entry is its kind's number from 1, a rank, and values."""
+
+    kinds: list[tuple[int | None, Val]]  # the key to gather under, or None for a call of print; and what is logged
+    words: Any = field(default_factory=lambda: np.zeros(LOG_WORDS, np.uint64))
+    objects: dict[str, Any] = field(default_factory=dict)
+
+    def flush(self) -> None:
+        words, entries, at = self.words[: 1 + min(LOG_WORDS, int(self.words[0]))].tolist(), [], 1
+        while at < len(words) and words[at]:
+            key, value = self.kinds[words[at] - 1]
+            end = at + 2 + len(recorded_leaves(value))
+            entries.append((words[at + 1], key, value, words[at + 2 : end]))
+            at = end
+        gathered: dict[int, dict[int | None, list[Any]]] = {}
+        for rank, key, value, values in sorted(entries, key=lambda entry: entry[0]):
+            own = gathered.setdefault(rank, {})
+            item = value.to_python(read_back(value, values, self.objects | {"gathered": own}))
+            own.setdefault(key, []).append(item)
+        if words[0] >= LOG_WORDS:
+            warnings.warn("a parallel loop printed more than its log holds, so lines are missing", stacklevel=2)
+
+
+def _new_log(kinds: Any, _: object) -> _Log:
+    return _Log(kinds)
+
+
+class _Printer:
+    def __init__(self, c: Compiler) -> None:
+        self.c, self.kinds = c, list[tuple[int | None, Val]]()
+        self.log = c.sources.read("{}({}, {})", _new_log, self.kinds, c.sources.BODY, label="print")
+        words, flush = (c.sources.read(part, self.log) for part in ("{}.words", "{}.flush"))
+        self.storage = capture_array(c, words, temporary=True, commit=flush).storage
+
+    def write(self, key: int | None, value: Val) -> None:
+        c, op = self.c, self.c.build.op
+        self.kinds.append((key, value))
+        for each in value.nested():
+            for source in [part for part in vars(each).values() if isinstance(part, Source)]:
+                c.sources.read("{}.objects.setdefault({}, {})", self.log, source.variable, source)
+        words = [ir.const(ir.U64, len(self.kinds)), c.rank(), *(to_word(c.build, x) for x in recorded_leaves(value))]
+        used = c.build.atomic("add", self.storage, ir.const(ir.I64, 0), ir.const(ir.U64, len(words)))
+
+        def store() -> Val:
+            for at, word in enumerate(words, 1):
+                c.build.store(self.storage, op("add", c.build.cast(used, ir.I64), at), word)
+            return NONE
+
+        c.choose(op("lt", used, LOG_WORDS - len(words)), store, lambda: NONE)
+
+    def portrait(self, value: Any) -> Any:
+        """What the host can rebuild, once the items that live in memory are logged."""
+        if isinstance(value, Pending):
+            value.give_up()
+        if isinstance(value, Union):
+            return self.c.split(value, self.portrait)
+        if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range):
+            key = ir.next_serial()
+            iterate(self.c, value, lambda item: self.write(key, self.portrait(item)))
+            return _Gathered(key, value.python_type, getattr(value, "dtype", None))
+        return value.map_parts(self.portrait) if isinstance(value, Val) and not isinstance(value, Number) else value
+
+
+@lowers(print, unions=True)
+def _print(c: Compiler, *args: Val, **keywords: Val) -> None:
+    printer = c.service(_Printer)
+    printer.write(None, printer.portrait(Deferred(Static(print), args, Mapping.of(keywords))))
