@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from . import jit
 from .emitter import block_format, emit
 from .planner import Planner
 from .scheduler import scheduler, thread_count
+from .sorting import sort_in_place
 from .target import Target, chosen_target
 from .tile import Layout
 
@@ -95,6 +97,9 @@ class CpuDevice:
 
     def allocate(self, size: int) -> CpuMemory:
         return CpuMemory(size)
+
+    def sort(self, array: NDArray[Any]) -> None:
+        sort_in_place(array, scheduler().threads)
 
     def close(self) -> None:
         """The threads belong to the process, and each program frees its own code."""

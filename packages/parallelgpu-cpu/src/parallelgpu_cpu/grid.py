@@ -20,8 +20,7 @@ class Grid:
     def __init__(self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg]) -> None:
         self._plan, self._tile, self._lines, self._code = plan, tile, lines, tile.code
         self._extents, self._can_fail = extents, plan.kernel.record_length() > 0
-        layout = tile.layout
-        self._sides = [{layout.axis: layout.width, layout.axis - 1: layout.rows}.get(k, 1) for k in range(len(extents))]
+        self._sides = tile.layout.sides(len(extents))
         self._fuel = Variable(self._code, [word(_FIRST_TANK)])
         self._finished = self._code.label("finished")
         self._corner: list[Reg] = []  # the indices of the tile's first lane

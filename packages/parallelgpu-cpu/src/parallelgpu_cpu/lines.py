@@ -54,6 +54,17 @@ class Steps:
             if (value := offsets.pop()) in self._sources and value not in self.wanted:
                 self.wanted.add(value)
                 offsets += self._sources[value]
+        self.implied = self._find_implied(kernel)
+
+    def _find_implied(self, kernel: Kernel) -> set[Value]:
+        """The values that only lead to addresses, so that their vectors are never computed."""
+        needed: set[Value] = set()
+        for statement in reversed(list(walk(kernel.body))):
+            if isinstance(statement, Access) and statement.args[0] in self.wanted:
+                needed.update(statement.args[1:])
+            elif not isinstance(statement, Op) or statement in needed:
+                needed.update(statement.args)
+        return self.wanted - needed
 
     def of(self, value: Value) -> int | None:
         return self._steps.get(value) if self._shapes[value] & LANES else 0

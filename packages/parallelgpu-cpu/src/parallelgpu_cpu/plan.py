@@ -2,23 +2,34 @@
 
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, Fail, If, Loop, Op, Statement, Value
+from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value
 
 from .lines import Steps
 from .lowering import Lowered
-from .operations import calls_libm
 from .tile import Layout
-from .uniformity import Uniformity
+from .uniformity import LANES, ROWS, Uniformity
+
+
+class Analysis:
+    """What holds for every layout with lanes along `axis`, whatever its size. An axis of None means no lanes."""
+
+    def __init__(self, lowered: Lowered, axis: int | None, has_rows: bool) -> None:
+        self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
+        self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
+        whole = replace(self.kernel, body=self.prologue + self.kernel.body)
+        shapes = {} if axis is None else {whole.indices[axis]: LANES}
+        if axis and has_rows:
+            shapes[whole.indices[axis - 1]] = ROWS
+        self.uniformity = Uniformity(whole, shapes)
+        self.uneven = self.uniformity.uneven
+        self.steps = Steps(whole, self.uniformity)
 
 
 class Plan:
-    def __init__(self, lowered: Lowered, layout: Layout) -> None:
-        self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
+    def __init__(self, analysis: Analysis, layout: Layout) -> None:
+        self.kernel, self.prologue, self.speculative = analysis.kernel, analysis.prologue, analysis.speculative
+        self.fixed, self.uniformity, self.steps = analysis.fixed, analysis.uniformity, analysis.steps
         self.layout = layout
-        self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
-        whole = replace(self.kernel, body=self.prologue + self.kernel.body)
-        self.uniformity = Uniformity(whole, layout.index_shapes(whole.indices))
-        self.steps = Steps(whole, self.uniformity)
         self.fuel: dict[Loop | None, int] = {None: 4}  # for one pass of each loop, and for the rest of a tile
         self._weigh(self.kernel.body, None)
 
@@ -33,10 +44,7 @@ class Plan:
 
 
 def is_rare(statement: Statement) -> bool:
-    """Whether this is a branch to a failure, or to nothing but a call of the C library."""
+    """Whether this is a branch to a failure, or to a slow path."""
     if not isinstance(statement, If):
         return False
-    first = statement.body[0]
-    return isinstance(statement.body[-1], Fail) or (
-        len(statement.body) == 2 and isinstance(first, Op) and calls_libm(first)
-    )
+    return statement.rare or statement.is_check

@@ -32,9 +32,8 @@ class Layout:
     def size(self) -> int:
         return self.width * self.rows
 
-    def index_shapes(self, indices: list[Value]) -> dict[Value, int]:
-        shapes = {indices[self.axis]: LANES} if self.lanes else {}
-        return shapes | ({indices[self.axis - 1]: ROWS} if self.rows > 1 else {})
+    def sides(self, rank: int) -> list[int]:
+        return [{self.axis: self.width, self.axis - 1: self.rows}.get(axis, 1) for axis in range(rank)]
 
 
 class Mask(NamedTuple):

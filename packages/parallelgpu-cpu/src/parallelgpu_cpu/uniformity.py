@@ -18,6 +18,7 @@ class Uniformity:
         self.full = sum(index_shapes.values())
         self.divergent: set[Block] = set()  # lanes reach its end at different times
         self.leaky: set[If | Block | Loop] = set()  # some lanes may leave it for an outer place while others stay
+        self.uneven: set[Loop] = set()  # lanes jump out of it after different numbers of passes
         self._can_fail = kernel.record_length() > 0
         self._around: list[If | Block | Loop] = []
         self._changed = True
@@ -74,6 +75,8 @@ class Uniformity:
                 forked = True
             if forked:
                 self.leaky.add(statement)
+                if target and isinstance(statement, Loop):
+                    self.uneven.add(statement)
         return forked
 
     def _pass(self, params: list[Value], args: tuple[Value, ...]) -> None:

@@ -116,7 +116,7 @@ def unless(rare: Number, usual: Number, name: str, *operands: Number) -> Number:
     """Leaves rare arguments to the C library."""
     build, end = usual.build, Block([Value(usual.type)])
     with build.nest(end):
-        with build.nest(If((rare.value,))):
+        with build.nest(If((rare.value,), rare=True)):
             build.jump(end, [build.op(name, *(each.value for each in operands))])
         build.jump(end, [usual.value])
     return Number(build, end.params[0])
