@@ -76,11 +76,11 @@ class Buffer:
 
     def __getitem__(self, key: Any) -> Any:
         """A view, as by NumPy's basic indexing or a field's name. A single element is copied to the host."""
-        view = self._view(key)
+        view = self._select(key)
         return view if view.shape or key is ... or (isinstance(key, tuple) and ... in key) else view.to_array()[()]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._view(key).copy_from(value)
+        self._select(key).copy_from(value)
 
     def __iter__(self) -> Any:
         return iter(self.to_array()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
@@ -96,7 +96,16 @@ class Buffer:
         extents = np.broadcast_to(False, self.shape).reshape(*shape).shape
         return replace(self, shape=extents, strides=_contiguous_strides(extents, self.dtype))
 
-    def _view(self, key: Any) -> "Buffer":
+    def view(self, dtype: DTypeLike) -> "Buffer":
+        """The bytes of a contiguous buffer as another dtype. The last axis grows or shrinks to fit."""
+        kind, rows = np.dtype(dtype), self.reshape(self.shape or 1)
+        extent, rest = divmod(rows.shape[-1] * self.dtype.itemsize, kind.itemsize or -1)
+        if rest or extent < 0 or kind.hasobject or kind.shape:
+            raise ValueError(f"{self} cannot be viewed as {kind}")
+        shape = (*rows.shape[:-1], extent)
+        return replace(self, dtype=kind, shape=shape, strides=_contiguous_strides(shape, kind))
+
+    def _select(self, key: Any) -> "Buffer":
         self._block.opened()
         if isinstance(key, str):
             return self._field(key)

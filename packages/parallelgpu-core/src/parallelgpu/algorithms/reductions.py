@@ -16,16 +16,15 @@ from .. import ir
 from ..errors import CompileError
 from ..frontend.compiler import Compiler
 from ..frontend.flow import PathEnded
-from ..frontend.numbers import Number, canonical
+from ..frontend.numbers import Number
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Static, Tuple, Val
-from ..library.conversions import cast
 from ..library.primitives import primitive
 from ..spaces import Axes, axes_of, extents_of
 from .buffers import as_data, is_contiguous
 from .dtypes import Dtype
 from .results import Cell, Form, Results, as_terms, in_columns, store_numbers
-from .sweeps import Constant, ceiling, element, is_small, scratch, sweep, unravel, visit
+from .sweeps import Constant, ceiling, element, is_small, point, ranked, scratch, sweep, unravel, widened
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
@@ -44,11 +43,11 @@ class Sum:
 
     @staticmethod
     def total_of(number: Any, rank: int) -> Any:
-        return (_widened(number),)
+        return (widened(number),)
 
     @staticmethod
     def start(example: Any) -> Any:
-        return (type(_widened(example))(0),)
+        return (type(widened(example))(0),)
 
     @staticmethod
     def join(earlier: Any, later: Any) -> Any:
@@ -191,7 +190,7 @@ def _rebuilt(form: Form, totals: Iterator[Any]) -> Any:
 def _reduce_lane(reduction: Any, function: Any, axes: Any, tiling: Any, results: Any, block: int, lane: int) -> None:
     def numbers_at(row: int, column: int) -> Any:
         positions = unravel(row, tiling.rows) + unravel(column, tiling.columns)
-        value = visit(function, axes, positions, row * tiling.width + column)
+        value = ranked(row * tiling.width + column, function, *point(axes, positions))
         return _terms(reduction, results, reduction.prepare(value))
 
     nothing = tuple(reduction.start(example) for example in _example(numbers_at, block, lane))
@@ -232,13 +231,6 @@ def _example(c: Compiler, function: Val, *args: Val) -> Val:
 @intrinsic
 def _store_totals(c: Compiler, results: Host, at: Val, totals: Any) -> None:
     store_numbers(c, results.source, at, [number for total in totals.items for number in total.items])
-
-
-@intrinsic
-def _widened(c: Compiler, number: Val) -> Val:
-    dtype, real = np.dtype(number.python_type), c.python_float.dtype
-    wide = np.promote_types(dtype, real) if dtype.kind in "fc" else np.dtype("u8" if dtype.kind == "u" else "i8")
-    return cast(c, number, canonical(wide))  # type: ignore[no-any-return]
 
 
 @intrinsic

@@ -10,11 +10,12 @@ from numpy.typing import DTypeLike
 from .. import ir
 from ..data.arrays import capture_array
 from ..frontend.compiler import Compiler
-from ..frontend.numbers import Number, integer
+from ..frontend.numbers import Number, canonical, integer
 from ..frontend.ranges import Range
-from ..frontend.rules import intrinsic
+from ..frontend.rules import Rule, intrinsic
 from ..frontend.sources import Source
 from ..frontend.values import Tuple, Val
+from ..library import conversions
 from ..spaces import Axes
 from .buffers import Buffer, Data, empty, upload
 
@@ -111,12 +112,32 @@ def unravel(c: Compiler, rank: Number, extents: Tuple) -> Val:
 
 
 @intrinsic
-def visit(c: Compiler, function: Val, axes: Tuple, positions: Tuple, rank: Number) -> Val:
-    """Calls a user's function at a point of the user's space. A failure in it has that point's rank."""
+def point(c: Compiler, axes: Tuple, positions: Tuple) -> Val:
+    """The indices that a user's function is given, at positions along the axes of the user's space."""
     pairs = zip(axes.items, cast(tuple[Number, ...], positions.items), strict=True)
-    indices = [axis.item(c, at.bits) if isinstance(axis, Range) else at for axis, at in pairs]
+    return Tuple(tuple(axis.item(c, at.bits) if isinstance(axis, Range) else at for axis, at in pairs))
+
+
+def _call_ranked(c: Compiler, rank: Number, function: Val, *args: Val) -> Val:
+    """Calls a user's function for a point of the user's space. A failure in it has that point's rank."""
     outer, c.rank = c.rank, lambda: c.build.cast(rank.bits, ir.U64)
     try:
-        return c.settled(c.call(function, *indices))  # type: ignore[no-any-return]
+        return c.settled(c.call(function, *args))  # type: ignore[no-any-return]
     finally:
         c.rank = outer
+
+
+ranked = Rule(_call_ranked, "ranked", unions=True)
+
+
+@intrinsic
+def own_rank(c: Compiler) -> Val:
+    return integer(c.build.cast(c.rank(), ir.I64))
+
+
+@intrinsic
+def widened(c: Compiler, number: Val) -> Val:
+    """As the NumPy scalar in which to add up many like it."""
+    dtype, real = np.dtype(number.python_type), c.python_float.dtype
+    wide = np.promote_types(dtype, real) if dtype.kind in "fc" else np.dtype("u8" if dtype.kind == "u" else "i8")
+    return conversions.cast(c, number, canonical(wide))  # type: ignore[no-any-return]

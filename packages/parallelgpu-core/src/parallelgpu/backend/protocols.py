@@ -41,6 +41,11 @@ class Program(Protocol):
 
 
 class Device(Protocol):
+    """One that shares the host's memory may also have `sort(array)`, which core then prefers to its own radix sort.
+
+    That sorts a contiguous NumPy array of real numbers in place, along its last axis, with NaNs last.
+    """
+
     shares_host_memory: bool  # whether kernels can run on the caller's arrays in place
 
     def compile(self, kernel: Kernel) -> Program: ...

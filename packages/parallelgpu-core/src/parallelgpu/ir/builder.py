@@ -46,7 +46,7 @@ class Builder:
         return self.op("ne", value, 0) if to is BOOL else self.op("cast", value, to=to, exact=exact)
 
     def bitcast(self, value: Value, to: Type) -> Value:
-        return self.op("bitcast", value, to=to) if "f" in (value.type.kind, to.kind) else self.cast(value, to)
+        return self.op("bitcast", value, to=to) if (value.type.kind == "f") != (to.kind == "f") else self.cast(value, to)
 
     def load(self, type_: Type, storage: Storage, offset: Value, epoch: int | None = None) -> Value:
         """An `epoch` promises that nothing has written to the storage since a load with the same one."""

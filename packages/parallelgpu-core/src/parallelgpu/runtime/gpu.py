@@ -1,14 +1,18 @@
 """The object that users hold."""
 
+import operator
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..algorithms import buffers, reductions
+from ..algorithms import buffers, folds, reductions, sorting
+from ..algorithms.appending import AppendBuffer
 from ..algorithms.buffers import Buffer, Data
+from ..algorithms.collecting import collect
+from ..algorithms.histograms import histogram
 from ..algorithms.mapping import map_arrays
 from ..spaces import Space
 from .discovery import open_device
@@ -105,6 +109,46 @@ class Gpu:
     def all(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """Whether every element of an array, or value of `fn` over a space, is true."""
         return reductions.reduce_unordered(self._engine, reductions.AllTrue, source, fn)
+
+    def reduce(
+        self, source: Any, combine: Callable[[Any, Any], Any], identity: Any, value: Callable[..., Any] | None = None
+    ) -> Any:
+        """Folds an array, or `value` over a space, in order. `combine` must be associative."""
+        return folds.reduce_in_order(self._engine, source, combine, identity, value)
+
+    # Output of a size that is not known
+
+    def collect(self, space: Space, fn: Callable[..., Any]) -> NDArray[Any]:
+        """The results of `fn` that are not None, in the order of the iterations."""
+        return collect(self._engine, space, fn)
+
+    def append_buffer(self, dtype: DTypeLike, capacity: int) -> AppendBuffer:
+        """Room for values that a loop appends, in any order."""
+        return AppendBuffer(self._engine, dtype, capacity)
+
+    # These give an array for an array, and a buffer for a buffer.
+
+    def scan(self, a: ArrayLike | Buffer, combine: Callable[[Any, Any], Any] = operator.add) -> Any:
+        """Running totals in the input's dtype, each including its own element. `combine` must be associative."""
+        return folds.scan(self._engine, a, combine)
+
+    def sort(self, a: ArrayLike | Buffer) -> Any:
+        """`np.sort(a, kind="stable")`."""
+        return sorting.sort(self._engine, a)
+
+    def argsort(self, a: ArrayLike | Buffer) -> Any:
+        """`np.argsort(a, kind="stable")`."""
+        return sorting.argsort(self._engine, a)
+
+    def unique(self, a: ArrayLike | Buffer) -> Any:
+        """`np.unique(a)`."""
+        return sorting.unique(self._engine, a)
+
+    def histogram(
+        self, a: ArrayLike | Buffer, bins: int | ArrayLike = 10, range: tuple[float, float] | None = None
+    ) -> tuple[Any, NDArray[Any]]:
+        """`np.histogram(a, bins, range)`: the counts, and an array of the edges."""
+        return histogram(self._engine, a, bins, range)
 
     # Data that stays on the device
 

@@ -1,0 +1,154 @@
+"""`Gpu.sort`, `Gpu.argsort` and `Gpu.unique`.
+
+A word holds some bits of a key above the element's position, so sorting words is stable, by any method.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .buffers import Data, as_data
+from .collecting import compacted, flags_for
+from .folds import scanned
+from .ordering import ordinal
+from .reductions import Max, Min, reduce_unordered
+from .sweeps import ceiling, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
+
+if TYPE_CHECKING:
+    from ..runtime.engine import Engine
+
+_DIGIT_BITS, _RUN = 6, 257  # for one pass of the radix sort, and the words that one iteration moves
+_DIGITS = 1 << _DIGIT_BITS
+
+
+def sort(engine: "Engine", source: Any) -> Any:
+    data, own_sort = as_data(source), getattr(engine.device, "sort", None)
+    if _suits_numpy(data) or own_sort:
+        return result_like(engine, data, _sort_on_host(data, np.ndarray.sort if _suits_numpy(data) else own_sort))
+    values, out = flat(engine, nearby(engine, data)), scratch_like(engine, data, data.shape, data.dtype)
+    engine.run(data.size, partial(_take, values, _order(engine, values, data.shape[-1]), out.reshape(-1)))
+    return result_like(engine, data, out)
+
+
+def argsort(engine: "Engine", source: Any) -> Any:
+    data, _ = as_data(source), engine.device
+    if _suits_numpy(data):
+        return result_like(engine, data, np.argsort(np.asarray(data), kind="stable"))
+    order = _order(engine, flat(engine, nearby(engine, data)), data.shape[-1])
+    if data.ndim > 1:
+        engine.run(data.size, partial(_within_row, order, data.shape[-1]))
+    return result_like(engine, data, order.reshape(data.shape))
+
+
+def unique(engine: "Engine", source: Any) -> Any:
+    data, _ = as_data(source), engine.device
+    if _suits_numpy(data):
+        return result_like(engine, data, np.unique(np.asarray(data)))
+    values, flags = sort(engine, flat(engine, nearby(engine, data))), flags_for(engine, data.size)
+    engine.run(data.size, partial(_flag_firsts, values, flags))
+    [firsts] = compacted(engine, [values], flags, data.size, partial(scratch_like, engine, data))
+    return result_like(engine, data, firsts)
+
+
+def _suits_numpy(data: Data) -> bool:
+    is_real = data.dtype.kind in "biuf" and data.dtype.itemsize <= 8
+    return is_small(data) or data.size <= 1 or not is_real
+
+
+def _sort_on_host(data: Data, sort_in_place: Any) -> NDArray[Any]:
+    original = np.asarray(data)
+    if original.dtype.kind not in "biuf":
+        return np.sort(original, kind="stable")
+    result = np.array(original, order="C")
+    sort_in_place(result)
+    if result.dtype.kind == "f" and result.size:  # 0.0 and -0.0 are equal, and so must keep their order
+        zero = result.dtype.type(0)
+        if result.ndim > 1 or result.searchsorted(zero, "right") - result.searchsorted(zero) > 1:
+            result[result == 0] = original[original == 0]
+    return result
+
+
+def _order(engine: "Engine", values: Data, row: int) -> Any:
+    """The positions that sort each row of a flattened array."""
+    count = len(values)
+    order = _reordered(engine, count, partial(_value_key, values), None)
+    return order if row == count else _reordered(engine, count, partial(_row_key, row), order)
+
+
+def _reordered(engine: "Engine", count: int, key: Callable[[int], Any], order: Any) -> Any:
+    """Sorts positions by their keys, in as few rounds as the keys' range needs. None stands for 0, 1, 2..."""
+    lowest, highest = (reduce_unordered(engine, each, count, key) for each in (Min, Max))
+    key_bits, position_bits = max(int(highest - lowest).bit_length(), 1), (count - 1).bit_length()
+    words = scratch(engine, (count,), np.uint64)
+    for shift in range(0, key_bits, 64 - position_bits):
+        engine.run(count, partial(_make_word, key, order, lowest, np.uint64(shift), np.uint64(position_bits), words))
+        words = _sorted_words(engine, words, range(position_bits, min(position_bits + key_bits - shift, 64)))
+        earlier, order = order, scratch(engine, (count,), np.int64)
+        engine.run(count, partial(_follow_word, words, np.uint64(2**position_bits - 1), earlier, order))
+    return order
+
+
+def _sorted_words(engine: "Engine", words: Any, bits: range) -> Any:
+    """The lower bits are in order already, and the higher ones are 0."""
+    if own_sort := getattr(engine.device, "sort", None):
+        own_sort(words)
+        return words
+    runs = ceiling(len(words), _RUN)
+    spare, counts = scratch(engine, words.shape, np.uint64), scratch(engine, (_DIGITS, runs), np.int64)
+    for shift in map(np.uint64, bits[::_DIGIT_BITS]):
+        sweep(engine, runs, (runs,), _count_digits, words, shift, counts)
+        ends = scanned(engine, counts.reshape(-1)).reshape(counts.shape)
+        sweep(engine, runs, (runs,), _move_words, words, shift, ends, spare)
+        words, spare = spare, words
+    return words
+
+
+def _value_key(values: Any, position: int) -> Any:
+    value = values[position]
+    if not isinstance(value, np.floating):
+        return ordinal(value)
+    return ordinal(type(value)(np.inf)) + 1 if value != value else ordinal(value if value else type(value)(0))
+
+
+def _row_key(row: int, position: int) -> Any:
+    return np.uint64(position // row)
+
+
+def _make_word(key: Any, order: Any, lowest: Any, shift: Any, position_bits: Any, words: Any, at: int) -> None:
+    words[at] = (key(at if order is None else int(order[at])) - lowest) >> shift << position_bits | np.uint64(at)
+
+
+def _follow_word(words: Any, position_mask: Any, earlier: Any, order: Any, at: int) -> None:
+    position = np.int64(words[at] & position_mask)
+    order[at] = position if earlier is None else earlier[position]
+
+
+def _count_digits(words: Any, shift: Any, counts: Any, run: int) -> None:
+    for digit in range(_DIGITS):
+        counts[digit, run] = 0
+    for at in range(run * _RUN, min((run + 1) * _RUN, len(words))):
+        counts[words[at] >> shift & _DIGITS - 1, run] += 1
+
+
+def _move_words(words: Any, shift: Any, ends: Any, out: Any, run: int) -> None:
+    for at in range(min((run + 1) * _RUN, len(words)) - 1, run * _RUN - 1, -1):
+        digit = words[at] >> shift & _DIGITS - 1
+        ends[digit, run] = place = ends[digit, run] - 1
+        out[place] = words[at]
+
+
+def _take(values: Any, order: Any, out: Any, at: int) -> None:
+    out[at] = values[order[at]]
+
+
+def _within_row(order: Any, row: int, at: int) -> None:
+    order[at] %= row
+
+
+def _flag_firsts(values: Any, flags: Any, at: int) -> None:
+    """All NaNs count as one value."""
+    before = values[max(at - 1, 0)]
+    flags[at] = (at == 0) | ((values[at] != before) & (before == before))

@@ -1,0 +1,73 @@
+"""Keeps values of any make-up between loops: each machine number in one goes to a column of its own."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import ir
+from ..errors import CompileError
+from ..frontend.compiler import Compiler
+from ..frontend.failures import Reader
+from ..frontend.numbers import Complex, Number
+from ..frontend.rules import Rule, intrinsic
+from ..frontend.values import Host, Identity, Record, Static, Tuple, Union, Val
+from .results import Results, column, store_numbers
+
+
+@dataclass(frozen=True)
+class Template:
+    """A value with holes. Those of one make-up are equal, so one compiled loop serves them all."""
+
+    key: Hashable
+    value: Val = field(compare=False)
+
+
+def _key(part: Any) -> Hashable:
+    if not isinstance(part, Val):
+        return part if isinstance(part, ir.Const) else None
+    if not isinstance(part, Number | Complex | Tuple | Record | Union | Static):
+        raise CompileError(
+            f"reduce cannot keep a {part.python_type.__name__} as a value",
+            "Use numbers, None, and tuples and records of those.",
+        )
+    key, parts = part.anatomy()
+    return key, *map(_key, parts)
+
+
+def _filled(part: Any, fill: Callable[[ir.Value], ir.Value]) -> Any:
+    if isinstance(part, Val):
+        return part.map_parts(lambda each: _filled(each, fill))
+    return Identity() if isinstance(part, Identity) else part if isinstance(part, ir.Const) else fill(part)
+
+
+def _spill(c: Compiler, results: Host, at: Val, value: Val) -> None:
+    value, numbers = c.settled(value), []
+
+    def hole(leaf: ir.Value) -> ir.Value:
+        numbers.append(Number(leaf.type.dtype.type, leaf))
+        return ir.Value(leaf.type)
+
+    c.sources.read("{}.describe({})", results.source, Template(_key(value), _filled(value, hole)))
+    store_numbers(c, results.source, at, numbers)
+
+
+spill = Rule(_spill, "spill", unions=True)
+
+
+@intrinsic
+def restore(c: Compiler, results: Host, at: Val) -> Val:
+    template = c.sources.pin(c.sources.read("{}.form", results.source))
+    columns = c.sources.read("{}.columns", results.source)
+    positions = iter(range(len(c.sources[columns])))
+    return _filled(template.value, lambda _: column(c, columns, next(positions), at).load(c).bits)  # type: ignore[no-any-return]
+
+
+def spilled_value(results: Results) -> Any:
+    """The first, on the host."""
+    value = results.form.value
+    holes = [leaf for leaf in value.leaves() if isinstance(leaf, ir.Value) and not isinstance(leaf, ir.Const)]
+    return value.to_python(
+        Reader(dict(zip(holes, (np.asarray(each).item(0) for each in results.columns), strict=True)))
+    )

@@ -1,0 +1,196 @@
+"""reduce and scan, and totals in captured names."""
+
+import functools
+import math
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from parallelgpu import Buffer, CompileError
+
+from oracle import assert_same, like_python
+
+SIZES = [0, 1, 2, *(edge + step for edge in (16, 33, 64, 512, 1025, 2050, 16384) for step in (-1, 0, 1)), 140_003]
+PRIME = 1_000_003
+module_total = 0
+
+
+@dataclass
+class Span:
+    first: int
+    last: int
+    count: int = 1
+
+
+def compose(f, g):
+    return f[0] * g[0] % PRIME, (f[1] * g[0] + g[1]) % PRIME
+
+
+@like_python
+def test_reduce_keeps_order_at_every_boundary(gpu):
+    return [gpu.reduce(size, compose, (1, 0), value=lambda i: (i % 89 + 2, i)) for size in SIZES]
+
+
+@like_python
+def test_reduce_gives_the_classes_of_a_plain_fold(gpu):
+    a = np.random.default_rng(0).integers(0, 256, (70, 50), np.uint8)
+    return (
+        gpu.reduce(a, operator.add, np.int64(1000)),
+        gpu.reduce(a.T, lambda p, q: q if q > 200 else p, 0),
+        gpu.reduce(a.astype(np.float32), max, -math.inf),
+        gpu.reduce((range(9, 0, -2), 700), min, (PRIME, 0), value=lambda y, x: ((y * x + 5) % 1009, y)),
+    )
+
+
+@like_python
+def test_reduce_takes_records_and_none(gpu):
+    def joined(a, b):
+        if a is None:
+            return b
+        return a if b is None else Span(a.first, b.last, a.count + b.count)
+
+    def absorb(a, b):
+        a.count += b.count
+        a.last = b.last
+        return a
+
+    spans = [gpu.reduce(n, joined, None, value=lambda i: Span(i, i) if i % 7 == 3 else None) for n in (3, 5000)]
+    return spans, gpu.reduce(5000, absorb, Span(-1, -1, 0), value=lambda i: Span(i, i))
+
+
+def test_reduce_repeats_exactly_and_names_the_lowest_failure(gpu):
+    a = np.random.default_rng(1).normal(size=100_000)
+    results = {gpu.reduce(a, operator.add, 0.0) for _ in range(5)}
+    assert len(results) == 1
+    assert results.pop() == pytest.approx(math.fsum(a), abs=1e-10)
+    with pytest.raises(ZeroDivisionError, match="iteration 7776 "):
+        gpu.reduce(100_000, operator.add, 0, value=lambda i: 1 // ((i + 1) % 7777))
+    with pytest.raises(OverflowError):
+        gpu.reduce(range(1, 30), operator.mul, 1, value=int)
+    with pytest.raises(CompileError, match="cannot keep"):
+        gpu.reduce(9, lambda p, q: q, None, value=lambda i: a[i:])
+
+
+def test_scan_at_every_boundary(gpu):
+    for size in [*SIZES, 1_100_000]:
+        a = np.random.default_rng(size).integers(-(2**31), 2**31, size, np.int32)
+        result = gpu.scan(gpu.upload(a))
+        assert isinstance(result, Buffer)
+        assert_same(result.to_array(), np.cumsum(a, dtype=np.int32))
+    assert_same([gpu.scan(a), gpu.scan(a[:9])], [result.to_array(), result[:9].to_array()])
+
+
+@like_python
+def test_scan_keeps_order(gpu):
+    a = np.random.default_rng(2).integers(0, 4000, 9000).astype(float)
+    return gpu.scan(a[::-1], lambda p, q: q if q < 5 else p), gpu.scan(a, max), gpu.scan(a[:0], max)
+
+
+def test_scan_wants_one_axis(gpu):
+    with pytest.raises(ValueError, match="one axis"):
+        gpu.scan(np.ones((2, 2)))
+
+
+@like_python
+def test_totals_end_as_in_plain_python(gpu):
+    a = np.random.default_rng(3).integers(-100, 100, 3001).astype(np.float32)
+    a[5] = np.nan
+    count, large, wrapped, real, wave, untouched = 7, 0, np.uint8(3), 0, 0.5, 0
+    lowest, highest, greatest, found, every, mixed = math.inf, -1, 0, False, -1, 1
+
+    def helper(i):
+        nonlocal count
+        count -= 2
+
+    def body(i):
+        nonlocal count, large, wrapped, real, wave, untouched, lowest, highest, greatest, found, every, mixed
+        count = i + count + 1
+        helper(i)
+        large += (i - 1000) * 2**31
+        wrapped += np.uint8(i % 256)
+        real += a[i] if i != 5 else 1
+        wave += 1j * i
+        if i < 0:
+            untouched += 1.5
+        lowest = min(lowest, a[i])
+        highest = max(highest, -i, i % 77)
+        greatest = max(greatest, i * 0x9E3779B97F4A7C15 & 2**64 - 1)
+        found |= i == 2999
+        every &= ~(i % 8)
+        mixed ^= i * 0x9E3779B97F4A7C15 & 2**64 - 1
+
+    for _ in range(2):
+        gpu.parallel_for(len(a), body)
+    return count, large, wrapped, real, wave, untouched, lowest, highest, greatest, found, every, mixed
+
+
+def test_an_int_total_is_exact_beyond_64_bits(gpu):
+    @gpu.parallel_for(5000)
+    def _(i):
+        global module_total
+        module_total += (2**63 - 2500 + i) & 2**64 - 1
+
+    assert module_total == sum(range(2**63 - 2500, 2**63 + 2500))
+
+
+def test_a_failing_loop_leaves_its_totals_alone(gpu):
+    total = 5
+
+    def body(i):
+        nonlocal total
+        total += 100 // (i - 70)
+
+    with pytest.raises(ZeroDivisionError):
+        gpu.parallel_for(100, body)
+    assert total == 5
+    assert (gpu.sum(70, lambda i: body(i) or 1), total) == (70, 5 + sum(100 // (i - 70) for i in range(70)))
+
+
+def test_other_uses_of_an_assigned_name_are_refused(gpu):
+    total, out = 1, np.zeros(9)
+
+    def reads(i):
+        nonlocal total
+        total += 1
+        out[i] = total
+
+    def reads_elsewhere(i):
+        nonlocal total
+        total += functools.partial(peek)()
+
+    def peek():
+        return total
+
+    def branches(i):
+        nonlocal total
+        if i > total:
+            total = i
+
+    def multiplies(i):
+        nonlocal total
+        total *= 2
+
+    def mixes(i):
+        nonlocal total
+        total = max(total + 1, i)
+
+    def sets(i):
+        nonlocal total
+        total = i
+
+    def keeps(i):
+        nonlocal total
+        old = total
+        total = old + 1
+        total = old + 2
+
+    def negates(i):
+        nonlocal total
+        total = i - total
+
+    for body in (reads, reads_elsewhere, branches, multiplies, mixes, sets, keeps, negates):
+        with pytest.raises(CompileError, match="captured name `total`"):
+            gpu.parallel_for(9, body)
+    assert total == 1
