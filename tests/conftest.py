@@ -19,6 +19,7 @@ def pytest_addoption(parser):
         default=os.environ.get("PARALLEL_GPU_TEST_BACKEND") or "Cpu",
         help="Cpu, Cuda, OpenCL, CudaSim or Auto, in any letter case (default: PARALLEL_GPU_TEST_BACKEND, or Cpu)",
     )
+    parser.addoption("--fuzz-seeds", default="0:60", help="START:STOP, the seeds of the random loop bodies")
 
 
 def pytest_configure(config):

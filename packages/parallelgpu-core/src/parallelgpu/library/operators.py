@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from types import NoneType
 from typing import Any
@@ -15,7 +16,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Complex, Number, boolean
 from ..frontend.rules import implements, lowers
 from ..frontend.scratch import Room
-from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Val, is_static
+from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Tuple, Union, Val, is_static
 from .arithmetic import UFUNCS, calculate
 from .conversions import is_numeric
 from .enums import plain_value
@@ -81,12 +82,26 @@ lowers(operator.inv, pure=True)(partial(_unary, operator.invert))
 
 @lowers(operator.getitem, pure=True, unions=True, low_bits=True)
 def _get_item(c: Compiler, owner: Val, key: Val) -> Val:
-    return c.split(owner, lambda option: by_method(operator.getitem, "__getitem__", c, option, key))
+    return c.split(
+        owner, lambda option: by_method(operator.getitem, "__getitem__", c, option, _one_index(c, option, key))
+    )
 
 
 @lowers(operator.setitem, unions=True, low_bits=True)
 def _set_item(c: Compiler, owner: Val, key: Val, value: Val) -> Val:
-    return c.split(owner, lambda option: by_method(operator.setitem, "__setitem__", c, option, key, value))
+    return c.split(
+        owner, lambda option: by_method(operator.setitem, "__setitem__", c, option, _one_index(c, option, key), value)
+    )
+
+
+def _one_index(c: Compiler, owner: Val, key: Val) -> Val:
+    """An index whose integer type depends on the path needs only one access, which can then be made indivisible."""
+    if not isinstance(owner, Sequence) or _is_overridden(owner, "__getitem__"):
+        return key
+    if isinstance(key, Tuple):
+        return replace(key, items=tuple(_one_index(c, owner, part) for part in key.items))
+    mixed = isinstance(key, Union) and all(isinstance(each, Number) and each.kind in "iu" for each in key.options)
+    return c.apply(int, key) if mixed else key
 
 
 lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))

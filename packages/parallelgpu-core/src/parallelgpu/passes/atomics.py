@@ -14,6 +14,7 @@ from ..ir import (
     Builder,
     If,
     Kernel,
+    Load,
     Loop,
     Op,
     Param,
@@ -57,36 +58,37 @@ class _Atomiser(Rewriter):
 
     def _apply(self, update: Update, offset: Value) -> None:
         build, load, new = self.build, update.load, update.store.args[1]
-        self.touch(load.storage)
-        native = isinstance(new, Op) and load.type.size >= 4 and load.type.kind in _NATIVE.get(new.name, "")
+        self.touch(storage := update.store.storage)
+        native = isinstance(new, Op) and new.type.size >= 4 and new.type.kind in _NATIVE.get(new.name, "")
         if isinstance(new, Op) and native and not any(isinstance(step, Guard) for step in update.steps):
             left, right = new.args[::-1] if new.args[1] is load and new.name != "sub" else new.args
             if left is load and right is not load and not any(right in results(step) for step in update.steps):
                 operand = self.values.get(right, right)
                 if new.name == "sub":
                     operand = build.op("neg", operand) if new.type.kind == "f" else build.op("sub", 0, operand)
-                old = build.atomic("add" if new.name == "sub" else new.name, load.storage, offset, operand)
-                self._replay(update, old, None)  # for its checks
+                old = build.atomic("add" if new.name == "sub" else new.name, storage, offset, operand)
+                self._replay(update, offset, old, None)  # for its checks
                 return
         self._swap_until_done(update, offset)
 
     def _swap_until_done(self, update: Update, offset: Value) -> None:
-        build, load = self.build, update.load
-        word = U8 if load.type is BOOL else unsigned(load.type)
-        loop = Loop([expected := Value(word)], (build.bitcast(self.values[load], word),))
+        build, storage, type_ = self.build, update.store.storage, update.store.args[1].type
+        word = U8 if type_ is BOOL else unsigned(type_)
+        first = self.values[update.load] if update.load else build.load(type_, storage, offset)
+        loop = Loop([expected := Value(word)], (build.bitcast(first, word),))
         with build.nest(done := Block()), build.nest(loop):
-            new = self._replay(update, build.bitcast(expected, load.type), done)
+            new = self._replay(update, offset, build.bitcast(expected, type_), done)
             if build.reachable:
                 desired = build.bitcast(new, word)
                 _leave_if(build, build.op("eq", desired, expected), done)
-                seen = build.atomic("cas", load.storage, offset, expected, desired)
+                seen = build.atomic("cas", storage, offset, expected, desired)
                 _leave_if(build, build.op("eq", seen, expected), done)
                 build.repeat([seen])
 
-    def _replay(self, update: Update, old: Value, done: Block | None) -> Value:
+    def _replay(self, update: Update, offset: Value, old: Value, done: Block | None) -> Value:
         """The value to store, computed again from another old one."""
-        copier = Rewriter(self.build)
-        copier.values = ChainMap({update.load: old}, self.values)
+        copier = _Replayer(self.build, update, offset, old)
+        copier.values = ChainMap({update.load: old} if update.load else {}, self.values)
         for step in update.steps:
             if not isinstance(step, Guard):
                 copier.statement(step)
@@ -94,6 +96,18 @@ class _Atomiser(Rewriter):
                 condition = copier.values[step.args[0]]
                 _leave_if(self.build, self.build.op("not", condition) if step.taken else condition, done)
         return copier.args(update.store)[1]
+
+
+class _Replayer(Rewriter):
+    def __init__(self, build: Builder, update: Update, offset: Value, old: Value) -> None:
+        super().__init__(build)
+        self.update, self.offset, self.old = update, offset, old
+
+    def statement(self, statement: Statement) -> None:
+        super().statement(statement)
+        if isinstance(statement, Load) and statement in self.update.candidates:
+            op, offset = self.build.op, self.build.cast(self.args(statement)[0], self.offset.type)
+            self.values[statement] = op("select", op("eq", offset, self.offset), self.old, self.values[statement])
 
 
 def _leave_if(build: Builder, condition: Value, block: Block) -> None:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..ir import (
     NESTING,
+    Access,
     Atomic,
     Block,
     Body,
@@ -38,9 +39,10 @@ Step: TypeAlias = Statement | Guard
 
 @dataclass(frozen=True)
 class Update:
-    load: Load
+    load: Load | None  # of the element, on every path to the store
+    candidates: set[Load]  # within branches, and perhaps of the element, as when the array depends on the path
     store: Store
-    steps: list[Step]  # between the two, all that depends on the load and matters to the store
+    steps: list[Step]  # between the two, all that depends on those loads and matters to the store
     neighbours: list[Value]  # offsets that were stored to in between, and might be the same element
 
 
@@ -59,7 +61,10 @@ class Updates:
 
     def only_updates(self, load: Load) -> bool:
         """Whether a load serves updates of its own element, and no other write."""
-        return any(update.load is load for update in self.found.values()) and self._readers(load) <= self.found.keys()
+        return (
+            any(load in (each.load, *each.candidates) for each in self.found.values())
+            and self._readers(load) <= self.found.keys()
+        )
 
     def _readers(self, load: Load) -> set[Store | Atomic]:
         """The writes that a loaded value reaches."""
@@ -128,36 +133,44 @@ def _element(access: Load | Store | Atomic) -> _Element:
 
 
 def _update(store: Store, path: list[Step]) -> Update | None:
-    element, type_, neighbours = _element(store), store.args[1].type, []
+    element, type_ = _element(store), store.args[1].type
+    load, candidates, neighbours = None, set[Load](), list[Value]()
+    start, passed_a_write = len(path), False
     for position in reversed(range(len(path))):
         step = path[position]
-        if isinstance(step, Load) and step.type is type_ and _element(step) == element:
-            steps = _slice(step, path[position + 1 :], store)
-            return None if steps is None else Update(step, store, steps, neighbours)
-        for write in _within(step) if not isinstance(step, If) else ():
-            if isinstance(write, Store | Atomic) and write.storage is store.storage:
-                if write is not step or write.args[1].type.size != type_.size or _element(write) == element:
-                    return None
-                if _element(write).base is not element.base:
-                    neighbours.append(write.args[0])
-    return None
+        inside = () if isinstance(step, If) else _within(step)
+        accesses = [each for each in inside if isinstance(each, Access) and each.storage is store.storage]
+        if writes := [each for each in accesses if not isinstance(each, Load)]:
+            if writes != [step] or writes[0].args[1].type.size != type_.size or _element(writes[0]) == element:
+                break
+            neighbours += [writes[0].args[0]] * (_element(writes[0]).base is not element.base)
+            passed_a_write = True
+        elif isinstance(step, Load) and accesses and step.type is type_ and _element(step) == element:
+            load, start = step, position
+            break
+        elif isinstance(step, Block) and accesses and not passed_a_write and _can_repeat(step):
+            candidates.update(each for each in accesses if isinstance(each, Load) and each.type is type_)
+            start = position
+    steps = _slice({load, *candidates}, path[start:], store)
+    return None if steps is None else Update(load, candidates, store, steps, neighbours if load else [])
 
 
-def _slice(load: Load, between: list[Step], store: Store) -> list[Step] | None:
-    tainted, dependent = set[Value]([load]), []
+def _slice(loads: set[Any], between: list[Step], store: Store) -> list[Step] | None:
+    tainted, dependent = set(loads), []
     for step in between:
-        reads = step.args if isinstance(step, If) else [arg for each in _within(step) for arg in each.args]
-        if not tainted.isdisjoint(reads):
+        inside = [step] if isinstance(step, If) else list(_within(step))
+        if step not in loads and any(each in loads or not tainted.isdisjoint(each.args) for each in inside):
             dependent.append(step)
             tainted.update(results(step))
     needed, steps = {store.args[1]}, []
     for step in reversed(dependent):
         if isinstance(step, Guard | If) or not needed.isdisjoint(results(step)):
-            if not _can_repeat(step):
-                return None
             steps.append(step)
             needed.update(arg for each in _within(step) for arg in each.args)
-    return steps[::-1] if store.args[1] in tainted or any(isinstance(each, Guard) for each in steps) else None
+    written = {each.storage for step in between for each in _within(step) if isinstance(each, Store | Atomic)}
+    is_stale = any(isinstance(each, Load) and each.storage in written for step in steps for each in _within(step))
+    matters = store.args[1] in tainted or any(isinstance(each, Guard) for each in steps)
+    return steps[::-1] if matters and not is_stale and all(map(_can_repeat, steps)) else None
 
 
 def _within(step: Step) -> Iterator[Step]:

@@ -1,0 +1,225 @@
+"""Writes a random loop body, and random data for it, from a seed.
+
+A body avoids the differences from plain Python that are allowed: it calls no transcendental function, and no
+variable is a Python float on one path and a float32 on another.
+"""
+
+import dataclasses
+import math
+import random
+import re
+
+import numpy as np
+
+# In a form, <kind> stands for any expression of that kind. A "real" is a double or an integer.
+LEAVES = {
+    "int": ["i", "i", "j", "a", "a", "b", "b", "n", "m", "<digit>", "<digit>"],
+    "real": ["x", "x", "y", "scale", "0.5", "-1.25", "<int>"],
+    "single": ["s", "s", "f32(0.3)", "singles[i]"],
+    "bool": ["<int> < <int>", "<int> == <int>", "<int> >= <digit>", "<int> != <digit>"],
+    "digit": ["0", "1", "1", "2", "3", "4", "7", "-1", "-3"],
+    "big": ["127", "255", "256", "65535", "2147483647", "-2147483648", "4294967295", "2**40", "2**62", "-2**63"],
+    "small": ["0", "1", "2", "3", "m", "j", "i % 5", "int(a) & 3", "min(n, 6)"],
+}
+FORMS = {
+    "core": {
+        "int": [
+            *["(<int> + <int>)", "(<int> - <int>)"] * 3,
+            "(<int> * <int>)", "(<int> // <int>)", "(<int> % <int>)", "(<int> // 3)", "(<int> % 8)", "(<int> % n)",
+            "min(<int>, <int>)", "max(<int>, <int>)", "abs(<int>)", "(-<int>)", "(<int> if <bool> else <int>)",
+            "table[<int>]", "table[<int> % len(table)]", "table[min(max(<int>, 0), len(table) - 1)]",
+            "int(grid[<int> % 3, <int>])", "len(table)", "out[i, j, <small>]",
+        ],
+        "bool": [
+            "(<bool> and <bool>)", "(<bool> or <bool>)", "(not <bool>)", "(<int> <= <int> < <int>)", "inside(<int>, n)",
+        ],
+        "statement": [
+            *["a = <int>", "b = <int>", "a += <int>", "b += <digit>"] * 2,
+            "a, b = b, <int>", "out[i, j, <small>] = <int>", "mirror[-1 - i, j, 1] += <int>", "assert <bool> or i < n",
+        ],
+        "header": [
+            *["if <bool>:"] * 4,
+            *["for # in range(<small>):", "for # in range(<small>, <small> + 3):"] * 2,
+            "for # in range(<small>, -2, -1):", "for # in range(<digit>, 6, m or 2):", "for # in table[:3]:",
+            "while <bool> and (fuel := fuel - 1) > 0:",
+        ],
+    },
+    "bits": {
+        "int": [
+            "(<int> & <int>)", "(<int> | <int>)", "(<int> ^ <int>)", "(<int> >> <small>)", "(<int> << <small>)",
+            "(<int> >> (<int> & 63))", "(~<int>)", "(<big>)", "(<int> * <big>)", "(<int> + <big>)", "wide",
+            "((int(<int>) * 6364136223846793005 + int(<int>)) & 0xFFFFFFFFFFFFFFFF)",
+            "((int(<int>) * 1664525 + (int(<int>) << 9)) & 0xFFFFFFFF)", "((int(<int>) * wide + 5) % 1000000007)",
+            "int(<int>).bit_length()", "(<int> ** 2)", "divmod(<int>, <int>)[1]", "int(<bool>)",
+        ],
+    },
+    "numpy": {
+        "int": ["p[i]", "q[i]", "p[<int> % len(p)]", "P(<int>)", "int(<int>)", "(p[i] + <int>)", "(<bool> + <int>)"],
+        "statement": ["narrow[i, j] = <int>"],
+    },
+    "floats": {
+        "real": [
+            "(<real> + <real>)", "(<real> - <real>)", "(<real> * <real>)", "(<real> / <real>)", "(<real> // <real>)",
+            "(<real> % <real>)", "math.sqrt(abs(<real>))", "min(<real>, <real>)", "max(<real>, <real>)", "doubles[i]",
+            "(<real> if <bool> else <real>)", "float(<single>)", "(-<real>)", "math.copysign(<real>, <real>)",
+        ],
+        "single": [
+            "(<single> + <single>)", "(<single> * <single>)", "(<single> / <single>)", "(<single> - 0.1)",
+            "f32(<real>)", "np.sqrt(<single>)", "max(<single>, <single>)", "np.floor(<single>)",
+        ],
+        "int": ["int(<real>)", "round(<real>)", "math.floor(<single>)"],
+        "bool": ["(<real> < <real>)", "(<real> == <real>)", "(<single> >= <single>)", "math.isnan(<real>)"],
+        "statement": ["x = <real>", "y = <real>", "x += <real>", "s = <single>", "s += <single>"] * 2,
+    },
+    "updates": {
+        "statement": [
+            "counts[<int> % len(counts)] += 1", "counts[j] -= int(<int>) & 3", "totals[<int> % 4] += int(<int>) % 9",
+            "peaks[i % 3] = max(peaks[i % 3], float(<int>))", "flags[<int> % 5] |= 1 << i % 8",
+            "if (low := int(<int>) % 1000) < lows[i % 2]: lows[i % 2] = low",
+        ],
+    },
+    "lists": {
+        "int": ["rows[i][<int>]", "len(rows[<int> % len(rows)])", "sum(rows[i])", "numbers[<int>]"],
+        "real": ["mixed[i]", "mixed[<int> % len(mixed)]"],
+        "bool": ["(<int> in rows[i])"],
+        "statement": ["cells[i][j] = <real>", "cells[i][j] = <int>"],
+        "header": ["for # in rows[i]:", "for #, _ in enumerate(reversed(rows[i])):"],
+    },
+    "objects": {
+        "int": ["nodes[i].weight", "nodes[<int>].weight", "nodes[i].link.weight", "(Pair(<int>, 1) + Pair(2, <int>)).u"],
+        "bool": ["(nodes[i].link is None)", "(nodes[i].link is nodes[0])"],
+        "statement": ["nodes[<int> % len(nodes)].visits += 1"],
+    },
+    "locals": {
+        "int": [
+            "stack[<int>]", "len(stack)", "sum(stack)", "max(stack)", "sorted(stack)[0]", "(<int>, <int>, 5)[<small>]",
+            "sum(v * 2 for v in range(<small>))", "[v + 1 for v in stack if v != 2][-1]",
+        ],
+        "statement": ["stack.append(int(<int>))", "a = stack.pop()", "stack[<int>] = int(<int>)"],
+    },
+}  # fmt: skip
+INTEGER_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "int32", "uint32", "int64", "int64", "uint64"]
+OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "cells", "visits")
+
+
+@dataclasses.dataclass
+class Pair:
+    u: int
+    v: int
+
+    def __add__(self, other):
+        return Pair(self.u + other.v, self.v - other.u)
+
+
+class Node:
+    def __init__(self, weight):
+        self.weight, self.visits, self.link = weight, 0, None
+
+
+def inside(position, length):
+    return position >= 0 and position < length
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.features = ["core", *(name for name in FORMS if name != "core" and self.random.random() < 0.3)]
+        self.forms = {}
+        for feature in self.features:
+            for kind, forms in FORMS[feature].items():
+                self.forms.setdefault(kind, []).extend(forms)
+        self.counters = []
+
+    def fill(self, form, depth):
+        return re.sub(r"<(\w+)>", lambda found: self.expression(found[1], depth), form)
+
+    def expression(self, kind, depth):
+        if depth > 0 and kind in self.forms and self.random.random() < 0.65:
+            return self.fill(self.random.choice(self.forms[kind]), depth - 1)
+        leaf = self.fill(self.random.choice(LEAVES[kind] + self.counters * 3 * (kind == "int")), depth - 1)
+        return leaf if leaf.isidentifier() else f"({leaf})"
+
+    def suite(self, depth, in_loop=False):
+        lines = [line for _ in range(self.random.randint(1, 3)) for line in self.statement(depth, in_loop)]
+        if in_loop and self.random.random() < 0.3:
+            lines.insert(0, f"if {self.expression('bool', 1)}: {self.random.choice(['break', 'continue', 'return'])}")
+        return [f"    {line}" for line in lines]
+
+    def statement(self, depth, in_loop):
+        if depth == 0 or self.random.random() < 0.5:
+            return [self.fill(self.random.choice(self.forms["statement"]), 2)]
+        header, counter = self.fill(self.random.choice(self.forms["header"]), 1), f"k{depth}"
+        outer = self.counters
+        self.counters = [*outer, counter] if "#" in header else outer
+        lines = [header.replace("#", counter), *self.suite(depth - 1, in_loop or not header.startswith("if"))]
+        self.counters = outer
+        return lines + (["else:", *self.suite(depth - 1, in_loop)] if self.random.random() < 0.3 else [])
+
+    def source(self):
+        two_axes = self.random.random() < 0.25
+        lines = ["def body(i, j):"] if two_axes else ["def body(i):", "    j = 0"]
+        lines += ["    if not active[i, j]: return", "    a, b, fuel = i, m, 6", "    x, y, s = 1.5, 0, f32(2)"]
+        lines += ["    stack = [i, 2]"] * ("locals" in self.features)
+        lines += self.suite(self.random.randint(1, 3))
+        lines += ["    out[i, j, 6], out[i, j, 7] = a, b"]
+        lines += ["    reals[i, j, 0], reals[i, j, 1], reals[i, j, 2] = x, y, s"] * ("floats" in self.features)
+        return "\n".join(lines)
+
+
+def make_data(seed, call, axes):
+    """The space and the globals of one call. Types and layouts follow from the seed; sizes and values from both."""
+    kinds, rng = random.Random(seed), np.random.default_rng([seed, call])
+    count, width = int(rng.integers(1, 140 if axes == 1 else 20)), 1 if axes == 1 else int(rng.integers(1, 20))
+    first, second, third = (np.dtype(kinds.choice(INTEGER_TYPES)) for _ in range(3))
+
+    def laid_out(array):
+        order = kinds.choice(["plain", "plain", "reversed", "spaced", "fortran"])
+        if order == "reversed":
+            return array[::-1].copy()[::-1]
+        return np.repeat(array, 2, 0)[::2] if order == "spaced" else np.array(array, order="FC"[order == "plain"])
+
+    def integers(dtype):
+        extremes = rng.choice(np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype), count)
+        usual = rng.integers(-9 * (dtype.kind == "i"), 20, count).astype(dtype)
+        return laid_out(np.where(rng.random(count) < 0.1, extremes, usual))
+
+    def floats(dtype):
+        special = rng.choice([0.0, -0.0, math.inf, -math.inf, math.nan, 1e30, 3.0, 1e-42], count)
+        return laid_out(np.where(rng.random(count) < 0.2, special, rng.normal(0, 5, count)).astype(dtype))
+
+    out = laid_out(np.zeros((count, width, 8), np.int64))
+    nodes = [Node(weight) for weight in rng.integers(-5, 50, count).tolist()]
+    for node in nodes:
+        node.link = nodes[rng.integers(count)] if rng.random() < 0.8 else None
+    names = {"math": math, "np": np, "f32": np.float32, "P": first.type, "Pair": Pair, "inside": inside}
+    return (count, width)[:axes], names | {
+        "active": np.ones((count, width), bool),
+        "n": int(rng.choice([count, count, count, 3, 1000])),
+        "m": int(rng.choice([1, 2, 3, 3, 5, 0, -2])),
+        "wide": int(rng.choice([7, 2**31, 2**33 + 1, -(2**50), 2**63 - 1])),
+        "scale": float(rng.choice([0.25, -3.0, 0.0])),
+        "table": tuple(range(3, 9)) if kinds.random() < 0.1 else laid_out(rng.integers(-4, 30, count + call)),
+        "grid": laid_out(rng.integers(0, 9, (3, count), np.int32)),
+        "p": integers(first),
+        "q": integers(second),
+        "doubles": floats(np.float64),
+        "singles": floats(np.float32),
+        "out": out,
+        "mirror": out[::-1],
+        "reals": np.zeros((count, width, 3)),
+        "narrow": laid_out(np.zeros((count, width), third)),
+        "counts": np.zeros(20, third),
+        "totals": [0] * 4 if "lists" in Writer(seed).features else np.zeros(4, np.float32),
+        "peaks": np.zeros(3),
+        "flags": np.zeros(5, np.uint8),
+        "lows": np.full(2, 999, np.int16),
+        "rows": [rng.integers(-3, 9, rng.integers(0, 5)).tolist() for _ in range(count)],
+        "numbers": rng.integers(-99, 99, count).tolist(),
+        "mixed": [value if value % 2 else value / 4 for value in rng.integers(-9, 9, count).tolist()],
+        "cells": [[0] * width for _ in range(count)],
+        "nodes": nodes,
+    }
+
+
+def outputs(data):
+    return {name: [node.visits for node in data["nodes"]] if name == "visits" else data[name] for name in OUTPUTS}
