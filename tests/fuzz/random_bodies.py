@@ -4,6 +4,7 @@ A body avoids the differences from plain Python that are allowed: it calls no tr
 variable is a Python float on one path and a float32 on another.
 """
 
+import builtins
 import dataclasses
 import math
 import random
@@ -193,6 +194,7 @@ def make_data(seed, call, axes):
         node.link = nodes[rng.integers(count)] if rng.random() < 0.8 else None
     names = {"math": math, "np": np, "f32": np.float32, "P": first.type, "Pair": Pair, "inside": inside}
     return (count, width)[:axes], names | {
+        "__builtins__": builtins,
         "active": np.ones((count, width), bool),
         "n": int(rng.choice([count, count, count, 3, 1000])),
         "m": int(rng.choice([1, 2, 3, 3, 5, 0, -2])),

@@ -54,6 +54,8 @@ def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...]) -> 
     first, last = args[0], args[-1]
     if name == "select":
         return _fold_select(build, *args)
+    if name == "from_end" and isinstance(first, Const):
+        return build.op("add", last, first) if first.value < 0 else first
     if isinstance(last, Const):
         values = [each.value for each in args if isinstance(each, Const)]
         if len(values) == len(args):

@@ -10,12 +10,12 @@ from .addresses import Addresses
 from .atomics import make_indivisible, run_in_order
 from .deadcode import remove_dead_code
 from .expansion import expand_derived
-from .footprints import find_footprints
+from .footprints import Footprint, find_footprints
 from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
 from .selects import flatten_branches
-from .symbols import Assumptions, Formulas
+from .symbols import Assumptions, Bound, Formulas, Sum
 from .updates import Updates
 
 
@@ -28,6 +28,8 @@ class Specialised:
     footprints: Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]  # as in Footprint, by storage
     find_race: Callable[[Sequence[Any]], Race | None] | None  # None where none could be found
     in_order: bool  # whether one iteration of the kernel runs the whole space
+    precondition: Sequence[tuple[Sum, int | None, int | None]]  # what `scalars` tests
+    bounds: Sequence[Footprint[Bound]]  # what `footprints` computes
 
 
 def _tidied(kernel: Kernel) -> Kernel:
@@ -59,11 +61,12 @@ def specialise(
     elif updates.found:
         kernel = make_indivisible(kernel, updates.found)
     kernel = _tidied(expand_derived(kernel))
-    entry = Formulas(params)
-    for condition in assumptions.precondition():
+    entry, precondition = Formulas(params), assumptions.precondition()
+    for condition in precondition:
         entry.require(*condition)
-    bounds = Formulas(params).function([footprints[storage] for storage in kernel.storages])
-    return Specialised(kernel, entry.function(kernel.params), bounds, find_race, updates.needs_order)
+    bounds = [footprints[storage] for storage in kernel.storages]
+    functions = entry.function(kernel.params), Formulas(params).function(bounds)
+    return Specialised(kernel, *functions, find_race, updates.needs_order, precondition, bounds)
 
 
 def _meeting_places(addresses: Addresses) -> tuple[set[Storage], set[Storage]]:

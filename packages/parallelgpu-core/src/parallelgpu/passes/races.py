@@ -32,7 +32,7 @@ from .updates import Updates
 Point: TypeAlias = tuple[int, ...]
 _ROUNDS = 2  # of each inner loop that are followed
 _MAX_STEPS = 5000  # in one iteration
-_MAX_GUESSES = 24
+_MAX_PAIRS, _MAX_GUESSES = 2000, 24
 
 
 class Race(NamedTuple):
@@ -204,19 +204,21 @@ class _Search:
     def _points(self) -> Iterator[Point]:
         """The corners and the middle, their neighbours, and where a straight line says that two accesses meet."""
         extents = self._extents
-        first, middle, last = (tuple((extent - 1) * half // 2 for extent in extents) for half in range(3))
+        middle = tuple((extent - 1) // (axis + 2) for axis, extent in enumerate(extents))  # off every diagonal
+        first, last = (0,) * len(extents), tuple(extent - 1 for extent in extents)
         yield from (first, middle, last)
-        if all(touch.kind == "read" for each in self._seen.values() for touch in each.touches.values()):
+        targets = [touch for point in (first, middle, last) for touch in self._seen[point].touches.values()]
+        if all(touch.kind == "read" for touch in targets):
             return
-        steps = {axis: _moved(middle, axis) for axis, extent in enumerate(extents) if extent > 1}
-        yield from (*steps.values(), *(_moved(first, axis) for axis in steps))
-        lines, nearby = self._seen[middle].touches, {axis: self._seen[point].touches for axis, point in steps.items()}
-        targets = [touch for point in (first, last, middle) for touch in self._seen[point].touches.values()]
         guesses = {}
-        for target, (key, touch) in product(targets, lines.items()):
-            if target.storage is touch.storage and {target.kind, touch.kind} not in ({"read"}, {"update"}):
-                slopes = {axis: near[key].byte - touch.byte for axis, near in nearby.items() if key in near}
-                guesses[self._solve(middle, slopes, target.byte - touch.byte)] = None
+        for start in (middle, first):
+            steps = {axis: _moved(start, axis) for axis, extent in enumerate(extents) if extent > 1}
+            yield from steps.values()
+            nearby = {axis: self._seen[point].touches for axis, point in steps.items()}
+            for target, (key, touch) in islice(product(targets, self._seen[start].touches.items()), _MAX_PAIRS):
+                if target.storage is touch.storage and {target.kind, touch.kind} not in ({"read"}, {"update"}):
+                    slopes = {axis: near[key].byte - touch.byte for axis, near in nearby.items() if key in near}
+                    guesses[self._solve(start, slopes, target.byte - touch.byte)] = None
         yield from islice((point for point in guesses if point not in self._seen), _MAX_GUESSES)
 
     def _solve(self, start: Point, slopes: dict[int, int], distance: int) -> Point:

@@ -45,7 +45,8 @@ class Ranges(Facts):
         self._arrivals: list[tuple[Block, Arrival]] = []
         for index, extent in zip(kernel.indices, extents, strict=True):
             self.ranges[index] = Interval(0, self.of(extent).high - 1)
-        self._body(kernel.body)
+        with self.scope():
+            self._body(kernel.body)
 
     def _body(self, body: Body) -> tuple[Interval, ...] | None:
         """Gives the operands of the body's Repeat, if that is reached."""

@@ -1,0 +1,238 @@
+"""What interval analysis proves, and that a call which breaks a proof's precondition is still checked."""
+
+import numpy as np
+import pytest
+from oracle import like_python
+
+from parallelgpu import ir
+from parallelgpu.passes import simplify, specialise
+from parallelgpu.runtime.tracing import trace
+from parallelgpu.spaces import axes_of
+
+N = 40
+source, grid, octets = np.arange(N), np.ones((N, N), np.float32), np.arange(N, dtype=np.uint8)
+table = np.arange(256)
+
+
+def analyse(gpu, space, body, trusting=True):
+    """The specialised loop, and the footprints of its storages by name."""
+    engine = gpu._engine
+    traced, bindings = trace(body, axes_of(space), engine.registry, gpu.options, engine)
+    values = dict(zip(traced.kernel.params, bindings.values, strict=True))
+    specialised = specialise(simplify(traced.kernel), traced.extents, values, trusting, copying=True)
+    names = [storage.name for storage in specialised.kernel.storages]
+    return specialised, dict(zip(names, specialised.footprints(bindings.values), strict=True))
+
+
+def clamped(i):
+    return sum(source[min(max(i + step, 0), len(source) - 1)] for step in range(-3, 4)) % 7
+
+
+def guarded(i):
+    def inside(position):
+        return position >= 0 and position < N
+
+    before = i - 1
+    return (source[before] if i > 0 else 0) & 1 | (source[i + 5] if inside(i + 5) else 0) & 2
+
+
+def counted(i):
+    hits = 0
+    for row in range(N):
+        for column in range(row):
+            hits += 1 if grid[row - column, i] > 0 else 0
+    return hits
+
+
+def escaping(i):
+    rounds, x = 0, np.float32(i)
+    while rounds < N and x < 1000:
+        x, rounds = x * 2, rounds + 1
+    return rounds
+
+
+def searching(i):
+    low, high = 0, len(source)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if source[middle] < i else (low, middle)
+    return low
+
+
+def nearest(i):
+    best = -1
+    for k in range(N):
+        if grid[i, k] > 0:
+            best = k
+    return 0 if best < 0 else int(octets[best])
+
+
+def hashing(i):
+    a, b, c = 1, 2, i
+    for _ in range(N):
+        a, b, c = b, c, (a * 1664525 + (b << 9) + c) & 0xFFFFFFFF
+    return c >> 8
+
+
+SAFE = [
+    *(clamped, guarded, counted, escaping, searching, nearest, hashing),
+    lambda i: int(octets[(i + 1) % N]) + int(octets[i - 1]) + int(octets[-1]) + int(octets[N - 1 - i]),
+    lambda i: table[octets[i]] & table[source[i] & 255] & table[abs(i - 20)] & table[i ^ 21] & 99,
+]
+
+
+@pytest.mark.parametrize("value", SAFE)
+def test_safe_loops_have_no_checks(gpu, value):
+    out = np.zeros(N, np.int32)
+
+    def body(i):
+        out[i] = value(i)
+
+    assert analyse(gpu, N, body)[0].kernel.record_length() == 0
+    gpu.parallel_for(N, body)
+    assert out.tolist() == [value(i) for i in range(N)]
+
+
+def test_nothing_is_assumed_unless_trusting(gpu):
+    out = np.zeros(N)
+    specialised, _ = analyse(gpu, N, lambda i: out.__setitem__(i, 1), trusting=False)
+    assert specialised.kernel.record_length() > 0
+
+
+@pytest.mark.parametrize("value", [counted, escaping, hashing])
+def test_integers_are_narrow(gpu, value):
+    out = np.zeros(N, np.int32)
+
+    def body(i):
+        out[i] = value(i)
+
+    operations = [each for each in ir.walk(analyse(gpu, N, body)[0].kernel.body) if isinstance(each, ir.Op)]
+    assert not [op.name for op in operations if op.type.size == 8 and op.name != "cast"]
+
+
+@like_python
+def test_later_calls_outgrow_the_first(gpu):
+    results = []
+    for count, shift, factor in [(8, 0, 3), (8, -3, 3), (300, 0, 2**20), (300, -1, -(2**40)), (1, 0, 0), (9, 0, 2**31)]:
+        ramp, out = np.arange(count), np.zeros(count, np.int64)
+
+        @gpu.parallel_for(count)
+        def _(i):
+            out[i] = ramp[i + shift] + i * factor // 7 + (i + shift) % count  # noqa: B023
+
+        results.append(out)
+    return results
+
+
+def test_a_proved_loop_fails_cleanly_when_it_no_longer_fits(gpu):
+    out = np.zeros(N, np.uint8)
+
+    def body(i):
+        out[i + shift] = i * factor
+
+    shift, factor = 0, 6
+    gpu.parallel_for(N, body)
+    for shift, factor, error in [(1, 1, IndexError), (-N - 1, 1, IndexError), (0, 7, OverflowError)]:  # noqa: B007
+        with pytest.raises(error):
+            gpu.parallel_for(N, body)
+        assert out.tolist() == list(range(0, 6 * N, 6))
+
+
+def test_footprints_cover_only_what_is_used(gpu):
+    out = np.zeros(N)
+
+    def body(i):
+        out[i] = source[i + 2] + source[i - 1]
+
+    footprints = analyse(gpu, range(10, 20), body)[1]
+    assert footprints["source"][:2] == (9 * 8, 22 * 8)
+    assert footprints["source"][2] >= footprints["source"][3]
+    assert footprints["out"][:4] == (80, 160, 80, 160)
+
+
+def fill_rows(out, i):
+    for k in range(out.shape[1]):
+        out[i, k] = k
+
+
+def fill_either_way(out, i):
+    if source[i] > 3:
+        out[i] = 1, 2, 3
+    else:
+        out[i, 0] = out[i, 1] = out[i, 2] = 0
+
+
+def fill_until(out, i):
+    for k in range(out.shape[1]):
+        if source[k] > i:
+            break
+        out[i, k] = k
+
+
+def fill_some(out, i):
+    if source[i] > 3:
+        fill_rows(out, i)
+
+
+def fill_ends(out, i):
+    out[i, 0] = out[i, 2] = 1
+
+
+def fill_and_read(out, i):
+    for k in range(3):
+        out[i, k] += 1
+
+
+@pytest.mark.parametrize(
+    ("fill", "whole"),
+    [
+        *((each, True) for each in (fill_rows, fill_either_way)),
+        *((each, False) for each in (fill_until, fill_some, fill_ends, fill_and_read)),
+    ],
+)
+def test_what_is_overwritten(gpu, fill, whole):
+    out, expected = np.full((N, 3), 9.0), np.full((N, 3), 9.0)
+
+    def body(i):
+        fill(out, i)
+
+    assert bool(analyse(gpu, N, body)[1]["out"][4]) is whole
+    gpu.parallel_for(N, body)
+    for i in range(N):
+        fill(expected, i)
+    assert (out == expected).all()
+
+
+def in_rows(a, i):
+    for k in range(N):
+        a[i, k] += 1
+
+
+def in_columns(a, i):
+    a[0, i] += 1
+    for k in range(N):
+        a[k, i] += 1
+
+
+def in_chunks(a, i):
+    for k in range(i * 3, min(i * 3 + 3, N)):
+        a[0, k] *= 2
+
+
+def set_first(a, i):
+    a[0, source[i]] = 0
+    for k in range(N):
+        a[0, source[i]] += k
+
+
+def butterfly(a, i):
+    j = source[i]
+    a[0, j], a[1, j] = a[0, j] + a[1, j], a[0, j] - a[1, j]
+
+
+@pytest.mark.parametrize("update", [in_rows, in_columns, in_chunks, set_first, butterfly])
+def test_private_updates_are_not_atomic(gpu, update):
+    a = np.ones((N, N))
+    specialised, _ = analyse(gpu, N, lambda i: update(a, i))
+    assert not specialised.in_order
+    assert not any(isinstance(each, ir.Atomic) for each in ir.walk(specialised.kernel.body))
