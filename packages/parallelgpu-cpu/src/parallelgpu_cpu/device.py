@@ -14,6 +14,7 @@ from parallelgpu.ir import Kernel
 from . import jit
 from .emitter import block_format, emit
 from .planner import Planner
+from .recorder import CpuRecorder, can_replay
 from .scheduler import scheduler, thread_count
 from .sorting import sort_in_place
 from .target import Target, chosen_target
@@ -54,7 +55,7 @@ class CpuProgram:
     def __init__(self, kernel: Kernel, target: Target) -> None:
         self._target, self._planner = target, Planner(kernel, target)
         self._pack, self._record_length = block_format(kernel).pack, kernel.record_length()
-        self._launch = scheduler().launch
+        self._launch, self._rank = scheduler().launch, len(kernel.indices)
         self._libraries: dict[Layout, jit.Library] = {}
         self._entries: dict[tuple[int, ...], int] = {}
 
@@ -67,6 +68,18 @@ class CpuProgram:
             spans += (start + memory.address if memory else start, size)  # type: ignore[attr-defined]
         record = self._launch(self._pack(entry, self._record_length, *space, *scalars, *spans))
         return record and memoryview(record).cast("Q").tolist()
+
+    def prepare(self, extents: Sequence[int]) -> bool:
+        known = len(self._libraries)
+        self._heading(*extents)
+        return len(self._libraries) > known
+
+    def recorder(self) -> CpuRecorder | None:
+        return CpuRecorder(self._heading, self._rank) if can_replay() else None
+
+    def _heading(self, *space: int) -> tuple[int, int]:
+        """The words of a block that come before the extents."""
+        return self._entries.get(space) or self._entry(space), self._record_length
 
     def source(self, extents: Sequence[int]) -> str:
         """The LLVM text that runs a space."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pluggy
 
+from .events import Compiled, Launched
 from .protocols import Backend
 
 if TYPE_CHECKING:
@@ -22,3 +23,13 @@ def parallelgpu_backends() -> Iterable[Backend] | None:
 @hookspec
 def parallelgpu_register(registry: "Registry") -> None:
     """Teaches loops to capture more types. Runs once, when plugins load."""
+
+
+@hookspec
+def parallelgpu_compiled(event: Compiled) -> None:
+    """Runs on the caller's thread when a call has had to compile, before its launch."""
+
+
+@hookspec
+def parallelgpu_launched(event: Launched) -> None:
+    """Runs on the caller's thread after each launch, even one that failed. Warm calls then take microseconds more."""

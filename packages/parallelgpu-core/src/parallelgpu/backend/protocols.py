@@ -30,6 +30,12 @@ class Region(NamedTuple):
 
 
 class Program(Protocol):
+    """It may also have `recorder()`, as the module `shortcuts` describes.
+
+    One that leaves some compiling until it sees a space should have `prepare(extents)`, which does that and tells
+    whether there was any. Profiles then count it as compiling.
+    """
+
     def launch(
         self, extents: Sequence[int], scalars: Sequence[int | float], regions: Sequence[Region]
     ) -> Sequence[int] | None:

@@ -7,7 +7,6 @@ comes from this library, and whatever fills it is a variable.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from types import CodeType
 from typing import Any, NamedTuple
 
 from .. import ir
@@ -29,6 +28,10 @@ class Mismatch(Exception):
     """Raised by a step to say that a compiled loop does not fit this call."""
 
 
+MISMATCHES = Mismatch, AttributeError, LookupError, ValueError  # any of them means that
+FITS_A_WORD = f"{ir.I64.low} <= {{}} <= {ir.I64.high}"
+
+
 @dataclass(frozen=True)
 class Binder:
     """Holds the recorded steps and their constants, but none of the data."""
@@ -42,16 +45,16 @@ class Binder:
         for target, template, operands in self.steps:
             expression = template.format(*operands)
             lines.append(f"  {target} = {expression}" if target else f"  if not ({expression}): return None")
-        lines += [f"  return {result}", " except MISSING: return None"]
-        scope = {**self.constants, "MISSING": (Mismatch, AttributeError, LookupError, ValueError)}
+        lines += [f"  return {result}", " except MISMATCHES: return None"]
+        scope = {**self.constants, "MISMATCHES": MISMATCHES}
         exec("\n".join(lines), scope)
         return scope.pop("bind")  # type: ignore[no-any-return]
 
 
 @cache
-def _compiled(template: str, count: int) -> CodeType:
+def as_function(template: str, count: int) -> Callable[..., Any]:
     names = [f"x{position}" for position in range(count)]
-    return compile(f"lambda {', '.join(names)}: {template.format(*names)}", "<capture>", "eval")
+    return eval(f"lambda {', '.join(names)}: {template.format(*names)}", {})  # type: ignore[no-any-return]
 
 
 class Sources:
@@ -79,7 +82,7 @@ class Sources:
         label = next((source.label for source in sources if source.label), "") if label is None else label
         key = template, tuple([source.variable for source in sources])
         if key not in self._steps:
-            found = eval(_compiled(template, len(sources)), {})(*[self[source] for source in sources])
+            found = as_function(template, len(sources))(*[self[source] for source in sources])
             if all(source.fixed for source in sources):
                 return self.constant(found, label)
             self.objects[self._record(key, f"v{len(self._steps)}")] = found

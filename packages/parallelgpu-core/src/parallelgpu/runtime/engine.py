@@ -1,73 +1,129 @@
 """Runs loops on one device, and remembers those that it has compiled."""
 
-import threading
-from collections.abc import Hashable
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from logging import DEBUG
+from time import perf_counter
+from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
 from ..algorithms.blocks import Block
 from ..backend import Device
-from ..data.registry import Registry
+from ..backend.shortcuts import Shortcut
 from ..errors import GpuError
 from ..spaces import Axes, axes_of, extents_of
-from .loops import Loop
+from .loops import Loop, Variant
+from .observers import Observers, Stopwatch, log
 from .options import GpuOptions
+from .plugins import Plugins
+from .shortcuts import record
 from .tracing import Bindings, trace
+from .transfers import Traffic
 
 MAX_BODIES = 256  # that the cache holds
 MAX_LOOPS_OF_A_BODY = 32  # each for other types or helpers
+MAX_SHORTCUTS = 4  # of a body; each that declines costs a little
+CALLS_BEFORE_SHORTCUT = 8
+SLOW_BINDING = 2e-4  # seconds; a shortcut would gain little, and repeat that work whenever it declined
 
 
 def key_of(function: Any) -> Hashable:
     """Tells most functions apart, without keeping them or their data alive."""
+    if type(function) is FunctionType:
+        return id(function.__code__)
     if isinstance(function, partial):
         return key_of(function.func), *map(key_of, filter(callable, function.args))
     return id(getattr(function, "__code__", None) or type(function))
 
 
+@dataclass(slots=True)
+class _Known:
+    """What is compiled for one key, the latest first. Threads share it without a lock, so nothing changes in place."""
+
+    loops: tuple[Loop, ...] = ()
+    shortcuts: tuple[Shortcut, ...] = ()
+
+
 class Engine:
-    def __init__(self, device: Device, registry: Registry, options: GpuOptions, is_gpu: bool = False) -> None:
-        self.registry, self.options, self.is_gpu = registry, options, is_gpu
+    def __init__(self, device: Device, plugins: Plugins, options: GpuOptions, is_gpu: bool = False) -> None:
+        self.registry, self.options, self.is_gpu = plugins.registry, options, is_gpu
+        self.observers = Observers(plugins.manager)
         self.blocks: WeakSet[Block] = WeakSet()  # of the buffers
         self._device: Device | None = device
-        self._loops: dict[Hashable, list[Loop]] = {}  # the most recently compiled last
-        self._version = registry.version
-        self._changing = threading.Lock()
+        self._known: OrderedDict[Hashable, _Known] = OrderedDict()
+        self._version = self.registry.version
 
     @property
     def device(self) -> Device:
-        if self._device is None:
+        if (device := self._device) is None:
             raise GpuError("this Gpu is closed")
-        return self._device
+        return device
 
-    def run(self, space: Any, body: Any, key: Hashable = None) -> None:
-        """`key` should be `key_of` the user's function, where `body` is a wrapper round it."""
+    def run(self, space: Any, body: Any) -> None:
+        known = self._known.get(id(body.__code__) if type(body) is FunctionType else key_of(body))
+        watched = self.observers.of_launches or log.isEnabledFor(DEBUG)
+        if known and not watched and self._version == self.registry.version:
+            for shortcut in known.shortcuts:
+                if shortcut(body, space):
+                    return
         axes, _ = axes_of(space), self.device
         if not callable(body):
             raise TypeError(f"a loop body is a function, not {body!r:.80}")
         if all(extents := extents_of(axes)):
-            loop, bindings = self.find(axes, body, key)
-            loop.run(body, axes, extents, bindings)
+            self._run_in_python(axes, extents, body, bool(watched))
 
-    def find(self, axes: Axes, body: Any, key: Hashable = None) -> tuple[Loop, Bindings]:
+    def _run_in_python(self, axes: Axes, extents: Sequence[int], body: Any, watched: bool) -> None:
+        stopwatch, traffic = Stopwatch(), Traffic()
+        known, loop, bindings = self._find(axes, body)
+        if not (quick := perf_counter() - stopwatch.started < SLOW_BINDING):
+            known.shortcuts = ()
+        launch = loop.prepare(axes, extents, bindings)
+        variant, program = launch[0], launch[0].program
+        variant.calls += 1
+        if (hasattr(program, "prepare") and program.prepare(launch[2])) or variant.calls == 1:
+            self.observers.tell(stopwatch.compiled(body))
+        if not watched:
+            loop.run(body, axes, bindings, launch, program, traffic)
+            if quick and variant.calls % CALLS_BEFORE_SHORTCUT == 0:
+                self._offer_shortcut(known, loop, variant, bindings)
+            return
+        failed = True
+        try:
+            loop.run(body, axes, bindings, launch, stopwatch.watching(program), traffic)
+            failed = False
+        finally:
+            self.observers.tell(stopwatch.launched(body, extents, traffic, failed))
+
+    def _offer_shortcut(self, known: _Known, loop: Loop, variant: Variant, bindings: Bindings) -> None:
+        variant.shortcut = variant.shortcut or record(loop, variant, bindings[1])
+        if variant.shortcut and variant.shortcut not in known.shortcuts:
+            known.shortcuts = (variant.shortcut, *known.shortcuts)[:MAX_SHORTCUTS]
+
+    def find(self, axes: Axes, body: Any) -> tuple[Loop, Bindings]:
         """The loop that fits a call, traced now if need be."""
+        return self._find(axes, body)[1:]
+
+    def _find(self, axes: Axes, body: Any) -> tuple[_Known, Loop, Bindings]:
         if self._version != self.registry.version:
-            self._loops, self._version = {}, self.registry.version
-        key = key_of(body), key
-        for loop in self._loops.get(key, ()):
+            self._known, self._version = OrderedDict(), self.registry.version
+        cache, key = self._known, key_of(body)
+        known = cache.get(key) or _Known()
+        for loop in known.loops:
             if bindings := loop.bind(body, axes):
-                return loop, bindings
+                return known, loop, bindings
         traced, bindings = trace(body, axes, self.registry, self.options, self)
         loop = Loop(traced, self.device, self.options)
-        with self._changing:
-            self._loops[key] = [loop, *self._loops.pop(key, ())][:MAX_LOOPS_OF_A_BODY]
-            if len(self._loops) > MAX_BODIES:
-                del self._loops[next(iter(self._loops))]
-        return loop, bindings
+        known = cache.pop(key, known)
+        known.loops, cache[key] = (loop, *known.loops)[:MAX_LOOPS_OF_A_BODY], known
+        if len(cache) > MAX_BODIES:
+            cache.popitem(last=False)
+        return known, loop, bindings
 
     def close(self) -> None:
-        device, self._device, self._loops = self._device, None, {}
+        device, self._device, self._known = self._device, None, OrderedDict()
         for block in list(self.blocks):
             block.close()
         if device:

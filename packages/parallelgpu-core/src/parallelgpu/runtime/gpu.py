@@ -1,9 +1,10 @@
 """The object that users hold."""
 
 import operator
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,11 +14,13 @@ from ..algorithms.appending import AppendBuffer
 from ..algorithms.buffers import Buffer, Data
 from ..algorithms.collecting import collect
 from ..algorithms.histograms import histogram
+from ..algorithms.each import for_each
+from ..algorithms.graphs import Graph
 from ..algorithms.mapping import map_arrays
 from ..spaces import Space
 from .discovery import open_device
 from .engine import Engine
-from .options import GpuOptions
+from .options import BACKEND_VARIABLE, GpuOptions
 from .plugins import plugins
 from .resident import resident
 
@@ -33,7 +36,7 @@ class Gpu:
         self.options = options if options and not fields else GpuOptions(**dict(options or ()) | fields)
         info, device = open_device(self.options, plugins())
         self.backend, self.device_name, self.is_gpu = info.backend, info.name, info.is_gpu
-        self._engine = Engine(device, plugins().registry, self.options, info.is_gpu)
+        self._engine = Engine(device, plugins(), self.options, info.is_gpu)
 
     def __repr__(self) -> str:
         return f"<Gpu {self.backend}: {self.device_name}>"
@@ -66,6 +69,8 @@ class Gpu:
         decorator, which runs the loop at once and returns the function.
         """
         if body is None and args and callable(args[-1]):
+            if len(args) == 2:  # the usual call, in which each step counts
+                return self._engine.run(args[0], args[1])
             body, args = args[-1], args[:-1]
         if len(args) not in (1, 2):
             raise TypeError("parallel_for takes a space, or a start and a stop, and then a function")
@@ -75,6 +80,15 @@ class Gpu:
     def _decorate(self, space: Space, body: Body) -> Body:
         self._engine.run(space, body)
         return body
+
+    def for_each(self, items: Any, body: Callable[[Any], Any] | None = None, /) -> Any:
+        """Calls `body` with each item, in any order. Records, rows and objects change in place.
+
+        Without `body` this is a decorator, which runs the loop at once and returns the function.
+        """
+        if body is None:
+            return lambda body: self.for_each(items, body) or body
+        return for_each(self._engine, items, body)
 
     def map(self, fn: Callable[..., Any], /, *arrays: Any, out: Data | None = None) -> Any:
         """`fn` of each element of the arrays, which broadcast: as a new array, or in `out`."""
@@ -160,6 +174,10 @@ class Gpu:
         """A buffer of zeros."""
         return buffers.zeros(self._engine, shape, dtype)
 
+    def upload_graph(self, roots: Any, capacity: SupportsIndex | None = None) -> Graph:
+        """A copy, for the device, of a list and all that it leads to. `capacity` counts objects, old and new."""
+        return Graph(self._engine, roots, capacity)
+
     def resident(self, *arrays: Data) -> AbstractContextManager[tuple[Buffer, ...]]:
         """A buffer for each array. The arrays are read-only until the end of the `with` writes them back."""
         return resident(self._engine, arrays)
@@ -170,6 +188,15 @@ def _shared(options: GpuOptions) -> Gpu:
     return Gpu(options)
 
 
+@lru_cache(maxsize=64, typed=True)
+def _shared_for(default_backend: str | None, /, **fields: Any) -> Gpu:
+    return _shared(GpuOptions(**fields))
+
+
 def parallel_for(*args: Any, body: Callable[..., Any] | None = None, **options: Any) -> Any:
     """`Gpu.parallel_for`, on a Gpu that all calls with the same options share."""
-    return _shared(GpuOptions(**options)).parallel_for(*args, *([body] if body else []))
+    try:
+        gpu = _shared_for(None if "backend" in options else os.environ.get(BACKEND_VARIABLE), **options)
+    except TypeError:  # a value has no hash
+        gpu = _shared(GpuOptions(**options))
+    return gpu.parallel_for(*(args if body is None else (*args, body)))

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 from .. import ir
 from ..algorithms.sweeps import Sweep
 from ..backend import Device, Program, Region
+from ..backend.shortcuts import Shortcut
 from ..errors import RaceError
 from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
@@ -23,12 +24,19 @@ MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
 MAX_OVERLAP_PATTERNS = 32
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Variant:
     specialised: Specialised
     program: Program
     storages: list[int]  # for each of the kernel's, its position among the call's regions
     at_risk: list[int]  # positions among the kernel's storages of those that a failure must restore
+    merges: bool  # whether it is for storages that overlap
+    calls: int = 0  # that Python has made
+    shortcut: Shortcut | None = None
+
+
+# A variant, the values of its family's parameters, and the arguments of `Program.launch`.
+Launch: TypeAlias = tuple[Variant, Sequence[Any], Sequence[int], Sequence[Any], list[Region]]
 
 
 class Family:
@@ -64,7 +72,7 @@ class Family:
         written = kernel.written() if kernel.record_length() else set()
         lasting = [not self.trace.backings[position].temporary for position in storages]
         at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
-        variant = Variant(specialised, program, storages, at_risk)
+        variant = Variant(specialised, program, storages, at_risk, bool(self.twins))
         self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
         return variant, cast(Sequence[Any], specialised.scalars(values))
 
@@ -73,19 +81,20 @@ class Loop:
     def __init__(self, trace: Trace, device: Device, options: GpuOptions) -> None:
         self.trace, self.device, self.options = trace, device, options
         written = trace.kernel.written()
-        self._written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
+        self.written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
         self.families: dict[Overlaps, Family] = {}
 
     @cached_property
     def bind(self) -> Callable[[Any, Axes], Bindings | None]:
         """Reads a call's captures afresh. Gives None if they are not of the kinds that were traced."""
-        return self.trace.binder.function(self.trace.result)
+        parts = self.trace.values, self.trace.places, self.trace.commits
+        return self.trace.binder.function(", ".join(f"({''.join(each + ', ' for each in part)})" for part in parts))
 
     def arrange(self, bindings: Bindings) -> tuple[Family, Sequence[Any], list[Region]]:
         """A call's family, the values of that family's parameters, and a region for each traced storage."""
         values, places, _ = bindings
         regions = [Region(place.memory, place.address, place.layout.size) for place in places]
-        overlaps = find_overlaps(places, self._written)
+        overlaps = find_overlaps(places, self.written)
         if (family := self.families.get(overlaps)) is None:
             if len(self.families) >= MAX_OVERLAP_PATTERNS:
                 self.families.clear()
@@ -97,7 +106,8 @@ class Loop:
             values = [*values, *(places[at].address - regions[whole].start for at, whole in family.twins)]
         return family, values, regions
 
-    def run(self, body: Any, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Traffic:
+    def prepare(self, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Launch:
+        """Compiles a variant if none fits."""
         family, values, regions = self.arrange(bindings)
         variant, scalars = family.variant(values, self.device)
         find_race = variant.specialised.find_race
@@ -105,23 +115,28 @@ class Loop:
             raise _race_error(race, axes)
         if variant.specialised.in_order:
             extents = [1] * len(extents)
-        regions, traffic = [regions[position] for position in variant.storages], Traffic()
+        return variant, values, extents, scalars, [regions[position] for position in variant.storages]
+
+    def run(
+        self, body: Any, axes: Axes, bindings: Bindings, launch: Launch, program: Program, traffic: Traffic
+    ) -> None:
+        """`program` is the variant's, or a stand-in that watches it."""
+        variant, values, extents, scalars, regions = launch
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
-            record = launch_on_copies(self.device, variant.program, extents, scalars, regions, footprints, traffic)
+            record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, traffic)
         elif variant.at_risk:
             footprints = variant.specialised.footprints(values)
             at_risk = [(regions[at], footprints[at]) for at in variant.at_risk if regions[at].memory is None]
-            record = launch_in_place(variant.program, extents, scalars, regions, at_risk, traffic)
+            record = launch_in_place(program, extents, scalars, regions, at_risk, traffic)
         else:
-            record = variant.program.launch(extents, scalars, regions)
+            record = program.launch(extents, scalars, regions)
         if record:
-            raise self._failure(record, body, axes)
+            raise self.failure(record, body, axes)
         for commit in bindings[2]:
             commit()
-        return traffic
 
-    def _failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
+    def failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
         rank, site, *words = record
         binder = self.trace.binder
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})

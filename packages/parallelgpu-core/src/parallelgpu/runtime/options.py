@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from .plugins import plugins
 
+BACKEND_VARIABLE = "PARALLELGPU_BACKEND"
 BUNDLED_BACKENDS = ("cuda", "opencl", "cpu")  # valid names even where their packages are not installed
 MAX_SCRATCH_BYTES = 1 << 24
 
@@ -16,7 +17,7 @@ class GpuOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    backend: str = Field(default_factory=lambda: os.environ.get("PARALLELGPU_BACKEND") or "auto", validate_default=True)
+    backend: str = Field(default_factory=lambda: os.environ.get(BACKEND_VARIABLE) or "auto", validate_default=True)
     """auto, cuda, opencl, cpu or a plugin's name, in any letter case."""
     device_index: int = Field(default=0, ge=0)
     """Which of the back end's usable devices."""

@@ -43,7 +43,9 @@ class Trace:
     backings: list[Backing]  # for the kernel's storages
     sites: list[Site]
     binder: Binder
-    result: str  # the binder's expression for Bindings
+    values: list[str]  # the binder's variables for the parts of Bindings
+    places: list[str]
+    commits: list[str]
 
 
 def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner: object) -> tuple[Trace, Bindings]:
@@ -59,6 +61,8 @@ def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner:
             lessons = c.service(Lessons)
         except CompileError as error:
             error.location = error.location or c.location
+            if (lessons := c.service(Lessons)).take_fallback(error):
+                continue
             raise error.with_traceback(None) from None
         finally:
             c.sources.objects.clear()  # the compiler is full of cycles, and would keep the user's data alive
@@ -101,9 +105,9 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
     parts = sources.params.values(), [each.source for each in backings.values()], commits
-    result = ", ".join(f"({''.join(sources.keep(source) + ', ' for source in part)})" for part in parts)
+    variables = [list(map(sources.keep, part)) for part in parts]
     sources.keep_constants()
-    traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, result)
+    traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, *variables)
     return traced, Bindings(*([sources[source] for source in part] for part in parts))
 
 

@@ -1,0 +1,155 @@
+"""Records all that `Loop.run` does for one variant, so that a back end can repeat it without Python."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import ir
+from ..backend import Region
+from ..backend.shortcuts import Recorder, Shortcut, Slot
+from ..data.arrays import Place, locate
+from ..frontend.sources import MISMATCHES, Binder, Step
+from ..spaces import axes_of, extents_of
+from .recording import Bounds, Variables
+from .tracing import Trace
+from .transfers import host_bytes
+
+if TYPE_CHECKING:
+    from .loops import Loop, Variant
+
+MAX_STEPS = 2000  # the slots lie on the C stack
+MAX_STORAGES = 64  # each pair is tested for overlap
+MAX_SAVED = 1 << 18  # bytes of one storage, past which copying them outweighs Python
+
+
+class _Span(NamedTuple):
+    start: Slot
+    size: Slot
+    restorable: Slot  # the size, or 0 for a buffer
+
+
+def record(loop: "Loop", variant: "Variant", places: Sequence[Place]) -> Shortcut | None:
+    """`places` are those of a call that ran the variant. None if the device or the loop is not suited."""
+    trace, specialised = loop.trace, variant.specialised
+    if variant.merges or len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
+        return None
+    recorder: Recorder | None = getattr(variant.program, "recorder", lambda: None)()
+    if recorder is None:
+        return None
+    body = Slot(0)
+    axes = recorder.do("axes", Slot(1), recorder.constant(axes_of))
+    variables = Variables(recorder, trace.binder, {"body": body, "space": axes})
+    spans = _bind(recorder, variables, trace, places)
+    params = {
+        param: recorder.do("real", variables.object(variable)) if param.type.kind == "f" else variables.word(variable)
+        for param, variable in zip(trace.kernel.params, trace.values, strict=True)
+    }
+    extents = [params[extent] for extent in trace.extents]
+    if len(extents) > 1:
+        recorder.recall(lambda *counts: () if extents_of(counts) else None, extents, 0)
+
+    lasting = [at for at, backing in enumerate(trace.backings) if not backing.temporary]
+    for a, b in combinations(lasting, 2):
+        if a in loop.written or b in loop.written:
+            recorder.do("apart", *spans[a][:2], *spans[b][:2])
+    bounds = Bounds(recorder, params)
+    for condition in specialised.precondition:
+        bounds.require(*condition)
+    if specialised.find_race and loop.options.check_races:
+        _refuse_races(recorder, specialised.find_race, params, {*specialised.kernel.params, *trace.extents})
+
+    used, saved = [spans[position] for position in variant.storages], []
+    for at in variant.at_risk:
+        footprint = specialised.bounds[at]
+        saved += _save(recorder, used[at], bounds.slot(footprint.written_start), bounds.slot(footprint.written_end))
+    arguments = [recorder.word(1)] * len(extents) if specialised.in_order else extents
+    arguments += [params[param] for param in specialised.kernel.params] + [word for span in used for word in span[:2]]
+    recorder.launch(arguments, partial(_fail, loop), body, axes, *saved)
+    for commit in trace.commits:
+        recorder.do("call", variables.object(commit))
+    return recorder.finish(MISMATCHES)
+
+
+def _bind(recorder: Recorder, variables: Variables, trace: Trace, places: Sequence[Place]) -> list[_Span]:
+    """Takes the binder's steps. Those that follow from an array's layout are repeated only when that changes."""
+    binder, spans = trace.binder, dict[str, _Span]()
+    ranks = {variable: len(place.layout.shape) for variable, place in zip(trace.places, places, strict=True)}
+    counts = {trace.values[trace.kernel.params.index(extent)] for extent in trace.extents}
+    taken = set[Step]()
+    for step in binder.steps:
+        if step in taken:
+            continue
+        if step.target in ranks and step.template == "{}({})" and binder.constants.get(step.operands[0]) is locate:
+            taken.update(following := _from_layout(binder, step.target))
+            wanted = [each.target for each in following if each.target and each.target in trace.values]
+            function = _layout_reader(binder, step.target, following, wanted)
+            array = variables.object(step.operands[1])
+            address, before, size, *words = recorder.inspect(function, array, ranks[step.target], 2 + len(wanted))
+            variables.words |= zip(wanted, words, strict=True)
+            start = recorder.do("linear", recorder.word(0), address, recorder.word(1), before, recorder.word(-1))
+            spans[step.target] = _Span(start, size, size)
+            continue
+        variables.take(step)
+        if step.target in counts:
+            recorder.do("within", variables.word(step.target), recorder.word(1), recorder.word(ir.I64.high))
+    for variable in ranks.keys() - spans.keys():
+        found = recorder.do("call", recorder.constant(partial(_span_of, recorder.address)), variables.object(variable))
+        items = (recorder.do("item", found, recorder.constant(position)) for position in range(3))
+        spans[variable] = _Span(*(recorder.do("integer", item) for item in items))
+    return [spans[variable] for variable in trace.places]
+
+
+def _from_layout(binder: Binder, place: str) -> list[Step]:
+    """The steps that read a Place, other than its address, and call nothing."""
+    steps, known = [], set[str | None]()
+    for step in binder.steps:
+        if step.operands[:1] == (place,):
+            follows = step.template in ("{}.layout", "{}.read_only")
+        else:
+            follows = not known.isdisjoint(step.operands[:1]) and "(" not in step.template
+        if follows and all(operand in binder.constants for operand in step.operands[1:]):
+            steps.append(step)
+            known.add(step.target)
+    return steps
+
+
+def _layout_reader(binder: Binder, place: str, steps: list[Step], wanted: list[str]) -> Callable[[Any], Any]:
+    result = ", ".join([f"{place}.layout.before", f"{place}.layout.size", *wanted])
+    read = Binder([Step(place, "{}", ("body",)), *steps], binder.constants).function(result)
+    return lambda array: read(locate(array), None)
+
+
+def _span_of(address: Callable[[Any], int], place: Place) -> tuple[int, int, int]:
+    size = place.layout.size
+    return (place.address + address(place.memory), size, 0) if place.memory else (place.address, size, size)
+
+
+def _refuse_races(
+    recorder: Recorder, find_race: Callable[[Sequence[Any]], Any], params: dict[ir.Param, Slot], used: set[ir.Param]
+) -> None:
+    integers = [param for param in params if param in used and param.type.kind != "f"]
+
+    def check(*words: int) -> tuple[()] | None:
+        given = dict(zip(integers, words, strict=True))
+        return None if find_race([given.get(param) for param in params]) else ()
+
+    recorder.recall(check, [params[param] for param in integers], 0)
+
+
+def _save(recorder: Recorder, span: _Span, low: Slot, high: Slot) -> list[Slot]:
+    """An address, and a copy of the bytes there that a failure would have to restore."""
+    do, (zero, one, minus_one, most) = recorder.do, map(recorder.word, (0, 1, -1, MAX_SAVED))
+    low = do("min", do("max", low, zero), span.restorable)
+    size = do("linear", zero, do("min", do("max", high, low), span.restorable), one, low, minus_one)
+    do("within", size, zero, most)
+    start = do("linear", zero, span.start, one, low, one)
+    return [do("box", start), do("copy", start, size)]
+
+
+def _fail(loop: "Loop", failure: Sequence[int], body: Any, axes: Any, *saved: Any) -> None:
+    for start, copy in zip(saved[::2], saved[1::2], strict=True):
+        host_bytes(Region(None, start, len(copy)), 0, len(copy))[:] = np.frombuffer(copy, np.uint8)
+    raise loop.failure(failure, body, axes)

@@ -1,0 +1,210 @@
+"""A loop that has been called often skips Python. Whatever changes after that must still be noticed."""
+
+import gc
+import math
+import random
+import sys
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import parallelgpu
+from parallelgpu import GpuError, RaceError
+from parallelgpu.runtime import engine
+
+FACTOR = 2
+
+
+def helper(x):
+    return x + 1
+
+
+@pytest.fixture
+def warm(gpu, monkeypatch):
+    """Repeats a call until it has a shortcut, and checks that it then avoids the general path."""
+    monkeypatch.setattr(engine, "SLOW_BINDING", math.inf)
+
+    def repeat(call):
+        for _ in range(engine.CALLS_BEFORE_SHORTCUT):
+            call()
+        with monkeypatch.context() as patch:
+            if gpu.backend == "cpu":
+                patch.delattr(engine.Engine, "_run_in_python")
+            call()
+
+    return repeat
+
+
+def axpy(gpu, a, x, out, space=None):
+    def body(i):
+        out[i] = a * x[i] + 1
+
+    gpu.parallel_for(len(x) if space is None else space, body)
+    return out
+
+
+def test_captures_of_every_kind_and_layout_are_read_afresh(gpu, warm):
+    base, rng = np.arange(200.0), random.Random(1)
+    odd = np.ndarray(20, float, bytearray(161), 1)
+    odd[:] = base[:20]
+    arrays = [base, base[:7], base[3:70], base[::2], base[::-3], base.astype("i4"), base.astype(">f8"), odd]
+    calls = [(a, x) for a in (2.5, -1.0) for x in arrays] + [(a, base) for a in (3, -(2**40), True, np.float32(0.5))]
+    for a, x in calls:
+        warm(lambda: axpy(gpu, a, x, np.zeros(len(x))))
+    for a, x in rng.choices(calls, k=300):
+        assert axpy(gpu, a, x, np.zeros(len(x))).tolist() == (a * x + 1).tolist()
+
+
+def test_an_array_that_changes_in_place_is_noticed(gpu, warm):
+    x, out = np.arange(8.0), np.zeros(8)
+    warm(lambda: axpy(gpu, 1.0, x, out))
+    x.dtype = np.int64
+    assert axpy(gpu, 1.0, x, out).tolist() == (x + 1.0).tolist()
+    x.dtype, out.flags.writeable = float, False
+    with pytest.raises(ValueError, match="read-only"):
+        axpy(gpu, 1.0, x, out)
+    out.flags.writeable, x.shape = True, (4, 2)
+    with pytest.raises((ValueError, TypeError)):
+        axpy(gpu, 1.0, x, out)
+
+
+def test_globals_helpers_defaults_and_attributes_are_read_afresh(gpu, warm, monkeypatch):
+    out, settings = np.zeros(4), SimpleNamespace(shift=10)
+
+    def body(i, extra=100):
+        out[i] = helper(i) * FACTOR + settings.shift + extra + abs(-1)
+
+    changes = [
+        lambda: monkeypatch.setitem(globals(), "FACTOR", 3),
+        lambda: monkeypatch.setitem(globals(), "FACTOR", 0.5),
+        lambda: monkeypatch.setattr(helper, "__code__", (lambda x: x * x).__code__),
+        lambda: monkeypatch.setitem(globals(), "helper", lambda x: -x),
+        lambda: monkeypatch.setitem(globals(), "abs", lambda x: 7),
+        lambda: setattr(settings, "shift", 2**63),
+        lambda: setattr(body, "__defaults__", (1e30,)),
+    ]
+    for change in changes:
+        warm(lambda: gpu.parallel_for(4, body))
+        change()
+        gpu.parallel_for(4, body)
+        found = out.tolist()
+        for i in range(4):
+            body(i)
+        assert found == out.tolist()
+    del settings.shift
+    with pytest.raises(AttributeError):
+        gpu.parallel_for(4, body)
+
+
+def test_spaces_of_every_kind(gpu, warm):
+    x = np.arange(10.0)
+    spaces = [10, 3, np.int64(4), True, (5,), range(2, 9), range(9, 0, -2)]
+    for space in spaces:
+        warm(lambda: axpy(gpu, 1.0, x, np.zeros(10), space))
+    for space in [*spaces, 0, -3, range(5, 2), (np.int8(2),)]:
+        axis = space[0] if isinstance(space, tuple) else space
+        points = axis if isinstance(axis, range) else range(axis)
+        assert axpy(gpu, 1.0, x, np.zeros(10), space).tolist() == [i + 1 if i in points else 0 for i in range(10)]
+    with pytest.raises(TypeError):
+        axpy(gpu, 1.0, x, np.zeros(10), 2.0)
+
+    def nothing(i, j):
+        pass
+
+    warm(lambda: gpu.parallel_for((3, 4), nothing))
+    with pytest.raises(parallelgpu.CapacityError):
+        gpu.parallel_for((2**32, 2**32), nothing)
+
+
+def test_a_call_outside_the_precondition_is_checked(gpu, warm):
+    x, out = np.arange(10), np.zeros(10, np.int64)
+
+    def shift(k, scale=1):
+        def body(i):
+            out[i] = x[i + k] * 0 + (i + k // 2) * scale
+
+        gpu.parallel_for(5, body)
+
+    warm(lambda: shift(3))
+    for k in (0, 5, -2, 4):
+        shift(k)
+        assert out[:5].tolist() == [i + k // 2 for i in range(5)]
+    with pytest.raises(IndexError):
+        shift(6)
+    warm(lambda: shift(1, 2**60))
+    with pytest.raises(OverflowError):
+        shift(1, 2**61)
+
+
+def test_a_failure_is_undone_and_worded(gpu, warm):
+    where, out, room = np.arange(100), np.zeros(100), gpu.allocate(100)
+
+    def body(i):
+        room[i] += 1
+        out[where[i]] += 1
+
+    warm(lambda: gpu.parallel_for(100, body))
+    before, where[90] = out.tolist(), 100
+    with pytest.raises(IndexError, match="index 100 is out of bounds") as caught:
+        gpu.parallel_for(100, body)
+    assert "iteration 90" in caught.value.__notes__[-1]
+    assert out.tolist() == before
+    assert room.to_array().max() <= before[0] + 1
+    room.close()
+    with pytest.raises(GpuError, match="closed"):
+        gpu.parallel_for(100, body)
+
+
+def test_overlaps_and_races_are_noticed(gpu, warm):
+    data = np.arange(20.0)
+    warm(lambda: axpy(gpu, 1.0, data[:10], data[10:]))
+    with pytest.raises(RaceError):
+        axpy(gpu, 1.0, data[:10], data[1:11])
+    assert axpy(gpu, 2.0, data[:10], data[:10]).tolist() == list(range(1, 21, 2))
+
+    def copy(distance):
+        def body(i):
+            data[i * 2 + distance] = data[i * 2]
+
+        gpu.parallel_for(8, body)
+
+    warm(lambda: copy(1))
+    with pytest.raises(RaceError):
+        copy(2)
+
+
+def test_lists_totals_and_results_are_written_back(gpu, warm):
+    items, total = [0] * 5, 0
+
+    def body(i):
+        nonlocal total
+        items[i] += i
+        total += i
+
+    warm(lambda: gpu.parallel_for(5, body))
+    calls = engine.CALLS_BEFORE_SHORTCUT + 1
+    assert (items, total) == ([i * calls for i in range(5)], 10 * calls)
+
+
+def test_a_shortcut_keeps_and_leaks_no_reference(gpu, warm):
+    x, out, scale = np.arange(8.0), np.zeros(8), float("2.5")
+    warm(lambda: axpy(gpu, scale, x, out))
+    gc.collect()
+    counts = [sys.getrefcount(each) for each in (x, out, scale, x.dtype)]
+    for length in range(100):
+        axpy(gpu, scale, x, out, length % 8)
+    gc.collect()
+    assert [sys.getrefcount(each) for each in (x, out, scale, x.dtype)] == counts
+    watch = weakref.ref(x)
+    x = None
+    assert watch() is None
+
+
+def test_a_closed_gpu_has_no_shortcuts(backend):
+    with parallelgpu.Gpu(backend=backend, allow_cpu_fallback=True) as gpu:
+        for _ in range(3 * engine.CALLS_BEFORE_SHORTCUT):
+            axpy(gpu, 1.0, np.ones(4), np.ones(4))
+    with pytest.raises(GpuError, match="closed"):
+        axpy(gpu, 1.0, np.ones(4), np.ones(4))
