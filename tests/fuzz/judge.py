@@ -7,8 +7,9 @@ import types
 import warnings
 
 import pytest
-from oracle import assert_same, points
 from random_bodies import make_data, outputs
+
+from oracle import assert_same, points
 
 
 class _Watcher(ast.NodeTransformer):

@@ -87,7 +87,7 @@ FORMS = {
         "header": ["for # in rows[i]:", "for #, _ in enumerate(reversed(rows[i])):"],
     },
     "objects": {
-        "int": ["nodes[i].weight", "nodes[<int>].weight", "nodes[i].link.weight", "(Pair(<int>, 1) + Pair(2, <int>)).u"],
+        "int": ["nodes[i].weight", "nodes[<int>].weight", "nodes[i].link.weight", "(Pair(<int>, 1) + Pair(2, b)).u"],
         "bool": ["(nodes[i].link is None)", "(nodes[i].link is nodes[0])"],
         "statement": ["nodes[<int> % len(nodes)].visits += 1"],
     },

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from oracle import like_python
 
 from parallelgpu import Gpu, RaceError
+
+from oracle import like_python
 
 N = 100
 
@@ -26,8 +27,8 @@ def reversal(a, m, i):
 
 
 def far_ahead(a, m, i):
-    if i + 61 < N:
-        a[i + 61] = a[i]
+    if i + 41 < N:
+        a[i + 41] = a[i]
 
 
 def normalise(a, m, i):

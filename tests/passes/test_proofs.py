@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from oracle import like_python
 
 from parallelgpu import ir
 from parallelgpu.passes import simplify, specialise
 from parallelgpu.runtime.tracing import trace
 from parallelgpu.spaces import axes_of
+
+from oracle import like_python
 
 N = 40
 source, grid, octets = np.arange(N), np.ones((N, N), np.float32), np.arange(N, dtype=np.uint8)
@@ -118,7 +119,7 @@ def test_later_calls_outgrow_the_first(gpu):
 
         @gpu.parallel_for(count)
         def _(i):
-            out[i] = ramp[i + shift] + i * factor // 7 + (i + shift) % count  # noqa: B023
+            out[i] = ramp[i + shift] + i * factor // 7 + (i + shift) % count
 
         results.append(out)
     return results
@@ -132,7 +133,7 @@ def test_a_proved_loop_fails_cleanly_when_it_no_longer_fits(gpu):
 
     shift, factor = 0, 6
     gpu.parallel_for(N, body)
-    for shift, factor, error in [(1, 1, IndexError), (-N - 1, 1, IndexError), (0, 7, OverflowError)]:  # noqa: B007
+    for shift, factor, error in [(1, 1, IndexError), (-N - 1, 1, IndexError), (0, 7, OverflowError)]:
         with pytest.raises(error):
             gpu.parallel_for(N, body)
         assert out.tolist() == list(range(0, 6 * N, 6))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracle import like_python
 
 COUNT = 20_000

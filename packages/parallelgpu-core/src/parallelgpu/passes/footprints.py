@@ -69,7 +69,7 @@ class _Coverage:
         for (storage, size, factors), group in parts.items():
             axes = [variable for variable, _ in factors]
             if len(group) <= _MAX_PARTS and self._lengths.keys() >= set(axes) and self._are_distinct(group, axes):
-                count = math.prod([self._lengths[axis] for axis in axes], start=size * len(group))  # type: ignore[call-overload]
+                count = math.prod([self._lengths[axis] for axis in axes], start=size * len(group))
                 self.bytes[storage] = greatest(self.bytes.get(storage, 0), count)
 
     def _are_distinct(self, group: list[Address], axes: list[Value]) -> bool:

@@ -148,7 +148,7 @@ class Arithmetic:
         return Interval(-1 - ones, ones)
 
     def _xor(self, op: Op, a: Interval, b: Interval) -> Interval:
-        return b.minus(a) if b == (-1, -1) else self._or(op, a, b)
+        return b.minus(a) if b.low == b.high == -1 else self._or(op, a, b)
 
     def _clz(self, op: Op, a: Interval) -> Interval:
         return Interval(0, op.type.bits)

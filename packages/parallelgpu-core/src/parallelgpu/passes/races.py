@@ -210,7 +210,7 @@ class _Search:
         targets = [touch for point in (first, middle, last) for touch in self._seen[point].touches.values()]
         if all(touch.kind == "read" for touch in targets):
             return
-        guesses = {}
+        guesses: dict[Point, None] = {}
         for start in (middle, first):
             steps = {axis: _moved(start, axis) for axis, extent in enumerate(extents) if extent > 1}
             yield from steps.values()

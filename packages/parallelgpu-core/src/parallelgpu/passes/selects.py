@@ -91,7 +91,7 @@ class _Flat:
                         return
                 case Block():
                     self.values.update(zip(statement.params, self.block(statement, path), strict=True))
-                    path = reduce(partial(op, "or"), [taken for taken, _ in self.arrivals[statement]], FALSE)
+                    path = reduce(partial(op, "or"), [FALSE, *(taken for taken, _ in self.arrivals[statement])])
                 case Jump():
                     self.arrivals[statement.target].append((path, args))
                 case Fail():

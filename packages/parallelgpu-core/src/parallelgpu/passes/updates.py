@@ -123,12 +123,11 @@ class _Element(NamedTuple):
 
 
 def _element(access: Load | Store | Atomic) -> _Element:
-    offset: Value | None = access.args[0]
-    shift = 0
-    while isinstance(offset, Op) and offset.name == "add" and isinstance(last := offset.args[1], Const):
-        offset, shift = offset.args[0], shift + last.value
+    offset, shift = access.args[0], 0
+    while isinstance(offset, Op) and offset.name == "add" and isinstance(offset.args[1], Const):
+        offset, shift = offset.args[0], shift + offset.args[1].value
     if isinstance(offset, Const):
-        offset, shift = None, shift + offset.value
+        return _Element(access.storage, None, shift + offset.value)
     return _Element(access.storage, offset, shift)
 
 
