@@ -192,5 +192,5 @@ class Flow:
         if mask:
             mask.set(tile.mask.parts)
             code.require(tile.any(tile.mask.parts), resume)
-        self._grid.burn(word(self._plan.fuel[loop]), resume)
+        self._grid.burn(word(self._plan.fuel.get(loop, 4)), resume)  # a rare loop is not weighed
         code.goto(top)
