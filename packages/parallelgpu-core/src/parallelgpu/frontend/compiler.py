@@ -7,6 +7,7 @@ from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescrip
 from typing import Any, NoReturn, TypeVar
 
 from .. import ir
+from ..bytecode import intrinsics
 from ..errors import CompileError, Location
 from .choices import Choice
 from .failures import constant_of
@@ -18,6 +19,7 @@ from .sources import Source, Sources
 from .values import (
     NONE,
     Bound,
+    Container,
     Deferred,
     Function,
     Generator,
@@ -145,6 +147,8 @@ class Compiler(Flow):
 
     def _call_object(self, target: Any, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
         if isinstance(target, MethodDescriptorType | WrapperDescriptorType):
+            if args and isinstance(args[0], Container) and (method := self.method(args[0], target.__name__)):
+                return self.call(method, *args[1:], **keywords)
             target = RULES.get((target.__objclass__, target.__name__), target)
         if rule := rule_for(target):
             return self._follow(rule, args, keywords)
@@ -222,7 +226,8 @@ class Compiler(Flow):
             if name in extra:
                 bound[name] = extra.pop(name)
         if code.co_flags & inspect.CO_VARKEYWORDS:
-            bound[next(names)] = Mapping.of(extra)
+            pairs = [each for name, value in extra.items() for each in (Static(name), value)]
+            bound[next(names)] = self.apply(intrinsics.make_dict, *pairs)
         elif extra:
             refuse("got an unexpected keyword argument {!r}", next(iter(extra)))
         for position, name in enumerate(positional + named):
@@ -237,7 +242,7 @@ class Compiler(Flow):
         if isinstance(local, Tuple) and isinstance(key, int):
             return local.items[key] if -key <= len(local.items) else None
         if local is not None:
-            return local.as_dict().get(key) if isinstance(local, Mapping) else None
+            return local.as_dict().get(key) if isinstance(local, Container) else None
         defaults = self.sources.read("{}.__defaults__" if isinstance(key, int) else "{}.__kwdefaults__", function.home)
         try:
             return self.capture(self.sources.read("{}[{}]", defaults, key, label=name))
@@ -255,10 +260,11 @@ class Compiler(Flow):
     def attribute(self, owner: Val, name: str) -> Val | None:
         """`getattr`, or None if there is no such attribute. `owner` is no Union."""
         is_class = isinstance(owner, Static) and isinstance(owner.object, type)
-        member = None if is_class else self._member(owner.python_type, name)
+        member = None if is_class else self._member(owner.behaviour, name)
         if isinstance(member, Rule) and member.is_property:
             return self._follow(member, (owner,), {})
-        if not isinstance(member, Rule | property):
+        is_library_constant = isinstance(owner, Static) and is_fixed(owner.python_type)
+        if not isinstance(member, Rule | property) or (is_library_constant and isinstance(member, property)):
             if (found := owner.attribute(self, name)) is not None:
                 return found
             if isinstance(owner, Static | Host):
@@ -267,7 +273,7 @@ class Compiler(Flow):
 
     def method(self, owner: Val, name: str, after: type | None = None) -> Val | None:
         """An attribute found on the class, bound to the instance; as for an operator, or `super(after, owner)`."""
-        cls = owner.python_type
+        cls = owner.behaviour
         if cls is _Spent:
             raise CompileError("a loop body can take the items of an iterator only once", "Make a list of it first.")
         member = self._member(cls, name, after)
@@ -290,7 +296,7 @@ class Compiler(Flow):
         return Bound(function, (Static(cls),)) if isinstance(member, classmethod) else function
 
     def has_method(self, owner: Val, name: str) -> bool:
-        member = self._member(owner.python_type, name)
+        member = self._member(owner.behaviour, name)
         return member is not _MISSING and member is not None
 
     def _member(self, cls: type, name: str, after: type | None = None) -> Any:

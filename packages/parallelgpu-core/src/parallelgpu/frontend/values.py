@@ -48,8 +48,13 @@ class Val:
 
     @property
     def python_type(self) -> type:
-        """The object's class in plain Python, where its methods and operators are looked up."""
+        """The object's class in plain Python."""
         raise NotImplementedError
+
+    @property
+    def behaviour(self) -> type:
+        """Where its methods and operators are looked up."""
+        return self.python_type
 
     def attribute(self, c: "Compiler", name: str) -> "Val | None":
         """An attribute of the instance itself."""
@@ -249,6 +254,8 @@ class Tuple(Sequence):
         return ir.const(ir.I64, len(self.items))
 
     def item(self, c: "Compiler", position: ir.Value) -> Val:
+        if not self.items:
+            c.fail_with(IndexError, "tuple index out of range")  # no path gets here
         return c.switch(position, len(self.items), self.items.__getitem__)
 
     def attribute(self, c: "Compiler", name: str) -> Val | None:
@@ -260,7 +267,7 @@ class Tuple(Sequence):
 
 @value_class
 class Mapping(Val):
-    """A local dict whose keys are constants, such as a function's keyword arguments."""
+    """Vals under constant keys, such as the keyword arguments of a call."""
 
     keys: tuple[Hashable, ...]
     values: tuple[Val, ...]
@@ -278,6 +285,37 @@ class Mapping(Val):
 
     def to_python(self, read: "Reader") -> Any:
         return {key: value.to_python(read) for key, value in self.as_dict().items()}
+
+
+@value_class
+class Container(Val):
+    """A dict, a set or the like, made in the loop body. `methods` is a class that imitates it on its fields."""
+
+    methods: Any
+    fields: Mapping
+
+    @property
+    def python_type(self) -> type:
+        return cast(type, self.methods.stands_for)
+
+    @property
+    def behaviour(self) -> type:
+        return cast(type, self.methods)
+
+    def attribute(self, c: "Compiler", name: str) -> Val | None:
+        if hasattr(self.python_type, name) and not hasattr(self.methods, name) and name not in self.fields.keys:
+            raise CompileError(f"a loop body cannot use `{self.python_type.__name__}.{name}` on one that it has made")
+        return self.fields.as_dict().get(name)
+
+    def as_dict(self) -> dict[str, Val]:
+        """Of a dict that holds keyword arguments."""
+        keys, values = (getattr(each, "items", None) for each in self.fields.values[:2])
+        if keys is None or values is None or not all(isinstance(key, Static) for key in keys):
+            raise CompileError("the names of keyword arguments must be known when compiling", "Pass each by name.")
+        return {key.object: value for key, value in zip(keys, values, strict=True)}
+
+    def to_python(self, read: "Reader") -> Any:
+        return self.methods.rebuild(**self.fields.to_python(read))
 
 
 @value_class

@@ -6,6 +6,7 @@ from . import (  # noqa: F401
     builtins,
     captured,
     cmaths,
+    iterables,
     linear_algebra,
     lists,
     maths,

@@ -92,12 +92,12 @@ def _bit_length(n: int) -> int:
     return 64 - int(np.uint8(primitive("clz", size_of(n))))
 
 
-@implements((int, "bit_count"), (np.integer, "bit_count"))
+@implements(*((cls, "bit_count") for cls in (int, *MACHINE_TYPES) if hasattr(cls, "bit_count")))
 def _bit_count(n: int) -> int:
     return int(np.uint8(primitive("popcount", size_of(n))))
 
 
-@implements((float, "is_integer"), (np.floating, "is_integer"))
+@implements(*((cls, "is_integer") for cls in (float, np.float16, np.float32, np.float64)))
 def _is_integer(x: Any) -> bool:
     return bool(x - primitive("trunc", x) == 0)
 

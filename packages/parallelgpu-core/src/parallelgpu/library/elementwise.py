@@ -369,11 +369,18 @@ def _array_ufunc(c: Compiler, _: Val, ufunc: Static, method: Val, *args: Val, ou
     for arg in args:
         if not (is_numeric(arg) or is_array_like(arg)):
             unsupported(f"call np.{ufunc.object.__name__} on a {arg.python_type.__name__}")
+    if ufunc.object.nout > 1:
+        return c.apply(_two_results, ufunc, *args)
     if out.python_type is type(None):
         return elementwise.function(c, ufunc, *args)  # type: ignore[no-any-return]
     if out.python_type is not np.ndarray:
         c.fail_with(TypeError, "return arrays must be of ArrayType")
     return _update(c, ufunc, *args, out)
+
+
+def _two_results(ufunc: np.ufunc, *args: Any) -> Any:
+    first = np.array(elementwise(lambda *scalars: ufunc(*scalars)[0], *args))
+    return first, np.array(elementwise(lambda *scalars: ufunc(*scalars)[1], *args))
 
 
 def _operator(ufunc: np.ufunc, order: int, c: Compiler, *args: Val) -> Val:

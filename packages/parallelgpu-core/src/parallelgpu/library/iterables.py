@@ -12,8 +12,9 @@ from ..frontend.ranges import Range
 from ..frontend.rules import implements, intrinsic, lowers
 from ..frontend.values import Identity, Sequence, Static, Tuple, Val, value_class
 from . import ints
+from .containers import in_any_order
 from .operators import by_method
-from .primitives import fail_like
+from .primitives import Absent, fail_like
 from .texts import positioned
 from .tuples import index_of, position_in, positions_in
 
@@ -204,10 +205,6 @@ def _unchanged(item: Any) -> Any:
     return item
 
 
-class Absent:
-    """The default of a parameter for which None means something."""
-
-
 @implements(next)
 def _next(items: Any, default: Any = Absent) -> Any:
     for item in items:
@@ -249,7 +246,7 @@ def _better(c: Compiler, beats: Static, best: Val, rival: Val) -> Val:
 def _extreme(function: Any, beats: Any, items: Any, key: Any, default: Any) -> Any:
     best: Any = Absent
     best_key: Any = Absent
-    for item in items:
+    for item in in_any_order(items) if key is None else items:
         if key is None:
             best = item if best is Absent else _better(beats, best, item)
         else:

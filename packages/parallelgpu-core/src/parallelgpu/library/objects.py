@@ -1,5 +1,6 @@
 """Attributes, types, and the instances that a loop body makes."""
 
+import dataclasses
 import functools
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +10,21 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
 from ..frontend.merging import options_of
 from ..frontend.numbers import boolean
-from ..frontend.rules import lowers, name_of
+from ..frontend.rules import implements, intrinsic, lowers, name_of
 from ..frontend.scratch import Shelf, StoredRecord
-from ..frontend.values import UNBOUND, Bound, Identity, Mapping, Record, Static, Tuple, Val, is_static, value_class
+from ..frontend.values import (
+    UNBOUND,
+    Bound,
+    Container,
+    Function,
+    Identity,
+    Mapping,
+    Record,
+    Static,
+    Val,
+    is_static,
+    value_class,
+)
 from .operators import by_method
 from .tuples import items_of
 
@@ -135,23 +148,23 @@ def _partial(c: Compiler, function: Val, /, *args: Val, **keywords: Val) -> Val:
     return Bound(function, args, Mapping.of(keywords))
 
 
+@implements(dataclasses.replace)
+def _replace(instance: Any, /, **changes: Any) -> Any:
+    return type(instance)(**({name: getattr(instance, name) for name in _init_fields(type(instance))} | changes))
+
+
+@intrinsic
+def _init_fields(c: Compiler, cls: Static) -> Val:
+    if not dataclasses.is_dataclass(cls.object):
+        c.fail_like(dataclasses.fields, cls)
+    return c.constant(tuple(each.name for each in dataclasses.fields(cls.object) if each.init))
+
+
 @lowers(intrinsics.call_starred)
 def _call_starred(c: Compiler, function: Val, args: Val, keywords: Val) -> Val:
-    if not isinstance(keywords, Mapping) and keywords.python_type is not type(None):
-        unsupported("pass a captured dict with **", "Pass each keyword argument by name.")
-    return c.call(function, *items_of(c, args), **(keywords.as_dict() if isinstance(keywords, Mapping) else {}))
+    return c.call(function, *items_of(c, args), **(keywords.as_dict() if isinstance(keywords, Container) else {}))
 
 
-@lowers(intrinsics.make_dict, unions=True, low_bits=True)
-def _make_dict(c: Compiler, *keys_and_values: Val) -> Val:
-    keys: Any = Tuple(keys_and_values[::2])
-    if not keys.is_constant:
-        unsupported("make a dict whose keys vary", "Use a list, or make the dict before the loop.")
-    return Mapping.of(dict(zip(constant_of(keys), keys_and_values[1::2], strict=True)))
-
-
-@lowers((dict, "__or__"))
-def _merge_dicts(c: Compiler, a: Val, b: Val) -> Val:
-    if not (isinstance(a, Mapping) and isinstance(b, Mapping)):
-        unsupported("merge a captured dict")
-    return Mapping.of(a.as_dict() | b.as_dict())
+@lowers(intrinsics.match_class)
+def _match_class(c: Compiler, *args: Val) -> Val:
+    return c.call(Function(intrinsics.match_class.__code__, c.sources.constant(intrinsics.match_class), ()), *args)

@@ -2,12 +2,19 @@
 
 from typing import NoReturn
 
+import numpy as np
+
 from .. import ir
+from ..frontend import half
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Misuse, constant_of
 from ..frontend.numbers import MACHINE_TYPES, Number, boolean
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Static, Val
+
+
+class Absent:
+    """The default of a parameter for which None means something."""
 
 
 @intrinsic
@@ -19,7 +26,10 @@ def primitive(c: Compiler, name: Static, *operands: Number) -> Val:
 
 @intrinsic
 def reinterpret(c: Compiler, number: Number, cls: Static) -> Val:
-    return Number(cls.object, c.build.bitcast(number.bits, MACHINE_TYPES[cls.object]))
+    bits = half.encode(c.build, number.bits) if number.cls is np.float16 else number.bits
+    if cls.object is np.float16:
+        return Number(np.float16, half.decode(c.build, bits))
+    return Number(cls.object, c.build.bitcast(bits, MACHINE_TYPES[cls.object]))
 
 
 @intrinsic

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ir
-from ..data.arrays import capture_array
+from ..data.arrays import Array, capture_array
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
 from ..frontend.frames import iterate
@@ -15,7 +15,9 @@ from ..frontend.numbers import Number
 from ..frontend.ranges import Range
 from ..frontend.rules import lowers
 from ..frontend.sources import Source
+from ..frontend.text import Character
 from ..frontend.values import NONE, Deferred, Mapping, Pending, Sequence, Static, Tuple, Union, Val, value_class
+from .elementwise import Flat
 from .local_lists import SmallList
 
 LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
@@ -28,11 +30,12 @@ class _Gathered(Val):
     key: int
     cls: type
     dtype: Any
+    shape: tuple[ir.Value, ...]
 
     def to_python(self, read: Reader) -> Any:
         items = read.objects["gathered"].pop(self.key, [])
         if issubclass(self.cls, np.ndarray):
-            return np.array(items, self.dtype)
+            return np.array(items, self.dtype).reshape([read.scalar(extent) for extent in self.shape])
         return "".join(items) if issubclass(self.cls, str) else self.cls(items)
 
 
@@ -93,10 +96,11 @@ class _Printer:
             value.give_up()
         if isinstance(value, Union):
             return self.c.split(value, self.portrait)
-        if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range):
+        if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range | Character):
             key = ir.next_serial()
-            iterate(self.c, value, lambda item: self.write(key, self.portrait(item)))
-            return _Gathered(key, value.python_type, getattr(value, "dtype", None))
+            items = Flat(value) if isinstance(value, Array) else value
+            iterate(self.c, items, lambda item: self.write(key, self.portrait(item)))
+            return _Gathered(key, value.python_type, getattr(value, "dtype", None), getattr(value, "shape", ()))
         return value.map_parts(self.portrait) if isinstance(value, Val) and not isinstance(value, Number) else value
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..frontend.rules import implements
 from ..frontend.scratch import MAX_IN_REGISTERS
 from .array_making import as_array, axis_last, tabulate
+from .containers import in_any_order
 from .primitives import fail_like, is_constant, refuse, select
 
 
@@ -57,7 +58,7 @@ def _holds_nan(key: Any) -> Any:
 
 @implements(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
-    items = list(iterable)
+    items = list(in_any_order(iterable) if key is None else iterable)
     items.sort(key=key, reverse=reverse)
     return items
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..frontend.rules import implements
-from .iterables import Absent
+from .primitives import Absent
 
 
 @implements(functools.reduce)
