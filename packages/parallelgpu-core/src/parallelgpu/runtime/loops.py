@@ -16,8 +16,9 @@ from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
 from .options import GpuOptions
 from .overlaps import Overlaps, find_overlaps, merged_region
+from .rollback import Rollback
 from .tracing import Bindings, Trace, deep_stack
-from .transfers import Traffic, launch_in_place, launch_on_copies
+from .transfers import Traffic, launch_on_copies
 
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
 MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
@@ -30,6 +31,7 @@ class Variant:
     program: Program
     storages: list[int]  # for each of the kernel's, its position among the call's regions
     at_risk: list[int]  # positions among the kernel's storages of those that a failure must restore
+    rollback: Rollback
     merges: bool  # whether it is for storages that overlap
     calls: int = 0  # that Python has made
     shortcut: Shortcut | None = None
@@ -72,7 +74,7 @@ class Family:
         written = kernel.written() if kernel.record_length() else set()
         lasting = [not self.trace.backings[position].temporary for position in storages]
         at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
-        variant = Variant(specialised, program, storages, at_risk, bool(self.twins))
+        variant = Variant(specialised, program, storages, at_risk, Rollback(kernel, device), bool(self.twins))
         self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
         return variant, cast(Sequence[Any], specialised.scalars(values))
 
@@ -128,7 +130,7 @@ class Loop:
         elif variant.at_risk:
             footprints = variant.specialised.footprints(values)
             at_risk = [(regions[at], footprints[at]) for at in variant.at_risk if regions[at].memory is None]
-            record = launch_in_place(program, extents, scalars, regions, at_risk, traffic)
+            record = variant.rollback.launch(program, extents, scalars, regions, at_risk, traffic)
         else:
             record = program.launch(extents, scalars, regions)
         if record:

@@ -33,25 +33,6 @@ def host_bytes(region: Region, low: int, high: int) -> NDArray[np.uint8]:
 _ALL_MEMORY = memoryview((ctypes.c_char * (2**63 - 1)).from_address(0))
 
 
-def launch_in_place(
-    program: Program,
-    extents: Sequence[int],
-    scalars: Sequence[int | float],
-    regions: Sequence[Region],
-    at_risk: Sequence[tuple[Region, Footprint]],
-    traffic: Traffic,
-) -> Sequence[int] | None:
-    """For a device that shares the host's memory. What is `at_risk` is put back after a failure."""
-    views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in at_risk]
-    copies = [view.copy() for view in views]
-    traffic.saved += sum(map(len, copies))
-    record = program.launch(extents, scalars, regions)
-    if record:
-        for view, copy in zip(views, copies, strict=True):
-            view[:] = copy
-    return record
-
-
 def launch_on_copies(
     device: Device,
     program: Program,

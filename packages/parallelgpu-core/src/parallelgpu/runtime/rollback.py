@@ -1,0 +1,59 @@
+"""Launches a program on the host's own memory, so that a failure leaves that memory as it was."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from ..backend import Device, Program, Region
+from ..ir import Kernel
+from ..passes.rehearsal import Rehearsal, rehearsal_of
+from .tracing import deep_stack
+from .transfers import Footprint, Traffic, host_bytes
+
+_OPERATIONS_A_BYTE = 8  # that vector code gets through in the time it takes to save one byte
+_WORTH_A_COMPILATION = 1 << 26  # bytes saved, over all calls
+_WORTH_A_LAUNCH = 1 << 18  # bytes saved in one call
+
+
+class Rollback:
+    """Saves what a kernel may write. Where it is cheaper, runs the kernel's checks alone first, and saves nothing."""
+
+    def __init__(self, kernel: Kernel, device: Device) -> None:
+        self._kernel, self._device = kernel, device
+        self._spent = 0
+
+    @cached_property
+    def _rehearsal(self) -> Rehearsal | None:
+        with deep_stack():
+            return rehearsal_of(self._kernel)
+
+    @cached_property
+    def _checks(self) -> Program | None:
+        with deep_stack():
+            return self._rehearsal and self._device.compile(self._rehearsal.kernel)
+
+    def _checks_instead(self, size: int, iterations: int) -> Program | None:
+        self._spent += size
+        if size < _WORTH_A_LAUNCH or self._spent < _WORTH_A_COMPILATION or self._rehearsal is None:
+            return None
+        return self._checks if self._rehearsal.cost * iterations < _OPERATIONS_A_BYTE * size else None
+
+    def launch(
+        self,
+        program: Program,
+        extents: Sequence[int],
+        scalars: Sequence[int | float],
+        regions: Sequence[Region],
+        at_risk: Sequence[tuple[Region, Footprint]],
+        traffic: Traffic,
+    ) -> Sequence[int] | None:
+        views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in at_risk]
+        size = sum(map(len, views))
+        if checks := self._checks_instead(size, math.prod(extents)):
+            return checks.launch(extents, scalars, regions) or program.launch(extents, scalars, regions)
+        copies = [view.copy() for view in views]
+        traffic.saved += size
+        if record := program.launch(extents, scalars, regions):
+            for view, copy in zip(views, copies, strict=True):
+                view[:] = copy
+        return record
