@@ -28,6 +28,7 @@ class CudaDriver:
 
     def __init__(self, device: cuda.CUdevice, architecture: int) -> None:
         self._architecture, self._context, self._transfers = architecture, Context(device), Transfers()
+        self.dlpack_devices = [(kind, int(device)) for kind in (2, 13)]  # kDLCUDA and kDLCUDAManaged
         memory, units = call(cuda.cuDeviceTotalMem, device), attribute(device, "MULTIPROCESSOR_COUNT")
         self.limits = Limits(
             memory=memory,

@@ -50,6 +50,9 @@ class Device(Protocol):
     """One that shares the host's memory may also have `sort(array)`, which core then prefers to its own radix sort.
 
     That sorts a contiguous NumPy array of real numbers in place, along its last axis, with NaNs last.
+
+    One that can use other libraries' arrays in place has `address_spaces`: for each DLPack (device type, number)
+    that its kernels reach, a `Memory` whose offsets are that device's addresses.
     """
 
     shares_host_memory: bool  # whether kernels can run on the caller's arrays in place

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class Array(Sequence):
 
     def load(self, c: Compiler) -> Val:
         """The first element."""
+        if self.dtype.names:
+            return Element(self)
         if self.dtype.kind == "c":
             part = canonical(np.finfo(self.dtype).dtype)
             return Complex(self._load_number(c, part), self._load_number(c, part, self.dtype.itemsize // 2))
@@ -66,6 +68,18 @@ class Array(Sequence):
         offset = c.build.op("add", self.offset, c.build.op("mul", position, self.strides[axis]))
         shape, strides = (each[:axis] + each[axis + 1 :] for each in (self.shape, self.strides))
         return replace(self, offset=offset, shape=shape, strides=strides)
+
+    def field(self, c: Compiler, name: str) -> "Array":
+        """The view of one field of a structured array."""
+        dtype, byte = cast(Any, self.dtype.fields)[name][:2]
+        if not is_supported(dtype.base):
+            unsupported(f"use the field `{name}`, of type {dtype.base}", "Give it a numeric dtype.")
+        op, unit = c.build.op, math.gcd(self.unit, byte, _word(dtype.base))
+        offset, *strides = (op("mul", each, self.unit // unit) for each in (self.offset, *self.strides))
+        inner = [ir.const(ir.I64, stride // unit) for stride in np.empty(dtype.shape, dtype.base).strides]
+        shape = (*self.shape, *(ir.const(ir.I64, extent) for extent in dtype.shape))
+        offset = op("add", offset, byte // unit)
+        return replace(self, dtype=dtype.base, unit=unit, offset=offset, shape=shape, strides=(*strides, *inner))
 
     def load_bits(self, c: Compiler, type_: ir.Type, byte: int = 0) -> ir.Value:
         """A machine value that starts `byte` bytes into the first element."""
@@ -101,6 +115,57 @@ class Array(Sequence):
         return np.broadcast_to(np.zeros((), self.dtype), [read.scalar(extent) for extent in self.shape])
 
 
+@value_class
+class RecordArray(Array):
+    """An `np.recarray`, whose fields are also attributes."""
+
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        return self.field(c, name) if name in (self.dtype.names or ()) else None
+
+
+@value_class
+class Element(Sequence):
+    """One record of a structured array, as a sequence of its fields."""
+
+    array: Array  # without axes
+    unrolls = True
+
+    @property
+    def python_type(self) -> type:
+        return np.record if isinstance(self.array, RecordArray) else np.void
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.array.dtype.names or ()
+
+    def length(self, c: Compiler) -> ir.Value:
+        return ir.const(ir.I64, len(self.names))
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return c.switch(position, len(self.names), lambda at: self.field(c, self.names[at]))
+
+    def field(self, c: Compiler, name: str) -> Val:
+        view = self.array.field(c, name)
+        return view if view.shape else view.load(c)
+
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        return self.field(c, name) if self.python_type is np.record and name in self.names else None
+
+
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    return bool(dtype.names) or (dtype.kind in "biufc" and dtype.char not in "gG")
+
+
+def is_plain(cls: type) -> bool:
+    """Whether a subclass of ndarray is indexed like one."""
+    names = "__getitem__", "__setitem__", "__iter__", "__len__", "__array_finalize__", "__array_ufunc__"
+    return cls is np.memmap or all(getattr(cls, name) is getattr(np.ndarray, name) for name in names)
+
+
+def _word(dtype: np.dtype[Any]) -> int:
+    return dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+
+
 class Layout(NamedTuple):
     """All that an array's dtype, shape and strides mean to a loop."""
 
@@ -119,8 +184,7 @@ def layout(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...
     strides = tuple(stride if extent > 1 else 0 for extent, stride in zip(shape, strides, strict=True))
     if shape and shape[-1] <= 1:
         strides = (*strides[:-1], dtype.itemsize)
-    word = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
-    unit = math.gcd(8, word, misalignment, *strides)
+    unit = math.gcd(8, _word(dtype), misalignment, *strides)
     spans = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)] if all(shape) else []
     before = -sum(span for span in spans if span < 0)
     size = sum(map(abs, spans)) + dtype.itemsize if all(shape) else 0
@@ -154,8 +218,9 @@ def capture_place(c: Compiler, source: Source, temporary: bool = False, commit: 
     found = sources.read("{}.layout", source)
     dtype, unit, rank, dense, is_reversed = sources.pin(sources.read("{}.form", found))
     read_only = sources.pin(sources.read("{}.read_only", source))
-    if dtype.kind not in "biufc" or dtype.char in "gG":
-        unsupported(f"use `{source.label}`, an array of {dtype}", "Convert it to a numeric dtype.")
+    if not is_supported(dtype):
+        advice = "Capture its tolist()." if dtype.kind in "OSUT" else "Convert it to a numeric dtype."
+        unsupported(f"use `{source.label}`, an array of {dtype}", advice)
 
     def extent(axis: int) -> ir.Value:
         return sources.param(ir.I64, sources.read("{}.shape[{}]", found, axis, label=f"{source.label}.shape[{axis}]"))

@@ -1,8 +1,11 @@
 """Captures Python's own kinds of object: numbers, tuples, functions, classes, modules and plain instances."""
 
+import array
 import enum
 import functools
 import types
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from typing import Any, cast
 
 import numpy as np
@@ -12,14 +15,23 @@ from ..frontend.compiler import Compiler, is_fixed, unsupported
 from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ..frontend.ranges import Range
 from ..frontend.rules import Rule, rule_for
-from ..frontend.sources import Source
-from ..frontend.values import Bound, Function, Host, HostCell, Mapping, Static, Tuple, Val
-from .arrays import capture_array
+from ..frontend.sources import FITS_A_WORD, Source
+from ..frontend.values import UNBOUND, Bound, Function, HostCell, Mapping, Static, Tuple, Val
+from .arrays import RecordArray, capture_array, is_plain
+from .composites import MAX_ITEMS, Complexes, PooledTuple, Tuples
+from .dlpack import capture_foreign
+from .heap import Heap
+from .instances import Instances, capture_instance
 from .lists import Rows, capture_row
+from .packing import Packing
+from .pooled_arrays import Arrays
 from .registry import Registry
-from .scalars import Constant, Scalar
-
-INDEXING = ("__getitem__", "__setitem__", "__iter__", "__len__", "__array_finalize__")
+from .scalars import Constant, Scalar, Single
+from .schema import Column, Group
+from .stdlib_buffers import capture_buffer
+from .storages import Lessons
+from .tables import Tables, capture_table
+from .texts import Texts, capture_text
 
 
 def by_identity(c: Compiler, source: Source) -> Val:
@@ -34,7 +46,7 @@ def by_value(c: Compiler, source: Source) -> Val:
 def _int(c: Compiler, source: Source) -> Val:
     value = c.sources[source]
     if ir.I64.low <= value <= ir.I64.high:
-        c.sources.require(f"{ir.I64.low} <= {{}} <= {ir.I64.high}", source)
+        c.sources.require(FITS_A_WORD, source)
         return Number(int, c.sources.param(ir.I64, source))
     if not 0 <= value <= ir.U64.high:
         return by_value(c, source)
@@ -61,6 +73,24 @@ def _range(c: Compiler, source: Source) -> Val:
     unit_step = c.sources.pin(c.sources.read("{} == 1", step))
     first, end = (c.sources.param(ir.I64, each) for each in (start, stop))
     return Range(first, end, ir.const(ir.I64, 1) if unit_step else c.sources.param(ir.I64, step))
+
+
+def _is_chain(items: tuple[Any, ...]) -> bool:
+    return type(items) is not tuple and type(items) in map(type, items)
+
+
+def _any_tuple(c: Compiler, source: Source) -> Val:
+    """Tables and trees go into pools, where their size costs no code."""
+    sources, cls = c.sources, type(c.sources[source])
+    if source.fixed:
+        return _tuple(c, source)
+    if cls is tuple and len(sources[source]) > MAX_ITEMS and not c.service(Lessons).falls_back(tuple):
+        return capture_row(c, source)
+    if _is_chain(sources[source]):
+        kind = Tuples(cls, sources.pin(sources.read("len({})", source)))
+        pool, handle = c.service(Heap).enter(kind, source)
+        return PooledTuple(pool, handle)
+    return _tuple(c, source)
 
 
 def _tuple(c: Compiler, source: Source) -> Val:
@@ -110,7 +140,10 @@ def _partial(c: Compiler, source: Source) -> Val:
 
 def _array(c: Compiler, source: Source) -> Val:
     cls = type(c.sources[source])
-    if cls is not np.memmap and any(getattr(cls, name) is not getattr(np.ndarray, name) for name in INDEXING):
+    if cls is np.recarray:
+        plain = capture_array(c, source)
+        return RecordArray(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init})
+    if not is_plain(cls):
         unsupported(
             f"use `{source.label}`, a {cls.__name__}, which is not indexed like a plain array",
             "Capture np.asarray() of it, if that has the values you mean.",
@@ -122,29 +155,51 @@ def _instance(c: Compiler, source: Source) -> Val:
     thing = c.sources[source]
     if source.fixed or rule_for(thing):
         return by_identity(c, source)
-    return Host(source, type(thing))
+    return (capture_foreign if hasattr(type(thing), "__dlpack__") else capture_instance)(c, source)
+
+
+def sort_instances(packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
+    is_special = rule_for(values[0]) or hasattr(type(values[0]), "__dlpack__")
+    return (Single if is_special else Instances).sort(packing, column, slots, values)
+
+
+def _structured_scalar(c: Compiler, source: Source) -> Val:
+    """It is a view, and so is an array made of it."""
+    return capture_array(c, c.sources.read("{}[...]", source)).load(c)
+
+
+def _table(c: Compiler, source: Source) -> Val:
+    return by_identity(c, source) if source.fixed else capture_table(c, source)
 
 
 def register_builtins(registry: Registry) -> None:
     cls: type
     register = registry.register_capturer
-    register(object, _instance)
+    register(object, _instance, sort_instances)
+    register(type(UNBOUND.object), by_identity, Constant.sort)
     register(bool, lambda c, source: Number(bool, c.sources.param(ir.BOOL, source)), Scalar.sort)
     register(int, _int, Scalar.sort)
     register(float, lambda c, source: Number(float, c.sources.param(c.python_float, source)), Scalar.sort)
     for cls in (np.bool_, np.integer, np.floating):
         register(cls, _numpy_scalar, Scalar.sort)
-    register(complex, _complex)
-    register(np.complexfloating, _complex)
+    register(complex, _complex, Complexes.sort)
+    register(np.complexfloating, _complex, Complexes.sort)
     register(range, _range)
-    register(tuple, _tuple)
+    register(tuple, _any_tuple, Tuples.sort)
     register(list, capture_row, Rows.sort)
-    register(np.ndarray, _array)
+    register(np.ndarray, _array, Arrays.sort)
+    register(np.void, _structured_scalar)
+    for cls in (bytearray, array.array, memoryview):
+        register(cls, capture_buffer, Arrays.sort)
+    for cls in (dict, set, frozenset):
+        register(cls, _table, Tables.sort)
     register(types.FunctionType, _function)
     register(types.BuiltinFunctionType, _builtin)
     register(types.MethodType, _method)
     register(functools.partial, _partial)
-    for cls in (str, bytes, np.dtype, slice):
+    for cls in (str, bytes):
+        register(cls, capture_text, Texts.sort)
+    for cls in (np.dtype, slice):
         register(cls, by_value)
     for cls in (types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, enum.Enum, type):
         register(cls, by_identity, Constant.sort)

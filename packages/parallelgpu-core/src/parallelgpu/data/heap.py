@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import partial, singledispatch
+from functools import partial, reduce, singledispatch
 from itertools import combinations
 from typing import Any, TypeAlias, cast
 
@@ -14,9 +14,8 @@ from ..frontend.numbers import Number, machine_cast
 from ..frontend.sources import Source
 from ..frontend.values import NONE, Static, Tuple, Val, value_class
 from .arrays import locate
-from .packing import Packing
+from .packing import Packing, once
 from .planes import Encoding, PlaneName, working, write_back
-from .registry import Registry
 from .scalars import UNSIGNED, Constant, Scalar
 from .schema import Column, Kind, Link, Pool, Schema
 from .storages import Backing, Lessons, Recompile, Storages
@@ -26,20 +25,24 @@ ZERO = ir.const(ir.I64, 0)
 
 
 class Heap:
-    """Get it with `Compiler.service`. What depends on all of the data is read once the whole body is compiled."""
+    """`Compiler.service` gives the one for the host's objects, which are packed afresh at each call."""
 
-    def __init__(self, c: Compiler) -> None:
-        lessons: Any = c.service(Lessons)
-        self.c = c
-        self.schema: Schema = lessons.setdefault(Schema, Schema(lessons[Registry], c.python_float))
-        start = c.sources.constant(self.schema, fixed=False)
-        self.source = self.schema.source = c.sources.read("{}({}, {})", Packing, start, tuple(self.schema.columns))
+    def __init__(self, c: Compiler, source: Source | None = None) -> None:
+        """`source` gives a Packing."""
+        if source is None:
+            schema = cast(Schema, c.service(Lessons)[Schema])
+            source = c.sources.read("{}({}, {})", Packing, c.sources.constant(schema, fixed=False), (*schema.columns,))
+        self.c, self.source = c, source
+        self.schema = self.packing.schema
+        self.schema.source = source
+        c.service(Heaps)[self.schema] = self
         self._encodings: dict[Column, Encoding] = {}
         self._assumed: dict[Call, None] = {}
-        self._tables: dict[Call, ir.Storage] = {}
-        self._numbers: dict[Call, ir.Param] = {}
+        self._tables: dict[Call, tuple[ir.Storage, Call]] = {}
+        self._loaded: dict[Val, tuple[Column, ir.Value]] = {}
+        self.origins: dict[Val, Source] = {}  # of the members that are captured by name
         self.is_stale = False  # some code relies on what has since proved false
-        c.finishers.append(self._finish)
+        self.finishers: dict[Callable[[Heap], None], None] = {}  # run once nothing more will be gathered
 
     @property
     def packing(self) -> Packing:
@@ -56,6 +59,10 @@ class Heap:
         is_first = sources[handle] == 0 and sources.pin(handle) == 0
         return pool, ZERO if is_first else sources.param(ir.I64, handle)
 
+    def named(self, value: Val, source: Source) -> Val:
+        self.origins[value] = source
+        return value
+
     def column(self, pool: Pool, field: Hashable, suffix: str = "") -> Column:
         if field not in (pool := pool.current).columns:
             column = pool.columns[field] = Column(pool, field, pool.label + suffix)
@@ -63,17 +70,17 @@ class Heap:
             self.read(Packing.open, column)
         return pool.columns[field]
 
-    def table(self, label: str, *call: Any) -> ir.Storage:
-        """Holds the array that `function(packing, *args)` gives."""
-        return self._tables.setdefault(call, ir.Storage(label))
+    def table(self, label: str, *call: Any, commit: Call = (write_back,)) -> ir.Storage:
+        """Holds the array that `function(packing, *args)` gives once all is gathered."""
+        return self._tables.setdefault(call, (ir.Storage(label), commit))[0]
 
     def look_up(self, type_: ir.Type, position: ir.Value, label: str, *call: Any) -> ir.Value:
         """An element of a table that the loop does not write."""
-        return self.c.build.load(type_, self.table(label, *call), position, constant=True)
+        return self.c.build.load(type_, self.table(label, *call), position, epoch=0)
 
     def number(self, label: str, *call: Any) -> ir.Value:
-        """The int that `function(packing, *args)` gives."""
-        return self._numbers.setdefault(call, ir.Param(ir.I64, label))
+        """The int that `function(packing, *args)` gives at this point, when more may yet be gathered."""
+        return self.c.sources.param(ir.I64, self.read(*call)._replace(label=label))
 
     def assume(self, *call: Any) -> bool:
         """Whether code may rely on `function(packing, *args)`. Once that has been false, no code does."""
@@ -92,6 +99,10 @@ class Heap:
     # Loads and stores
 
     def load(self, column: Column, slot: ir.Value) -> Val:
+        self._loaded[value := self._load(column, slot)] = column, slot
+        return value
+
+    def _load(self, column: Column, slot: ir.Value) -> Val:
         c, op, encoding = self.c, self.c.build.op, self._encoding(column)
         kinds = encoding.kinds
         if not kinds:
@@ -105,7 +116,7 @@ class Heap:
             handle = c.build.cast(op("shr", tags, encoding.tag_bits), ir.I64)
         if "numbers" in encoding.types:
             word = self._load_plane(column, "numbers", slot)
-        if column.is_written and "wide" in encoding.types:
+        if "wide" in encoding.types and not self.assume(_is_unwritten, column):
             is_broken = op("ne", op("sub", word, op("trunc", word)), 0)
             for position in [position for position, kind in enumerate(kinds) if encoding.is_int_in_float(kind)]:
                 tag = op("select", op("and", op("eq", tag, position), is_broken), encoding.float_tag, tag)
@@ -122,17 +133,24 @@ class Heap:
 
         return c.switch(tag, len(kinds), option)
 
-    def store(self, column: Column, slot: ir.Value, value: Val) -> None:
+    def store(self, column: Column, slot: ir.Value, value: Val) -> bool:
+        """False if there was nothing to store, as at the end of `rows[i] += 1`, which changes the row itself."""
         c, op = self.c, self.c.build.op
-        self.is_stale |= column in self._encodings and not column.is_written
+        if self._loaded.get(value) == (column, slot) and self.assume(_is_unwritten, column):
+            return False
         column.is_written = True
         self._learn(column)
-        stored = [kind for option in options_of(value) for kind in kinds_to_store(option, self, column)]
+        held = replace(column)
+
+        def adopted(option: Val) -> Val:
+            return reduce(lambda option, kind: kind.adopt(held, option), held.kinds, option)
+
+        stored = [kind for option in map(adopted, options_of(value)) for kind in kinds_to_store(option, self, column)]
         column.kinds = tuple(dict.fromkeys((*column.kinds, *stored)))
         encoding = self._encoding(column)
 
         def words(option: Val) -> Val:
-            kinds = kinds_to_store(option, self, column)
+            kinds = kinds_to_store(option := adopted(option), self, column)
             tag: ir.Value = ir.const(ir.I32, encoding.kinds.index(kinds[0]))
             word = ir.const(encoding.types.get("numbers", ir.I64), 0)
             if isinstance(option, Number):
@@ -147,6 +165,7 @@ class Heap:
             c.build.store(self._plane(column, "numbers"), slot, word.bits)
         if "tags" in encoding.types:
             c.build.store(self._plane(column, "tags"), slot, c.build.cast(tag.bits, encoding.types["tags"]))
+        return True
 
     def _word(self, column: Column, slot: ir.Value, number: Number, kind: Kind) -> ir.Value:
         c, encoding = self.c, self._encodings[column]
@@ -179,35 +198,68 @@ class Heap:
 
     # The end of a compilation
 
-    def _finish(self) -> None:
-        c, sources = self.c, self.c.sources
-        if c.finishers:  # they may compile more
-            c.finishers.append(self._finish)
-            return
+    def review(self) -> bool:
+        """Whether the code that was compiled fits all the data that it reaches."""
         for column in self.schema.columns:
             self._encoding(column)
         refuted = [call for call in self._assumed if not call[0](self.packing, *call[1:])]
         self.schema.refuted.update(refuted)
-        rivals = self._rivals()
-        shared = [pair for pair in rivals if not _are_apart(self.packing, *pair)]
+        shared = [pair for pair in self._rivals() if not _are_apart(self.packing, *pair)]
         for pair in shared:
             self.schema.join(*pair)
-        if self.is_stale or refuted or shared:
-            raise Recompile
-        for call in (*self._assumed, (_has_known_kinds,), *((_are_apart, *pair) for pair in rivals)):
-            sources.require("{}", self.read(*call))
-        for call, param in self._numbers.items():
-            sources.params[param] = self.read(*call)
-        commit = sources.read("{}({}, {})", partial, write_back, self.source)
-        for call, storage in self._tables.items():
-            place = sources.read("{}({})", locate, self.read(*call), label=storage.name)
-            c.service(Storages).backings[storage] = Backing(place, temporary=True, commit=commit)
+        return not (self.is_stale or refuted or shared)
+
+    def finish(self) -> None:
+        for call in self.conditions():
+            self.c.sources.require("{}", self.read(*call))
+        for finish in self.finishers:
+            finish(self)
+        for call, (storage, commit) in self._tables.items():
+            self.c.service(Storages).backings[storage] = self.backing(storage.name, call, commit)
+
+    def conditions(self) -> list[Call]:
+        return [(_has_known_kinds,), *self._assumed, *((_are_apart, *pair) for pair in self._rivals())]
+
+    def backing(self, label: str, call: Call, commit: Call) -> Backing:
+        sources = self.c.sources
+        place = sources.read("{}({})", locate, self.read(*call), label=label)
+        return Backing(place, temporary=True, commit=self.read(_put_off, *commit))
 
     def _rivals(self) -> list[tuple[Pool, Pool]]:
         """The pairs of pools that must have no member in common, since a write to one would miss the other."""
         pools = dict.fromkeys(column.pool for column in self.schema.columns if isinstance(column.pool.kind, Link))
         written = {column.pool for column in self.schema.columns if column.is_written}
         return [(a, b) for a, b in combinations(pools, 2) if a.kind == b.kind and written & {a, b}]
+
+
+class Heaps(dict[Schema, Heap]):
+    """Those of one compilation: the host's, and one for each graph."""
+
+    def __init__(self, c: Compiler) -> None:
+        super().__init__()
+        self.c = c
+        c.finishers.append(self._finish)
+
+    def _finish(self) -> None:
+        if self.c.finishers:  # they may compile more
+            self.c.finishers.append(self._finish)
+            return
+        if False in [heap.review() for heap in self.values()]:
+            raise Recompile
+        for heap in self.values():
+            heap.finish()
+
+
+def heap_of(c: Compiler, pool: Pool) -> Heap:
+    return c.service(Heaps)[pool.schema]
+
+
+def _put_off(packing: Packing, function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    return partial(function, packing, *args)
+
+
+def _is_unwritten(packing: Packing, column: Column) -> bool:
+    return not column.is_written
 
 
 def _has_known_kinds(packing: Packing) -> bool:
@@ -218,6 +270,7 @@ def _are_apart(packing: Packing, one: Pool, other: Pool) -> bool:
     return packing.handles[one].keys().isdisjoint(packing.handles[other].keys())
 
 
+@once
 def _first_handle(packing: Packing, column: Column) -> int:
     return next((batches[0][1][0] for batches in packing.cells[column].batches.values()), 0)
 
@@ -248,22 +301,14 @@ class Member(Val):
         return self.pool.kind.cls
 
     def to_python(self, read: Reader) -> Any:
-        return read.source(self.pool.schema.source).members(self.pool.current)[read.scalar(self.handle)]
-
-    def is_same(self, c: Compiler, other: Val) -> ir.Value | None:
-        if not isinstance(other, Member):
-            return None
-        c.service(Heap).join(self.pool, other.pool)
-        return c.build.op("eq", self.handle, other.handle)
+        members, handle = read.source(self.pool.schema.source).members(self.pool.current), read.scalar(self.handle)
+        return members[handle] if handle < len(members) else super().to_python(read)
 
 
 @singledispatch
 def kinds_to_store(value: Val, heap: Heap, column: Column) -> tuple[Kind, ...]:
     """The kind that a value has in a column; for an int that may be unsigned, two."""
-    unsupported(
-        f"store this {value.python_type.__name__} in `{column.label}`",
-        "Store numbers, tuples or simple objects; or fill a list or an array that was made before the loop.",
-    )
+    raise NotImplementedError
 
 
 @singledispatch
@@ -285,6 +330,11 @@ def _(value: Static, heap: Heap, column: Column) -> tuple[Kind, ...]:
 
 @kinds_to_store.register
 def _(value: Member, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    if value.pool.schema is not heap.schema:
+        unsupported(
+            f"store this {value.python_type.__name__} in `{column.label}`, since only one of the two is in the graph",
+            "Upload them together, or store a copy: graph.new() makes an object in a graph.",
+        )
     heap.join(column.targets.setdefault(value.pool.kind, value.pool), value.pool)
     return (value.pool.kind,)
 

@@ -12,7 +12,7 @@ from .. import ir
 from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Sequence, Val, value_class
-from .heap import ZERO, Heap, Member
+from .heap import ZERO, Heap, Member, heap_of
 from .packing import Packing, once
 from .schema import Column, Indices, Link, Pool
 
@@ -29,9 +29,11 @@ def starts(packing: Packing, pool: Pool) -> Indices:
 
 
 def _is_rectangular(packing: Packing, pool: Pool) -> bool:
-    return len(set(map(len, packing.members(pool)))) <= 1
+    members = packing.members(pool)
+    return operator.countOf(map(len, members), _width(packing, pool)) == len(members)
 
 
+@once
 def _width(packing: Packing, pool: Pool) -> int:
     return next(map(len, packing.members(pool)), 0)
 
@@ -78,16 +80,16 @@ class Rows(Link):
 @value_class
 class Row(Member, Sequence):
     def length(self, c: Compiler) -> ir.Value:
-        return span(c.service(Heap), self.pool, self.handle)[1]
+        return span(heap_of(c, self.pool), self.pool, self.handle)[1]
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
-        return c.service(Heap).load(*self._place(c, position))
+        return heap_of(c, self.pool).load(*self._place(c, position))
 
     def set_item(self, c: Compiler, position: ir.Value, value: Val) -> None:
-        c.service(Heap).store(*self._place(c, position), value)
+        heap_of(c, self.pool).store(*self._place(c, position), value)
 
     def _place(self, c: Compiler, position: ir.Value) -> tuple[Column, ir.Value]:
-        heap = c.service(Heap)
+        heap = heap_of(c, self.pool)
         return heap.column(self.pool, "items"), c.build.op("add", span(heap, self.pool, self.handle)[0], position)
 
 

@@ -40,6 +40,7 @@ class Packing:
         self.schema = schema
         self.cells = {column: Cells() for column in columns}
         self.handles: defaultdict[Pool, dict[int, int]] = defaultdict(dict)  # by the members' ids
+        self.spare: dict[Pool, int] = {}  # slots after the members', for the objects that loops add to a graph
         self.memo: dict[Hashable, Any] = {}
         self._members: defaultdict[Pool, list[Any]] = defaultdict(list)
 
@@ -66,8 +67,9 @@ class Packing:
         return range(first, len(members))
 
     def open(self, column: Column) -> None:
-        self.cells[column] = Cells()
-        self._explore()
+        if column not in self.cells:
+            self.cells[column] = Cells()
+            self._explore()
 
     def add_root(self, pool: Pool, thing: Any) -> int:
         handle = self.enter(pool, [thing])[0]
@@ -89,7 +91,7 @@ class Packing:
         slots = range(cells.size, cells.size + len(values))
         cells.members, cells.size = len(members), slots.stop
         for cls, some, alike in grouped(list(map(type, values)), slots, values):
-            for kind, these, sorted_values in self.schema.registry.sorter(cls)(self, column, some, alike):
+            for kind, these, sorted_values in self.schema.sorter_for(cls)(self, column, some, alike):
                 cells.batches[kind].append((these, kind.pack(self, column, sorted_values)))
                 cells.has_links |= isinstance(kind, Link)
         return True

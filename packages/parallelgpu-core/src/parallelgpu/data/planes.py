@@ -65,7 +65,9 @@ class Encoding:
 def size_of(packing: Packing, column: Column) -> int:
     """The slots of a column. Those of what a loop makes stand beside the slots that it is stored in."""
     pool = column.pool
-    return packing.cells[column].size if isinstance(pool.kind, Link) else size_of(packing, cast(Column, pool.parent))
+    if not isinstance(pool.kind, Link):
+        return size_of(packing, cast(Column, pool.parent))
+    return packing.cells[column].size + packing.spare.get(pool, 0)
 
 
 def _index(numbers: Any) -> Any:
@@ -75,8 +77,10 @@ def _index(numbers: Any) -> Any:
 @once
 def packed(packing: Packing, column: Column, encoding: Encoding) -> Planes:
     batches, size = packing.cells[column].batches, size_of(packing, column)
-    if list(encoding.types) == ["numbers"] and len(only := batches.get(encoding.kinds[0], ())) == 1:
-        return {"numbers": only[0][1].view(encoding.types["numbers"].dtype)}
+    if list(encoding.types) == ["numbers"]:
+        match batches.get(encoding.kinds[0]):
+            case [(slots, numbers)] if len(slots) == size:
+                return {"numbers": numbers.view(encoding.types["numbers"].dtype)}
     planes = {name: np.zeros(size, type_.dtype) for name, type_ in encoding.types.items()}
     for tag, kind in enumerate(encoding.kinds):
         if isinstance(kind, Link) and len(packing.members(column.target(kind))) << encoding.tag_bits > ir.I32.high:
@@ -110,7 +114,11 @@ def changed_slots(packing: Packing, column: Column) -> Indices:
         plane.view(f"u{plane.itemsize}") != working(packing, column, encoding, name).view(f"u{plane.itemsize}")
         for name, plane in packed(packing, column, encoding).items()
     ]
-    return np.flatnonzero(reduce(np.logical_or, differences) if differences else ())
+    changed = reduce(np.logical_or, differences) if differences else np.zeros(size_of(packing, column), bool)
+    if column.pool in packing.spare:  # those that have been taken now have members
+        changed = changed[: len(packing.members(column.pool))]
+        changed[packing.cells[column].size :] = True
+    return np.flatnonzero(changed)
 
 
 def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
@@ -147,9 +155,11 @@ def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
     return values.tolist()  # type: ignore[no-any-return]
 
 
-def write_back(packing: Packing) -> None:
-    """Nothing changes until every new value has been made, since making one may fail."""
+@once
+def write_back(packing: Packing) -> list[tuple[Column, Indices]]:
+    """Gives the slots that changed. None does until every new value has been made, since making one may fail."""
     columns = [column for column in packing.cells if column.is_written and isinstance(column.pool.kind, Link)]
     changes = [(column, slots) for column in columns if len(slots := changed_slots(packing, column))]
     for (column, slots), values in zip(changes, [unpacked(packing, *change) for change in changes], strict=True):
         cast(Link, column.pool.kind).scatter(packing, column, slots, values)
+    return changes

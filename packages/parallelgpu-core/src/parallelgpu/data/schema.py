@@ -6,8 +6,9 @@ an instance, and one for each item of a member that is a list. A value in a colu
 A schema only grows, and the loop is compiled again until it stops growing.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -20,10 +21,10 @@ from ..frontend.values import Val
 if TYPE_CHECKING:
     from .heap import Heap
     from .packing import Packing
-    from .registry import Registry
 
 Indices: TypeAlias = NDArray[np.intp]
 Group: TypeAlias = tuple["Kind", Sequence[int], Any]  # values of one kind, after their slots
+Sorter: TypeAlias = Callable[["Packing", "Column", Sequence[int], list[Any]], Iterator[Group]]  # as Kind.sort
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Kind:
 
     def load(self, heap: "Heap", column: "Column", slot: ir.Value, payload: ir.Value) -> Val:
         raise NotImplementedError
+
+    def adopt(self, column: "Column", value: Val) -> Val:
+        """What to store in place of a value, in a column that has this kind."""
+        return value
 
 
 @dataclass(frozen=True)
@@ -124,10 +129,11 @@ class Column:
 class Schema:
     source: Source  # gives the Packing, in the latest compilation
 
-    def __init__(self, registry: "Registry", python_float: ir.Type) -> None:
-        self.registry, self.python_float = registry, python_float
+    def __init__(self, sorter_for: Callable[[type], Sorter], python_float: ir.Type) -> None:
+        self.sorter_for, self.python_float = cache(sorter_for), python_float
         self.roots: dict[Hashable, Pool] = {}
         self.columns: list[Column] = []
+        self.joins = 0
         self.refuted: set[Hashable] = set()  # see Heap.assume
 
     def root(self, kind: Link, label: str) -> Pool:
@@ -140,6 +146,6 @@ class Schema:
         """Makes one pool of two, since an object may be reached in both ways."""
         kept, dropped = sorted((one.current, other.current), key=lambda pool: len(pool.ancestry()))
         if kept is not dropped:
-            dropped.joined = kept
+            dropped.joined, self.joins = kept, self.joins + 1
             kept.is_recursive |= dropped.is_recursive or kept in dropped.ancestry()
             self.columns = [column for column in self.columns if column.pool is not dropped]

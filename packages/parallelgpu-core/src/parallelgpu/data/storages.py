@@ -19,6 +19,7 @@ class Storages:
 
     def __init__(self, c: Compiler) -> None:
         self.backings: dict[ir.Storage, Backing] = {}
+        self.is_entangled = False  # any two may overlap, in ways that are known only once the body is compiled
 
     def add(self, source: Source, temporary: bool = False, commit: Source | None = None) -> ir.Storage:
         storage = ir.Storage(source.label)
@@ -35,3 +36,16 @@ class Lessons(dict[object, object]):
 
     def __init__(self, c: Compiler) -> None:
         super().__init__()
+        self._fallbacks: list[object] = []
+
+    def falls_back(self, key: object) -> bool:
+        """False, until the body has proved impossible to compile in the way that goes with that."""
+        self._fallbacks.append(key)
+        return key in self
+
+    def take_fallback(self, error: Exception) -> bool:
+        """After a CompileError: whether there is another way to try."""
+        key = next((key for key in reversed(self._fallbacks) if key not in self), None)
+        if key is not None:
+            self[key] = error
+        return key is not None

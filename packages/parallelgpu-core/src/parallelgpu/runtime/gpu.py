@@ -13,9 +13,9 @@ from ..algorithms import buffers, folds, reductions, sorting
 from ..algorithms.appending import AppendBuffer
 from ..algorithms.buffers import Buffer, Data
 from ..algorithms.collecting import collect
-from ..algorithms.histograms import histogram
 from ..algorithms.each import for_each
 from ..algorithms.graphs import Graph
+from ..algorithms.histograms import histogram
 from ..algorithms.mapping import map_arrays
 from ..spaces import Space
 from .discovery import open_device
@@ -199,4 +199,5 @@ def parallel_for(*args: Any, body: Callable[..., Any] | None = None, **options: 
         gpu = _shared_for(None if "backend" in options else os.environ.get(BACKEND_VARIABLE), **options)
     except TypeError:  # a value has no hash
         gpu = _shared(GpuOptions(**options))
-    return gpu.parallel_for(*(args if body is None else (*args, body)))
+    args = args if body is None else (*args, body)
+    return gpu.parallel_for(*args)

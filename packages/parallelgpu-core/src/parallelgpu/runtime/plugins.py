@@ -4,15 +4,19 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 import pluggy
 
 from .. import library  # noqa: F401  # importing it fills the table of rules
 from ..algorithms.captures import register_algorithms
 from ..backend import Backend, hooks
+from ..data.adapters import Snapshot
 from ..data.captures import register_builtins
 from ..data.registry import Registry
+from ..library.interop import register_interop
+
+T = TypeVar("T")
 
 
 class Plugins:
@@ -24,6 +28,7 @@ class Plugins:
         self.registry = Registry()
         register_builtins(self.registry)
         register_algorithms(self.registry)
+        register_interop(self.registry)
         self.backends: dict[str, Backend] = {}
         self.failures: dict[str, str] = {}
         for name, load in loaders:
@@ -51,3 +56,18 @@ class Plugins:
 @cache
 def plugins() -> Plugins:
     return Plugins((entry.name, entry.load) for entry in entry_points(group="parallelgpu"))
+
+
+def register_collection(cls: type[T], adapter: Callable[[T], Snapshot]) -> None:
+    """Lets loops index an instance as the array that `adapter(instance)` offers at each call."""
+    plugins().registry.register_collection(cls, adapter)
+
+
+def register_value(
+    cls: type[T], to_device: Callable[[T], Any], from_device: Callable[[Any], T] | None = None
+) -> None:
+    """Lets a loop that cannot use an instance as it is see `to_device(instance)`, such as a number or a tuple.
+
+    What the loop stores in place of such instances comes back through `from_device`.
+    """
+    plugins().registry.register_value(cls, to_device, from_device)

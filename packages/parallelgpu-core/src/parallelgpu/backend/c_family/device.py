@@ -24,6 +24,7 @@ class CDevice:
     def __init__(self, driver: Driver) -> None:
         self.driver, self.shares_host_memory = driver, driver.shares_host_memory
         self.pool = Pool(driver)
+        self.address_spaces = {device: Allocation(self.pool, 0, 0) for device in getattr(driver, "dlpack_devices", ())}
 
     def compile(self, kernel: ir.Kernel) -> "CProgram":
         return CProgram(self.pool, kernel)

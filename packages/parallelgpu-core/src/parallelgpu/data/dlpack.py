@@ -1,0 +1,89 @@
+"""Other libraries' arrays, which a loop uses in place and indexes as NumPy's."""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from ..errors import CompileError
+from ..frontend.compiler import Compiler
+from ..frontend.sources import Source
+from ..frontend.values import Val
+from .arrays import Place, capture_place, layout
+
+_ON_HOST = (1, 3)  # DLPack's device types for ordinary and for pinned memory
+_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_LEGACY_STREAM = 1  # the owner orders its work before it, and kernels wait for it
+_READ_ONLY, _COPIED = 1, 2
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("rank", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _export(array: Any, stream: int | None) -> Any:
+    if getattr(array, "is_neg", bool)():  # PyTorch would export such a view without its sign
+        raise BufferError("it is a negated view; use its resolve_neg()")
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:  # as the standard says to do for a library that predates versions
+        return array.__dlpack__(stream=stream)
+
+
+def _place(array: Any, owner: Any, label: str) -> Place:
+    """The capsule is kept and not consumed, so dropping it releases the array."""
+    device = tuple(map(int, array.__dlpack_device__()))
+    memory = None if device[0] in _ON_HOST else getattr(owner.device, "address_spaces", {}).get(device)
+    if device[0] not in _ON_HOST and memory is None:
+        problem = f"a loop body cannot use `{label}`, which is on another device than this Gpu's"
+        raise CompileError(problem, "Open the Gpu on that device, or copy the array to the host.")
+    try:
+        capsule = _export(array, None if memory is None else _LEGACY_STREAM)
+    except (BufferError, RuntimeError) as error:
+        raise CompileError(f"a loop body cannot use `{label}`, which DLPack does not export: {error}") from error
+    name = _name_of(capsule)
+    if name == b"dltensor_versioned":
+        versioned = _Versioned.from_address(_pointer_in(capsule, name))
+        tensor, read_only = versioned.tensor, bool(versioned.flags & (_READ_ONLY | _COPIED))
+    else:  # nothing says that it may be written
+        tensor, read_only = _Tensor.from_address(_pointer_in(capsule, name)), True
+    if tensor.code not in _KINDS or tensor.lanes != 1 or tensor.bits % 8:
+        raise CompileError(f"a loop body cannot use `{label}`, whose dtype NumPy lacks", "Convert it to float32.")
+
+    dtype, shape = np.dtype(f"{_KINDS[tensor.code]}{tensor.bits // 8}"), tuple(tensor.shape[: tensor.rank])
+    dense = [math.prod(shape[axis + 1 :]) for axis in range(tensor.rank)]
+    strides = tuple(dtype.itemsize * stride for stride in (tensor.strides or dense)[: tensor.rank])
+    address = (tensor.data or 0) + tensor.byte_offset
+    found = layout(dtype, shape, strides, address & 7)
+    return Place(found, address - found.before, read_only, memory, capsule)
+
+
+def capture_foreign(c: Compiler, source: Source) -> Val:
+    return capture_place(c, c.sources.read("{}({}, {}, {})", _place, source, c.owner, source.label))
