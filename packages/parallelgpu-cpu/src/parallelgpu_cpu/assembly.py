@@ -1,7 +1,7 @@
 """Writes one LLVM function as text. Variables are stack slots, which LLVM turns into registers."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 
@@ -9,7 +9,7 @@ from parallelgpu.ir import F32, F64, TYPES
 
 ELEMENTS = {type_: f"i{type_.bits}" for type_ in TYPES} | {F32: "float", F64: "double"}
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
-_METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}'
+_METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}\n!2 = !{!"memory"}'
 
 
 def vector_type(element: str, lanes: int) -> str:
@@ -37,8 +37,17 @@ def word(value: int) -> Reg:
     return constant("i64", value)
 
 
+def numbers(element: str, values: Sequence[int]) -> Reg:
+    return Reg(element, len(values), "<" + ", ".join([f"{element} {value}" for value in values]) + ">")
+
+
+def indices(values: Sequence[int]) -> Reg:
+    """For a shuffle, where -1 stands for any element."""
+    return Reg("i32", len(values), numbers("i32", values).name.replace("-1", "poison"))
+
+
 def ramp(element: str, start: int, lanes: int, step: int = 1) -> Reg:
-    return Reg(element, lanes, "<" + ", ".join(f"{element} {start + step * lane}" for lane in range(lanes)) + ">")
+    return numbers(element, range(start, start + step * lanes, step))
 
 
 def _like(model: Reg, operand: Reg | float) -> Reg:
@@ -104,8 +113,9 @@ class Function:
         first = self.define(scalar.element, lanes, f"insertelement {vector} poison, {scalar}, i32 0")
         return self.shuffle(first, Reg("i32", lanes, "zeroinitializer"))
 
-    def shuffle(self, vector: Reg, order: Reg) -> Reg:
-        return self.define(vector.element, order.lanes, f"shufflevector {vector}, {vector.type} poison, {order}")
+    def shuffle(self, vector: Reg, order: Reg, second: Reg | None = None) -> Reg:
+        other = second or f"{vector.type} poison"
+        return self.define(vector.element, order.lanes, f"shufflevector {vector}, {other}, {order}")
 
     def call(self, result: str, name: str, *operands: Reg) -> Reg:
         """Calls a function that the linker finds."""
@@ -118,20 +128,25 @@ class Function:
 
     # Memory
 
-    def reserve(self, type_: str) -> Reg:
+    def reserve(self, type_: str, aligned: bool = False) -> Reg:
         name = f"%s{self._number()}"
-        self._entry.append(f"  {name} = alloca {type_}")
+        self._entry.append(f"  {name} = alloca {type_}{', align 64' * aligned}")
         return Reg("ptr", 0, name)
 
     def address(self, element: str, base: Reg, offset: Reg | int) -> Reg:
         offset = offset if isinstance(offset, Reg) else word(offset)
         return self.define("ptr", offset.lanes, f"getelementptr {element}, {base}, {offset}")
 
-    def load(self, element: str, lanes: int, address: Reg) -> Reg:
-        return self.define(element, lanes, f"load {vector_type(element, lanes)}, {address}, align 1")
+    def load(self, element: str, lanes: int, address: Reg, note: str = "") -> Reg:
+        return self.define(element, lanes, f"load {vector_type(element, lanes)}, {address}, align 1{note}")
 
-    def store(self, address: Reg, value: Reg) -> None:
-        self.do(f"store {value}, {address}, align 1")
+    def store(self, address: Reg, value: Reg, note: str = "") -> None:
+        self.do(f"store {value}, {address}, align 1{note}")
+
+    def alias_class(self) -> str:
+        """A note for accesses that overlap none with the note of another class."""
+        kind = f'!{{!"{self._number()}", !2}}'
+        return f", !tbaa !{{{kind}, {kind}, i64 0}}"
 
     # Control flow
 

@@ -4,20 +4,21 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, Const, If, Jump, Load, Loop, Op, Statement, Store, Value
+from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, If, Jump, Load, Loop, Op, Store, Value, walk
 
+from .guesses import Guesses
 from .operations import calls_libm, divides_as_floats
-from .plan import Analysis, is_rare
+from .plan import Plan, is_rare
 from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS
 
-_TRIPS = 24  # of a loop whose count is not a constant
-_SCALAR_OP, _VECTOR_OP = 0.2, 0.4
+_SCALAR_OP, _VECTOR_OP = 0.2, 0.35
 _MISPREDICTION = 16
-_OVERLAP = 0.85  # the share of a chain of dependent operations that the processor hides behind other work
-_SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16), "mulhi": (3, 6)}  # throughput, latency
-_GATHER, _SCATTER, _LIBM = 1.6, 2.5, 20  # for each lane
+_EXPOSED = 0.15  # the share of a chain of dependent operations that the processor cannot hide behind other work
+_SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # throughput and latency
+_GATHER, _SCATTER, _LIBM = 2.2, 2.5, 20  # for each lane
+_STREAM = 2.5  # for each vector
 
 
 @dataclass
@@ -29,126 +30,141 @@ class _Pass:
     work: defaultdict[tuple[int, int], float] = field(default_factory=lambda: defaultdict(float))
     each_lane: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
     registers: Counter[tuple[int, int]] = field(default_factory=Counter)
-    forks: int = 0
+    masked: Counter[tuple[int, int]] = field(default_factory=Counter)  # operations that make or take a mask
     scalar: float = 1  # its work, were it run one iteration at a time
+    scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
     recurrence: float = 0  # and of the longest one that the next pass waits for
+    ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
+    carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
 
 
 class Costs:
-    def __init__(self, analysis: Analysis, target: Target) -> None:
-        self._analysis, self._target, self._shapes = analysis, target, analysis.uniformity.shapes
+    def __init__(self, plan: Plan, target: Target, guesses: Guesses) -> None:
+        self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
+        self._streamed = {each for streams in plan.streams.values() for stream in streams for each in stream.accesses}
+        self._needed = self._find_needed()
         self._passes = [_Pass()]
-        self._ready: defaultdict[Value, float] = defaultdict(float)
-        self._visit(analysis.kernel.body, self._passes[0], {})
+        self._visit(plan.kernel.body, self._passes[0])
+
+    @property
+    def goes_lane_by_lane(self) -> bool:
+        return any(each.each_lane for each in self._passes)
 
     def cycles(self, layout: Layout) -> float:
+        if not layout.lanes:
+            return sum(
+                each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes for each in self._passes
+            )
         return sum(each.count * self._cycles(each, layout) for each in self._passes) / layout.size
 
+    def code_size(self, layout: Layout) -> float:
+        sizes = (cycles * self._parts(layout, *kind) for each in self._passes for kind, cycles in each.work.items())
+        return 40 + sum(sizes)
+
+    def _parts(self, layout: Layout, shape: int, bits: int) -> int:
+        """The registers that hold a value."""
+        across = layout.vectors * max(layout.lanes * bits // self._target.vector_bits, 1) if shape & LANES else 1
+        return across * (layout.rows if shape & ROWS else 1)
+
     def _cycles(self, one: _Pass, layout: Layout) -> float:
-        hidden = 1 - _OVERLAP
-        if not layout.lanes:
-            return max(one.scalar + one.forks * _MISPREDICTION / 8, one.recurrence * _OVERLAP) + hidden * one.chain / 4
-
-        def parts(shape: int, bits: int) -> int:
-            across = layout.vectors * math.ceil(layout.lanes * bits / self._target.vector_bits) if shape & LANES else 1
-            return across * (layout.rows if shape & ROWS else 1)
-
-        work = 2 + sum(cycles * parts(*kind) for kind, cycles in one.work.items())
-        work += sum(cycles * parts(shape, 1) * layout.lanes for shape, cycles in one.each_lane.items())
-        spilled = sum(count * parts(*kind) for kind, count in one.registers.items()) - self._target.registers
-        work += max(spilled, 0) * _VECTOR_OP
+        work = 1.5 + sum(cycles * self._parts(layout, *kind) for kind, cycles in one.work.items())
+        work += sum(cycles * self._parts(layout, shape, 1) * layout.lanes for shape, cycles in one.each_lane.items())
+        for (shape, bits), count in one.masked.items():  # a mask that spans registers is cut up and joined again
+            work += count * _VECTOR_OP * (self._parts(layout, shape, bits) - self._parts(layout, shape, 1))
+        live = sum(count * self._parts(layout, *kind) for kind, count in one.registers.items())
+        work += max(live - self._target.registers, 0) * _VECTOR_OP
         # Lanes wait for the slowest of their tile, and those of a squarer tile are more alike.
-        waiting = (1 + math.log2(max(layout.width, layout.rows)) / 12 + math.log2(layout.size) / 12) ** one.uneven_loops
-        return waiting * (max(work, one.recurrence) + hidden * one.chain)
+        waiting = (1 + math.log2(layout.width * layout.size) / 16) ** one.uneven_loops
+        return waiting * (max(work, one.recurrence) + _EXPOSED * one.chain)
 
-    def _visit(self, body: Body, one: _Pass, carried: dict[Value, float]) -> None:
-        """`carried` has the latency, since the start of this pass, of the values that depend on the one before."""
+    def _find_needed(self) -> set[Value]:
+        """What the usual path computes in every lane. Most offsets and failure records are not."""
+        body, needed = self._plan.kernel.body, set[Value]()
+        rare = {each for branch in walk(body) if isinstance(branch, If) and is_rare(branch) for each in walk(branch.body)}
+        for each in reversed(list(walk(body))):
+            if isinstance(each, Access) and (each in self._streamed or each.args[0] in self._plan.steps.wanted):
+                needed.update(each.args[1:])
+            elif each not in rare and (each in needed or not isinstance(each, Op)):
+                needed.update(each.args)
+        return needed
+
+    def _visit(self, body: Body, one: _Pass) -> None:
         for statement in body:
-            if is_rare(statement):
-                one.scalar += _SCALAR_OP
-                self._charge(one, statement.args[0], _VECTOR_OP)
-            elif isinstance(statement, Loop):
-                self._loop(statement, one)
-            elif isinstance(statement, If):
-                varies = bool(self._shapes[statement.args[0]])
-                one.forks += varies
-                one.scalar += _SCALAR_OP
-                self._charge(one, statement.args[0], 3 * _VECTOR_OP if varies else _SCALAR_OP)
-                self._visit(statement.body, one, carried)
-            elif isinstance(statement, Block):
-                self._visit(statement.body, one, carried)
-            elif isinstance(statement, Jump):
-                for param, arg in zip(statement.target.params, statement.args, strict=True):
-                    self._depend(param, [arg], 1, one, carried)
-                    if statement.target in self._analysis.uniformity.divergent:
-                        self._charge(one, param, _VECTOR_OP)
-            elif isinstance(statement, Op):
-                self._op(statement, one, carried)
-            elif isinstance(statement, Access):
-                self._access(statement, one, carried)
+            match statement:
+                case Op():
+                    self._op(statement, one)
+                case Load() | Store() | Atomic():
+                    self._access(statement, one)
+                case If() if is_rare(statement):
+                    self._charge(one, statement.args[0], _VECTOR_OP)
+                case If():
+                    varies = bool(self._shapes[statement.args[0]])
+                    one.scalar += _SCALAR_OP + _MISPREDICTION / 16 * varies
+                    self._charge(one, statement.args[0], 3 * _VECTOR_OP if varies else _SCALAR_OP)
+                    self._visit(statement.body, one)
+                case Block():
+                    self._visit(statement.body, one)
+                case Jump():
+                    for param, arg in zip(statement.target.params, statement.args, strict=True):
+                        self._depend(param, (arg,), 1, one)
+                        if statement.target in self._plan.uniformity.divergent:
+                            self._charge(one, param, _VECTOR_OP / 2, masked=True)
+                case Loop():
+                    self._loop(statement, one)
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
-        uneven = loop in self._analysis.uneven
-        one = _Pass(outer.count * _trips(loop), outer.uneven_loops + uneven)
+        uneven, passes = loop in self._plan.uniformity.uneven, self._guesses.passes(loop)
+        one = _Pass(outer.count * passes, outer.uneven_loops + uneven, carried=dict.fromkeys(loop.params, 0))
         self._passes.append(one)
-        outer.scalar += _MISPREDICTION * uneven
-        carried = dict.fromkeys(loop.params, 0.0)
-        self._visit(loop.body, one, carried)
-        one.recurrence = max((carried.get(arg, 0) for arg in loop.body[-1].args), default=0)
+        outer.scalar += _MISPREDICTION if uneven else 3
+        if loop in self._plan.vectorisable:
+            lanes = self._target.vector_bits // self._plan.vectorisable[loop]
+            one.scalar_lanes = max(passes / (passes / lanes * 1.5 + 6), 1)
+        self._visit(loop.body, one)
+        one.recurrence = max((one.carried.get(arg, 0) for arg in loop.body[-1].args), default=0)
         for param in loop.params:
             if self._shapes[param] & LANES:
                 one.registers[self._shapes[param], param.type.bits] += 2  # and about as many temporaries
 
-    def _op(self, op: Op, one: _Pass, carried: dict[Value, float]) -> None:
+    def _op(self, op: Op, one: _Pass) -> None:
         operand = op.args[-1].type
-        throughput, latency = _SLOW.get(op.name, (_VECTOR_OP, 3 if operand.kind == "f" or op.name == "mul" else 1.5))
+        throughput, latency = _SLOW.get(op.name, (_VECTOR_OP, 3 if operand.kind == "f" or op.name == "mul" else 2))
         if op.name in ("quot", "rem") and not divides_as_floats(op):
             throughput = 3
         if calls_libm(op):
             one.scalar += _LIBM
             one.each_lane[self._shapes[op]] += _LIBM
-        else:
-            one.scalar += throughput / 2 if operand.kind != "f" and op.name not in _SLOW else throughput
-            if op not in self._analysis.steps.implied:
-                self._charge(one, op, throughput, max(op.type.bits, operand.bits))
-        self._depend(op, list(op.args), latency, one, carried)
+        elif op in self._needed:
+            one.scalar += throughput if operand.kind == "f" or op.name in _SLOW else _SCALAR_OP
+            masked = op.name == "select" or op.type is BOOL
+            self._charge(one, op, throughput, max(op.type.bits, operand.bits), masked)
+        self._depend(op, op.args, latency, one)
 
-    def _access(self, access: Access, one: _Pass, carried: dict[Value, float]) -> None:
+    def _access(self, access: Access, one: _Pass) -> None:
         offset, value = access.args[0], access.args[1] if isinstance(access, Store) else access
-        shape = self._shapes[offset] | self._shapes[value]
-        one.scalar += _VECTOR_OP
-        step = self._analysis.steps.of(offset)
-        if isinstance(access, Atomic):
-            if shape & LANES and step == 0:
-                self._charge(one, value, 2 * _VECTOR_OP)
-            else:
-                one.each_lane[self._analysis.uniformity.full] += _SCATTER
-            one.scalar += 1
-        elif step in (-1, 0, 1):
-            one.work[shape, value.type.bits] += 1.5 * _VECTOR_OP
+        shape, step = self._shapes[offset] | self._shapes[value], self._plan.steps.of(offset)
+        one.scalar += 1 if isinstance(access, Atomic) else 0.5
+        if isinstance(access, Atomic) and step != 0:
+            one.each_lane[shape] += _SCATTER
+        elif access in self._streamed:
+            one.work[shape, value.type.bits] += _STREAM
+        elif self._plan.steps.is_dense(offset):
+            one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 1.5)
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
         if isinstance(access, Load):
-            self._depend(access, [offset], 4, one, carried)
+            self._depend(access, access.args, 4, one)
 
-    def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0) -> None:
-        shape = self._shapes[value]
-        if not shape & LANES and value.type.kind != "f":
-            cycles /= 3  # the integer units are otherwise idle
-        one.work[shape, bits or (1 if value.type is BOOL else value.type.bits)] += cycles
+    def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0, masked: bool = False) -> None:
+        shape, bits = self._shapes[value], bits or value.type.bits
+        # The integer units are otherwise idle.
+        one.work[shape, bits] += cycles if shape & LANES or value.type.kind == "f" else cycles / 3
+        if masked:
+            one.masked[shape, bits] += 1
 
-    def _depend(self, value: Value, args: list[Value], latency: float, one: _Pass, carried: dict[Value, float]) -> None:
-        self._ready[value] = max(self._ready[value], latency + max(self._ready[arg] for arg in args))
-        one.chain = max(one.chain, self._ready[value])
-        if waits := [carried[arg] for arg in args if arg in carried]:
-            carried[value] = max(carried.get(value, 0), latency + max(waits))
-
-
-def _trips(loop: Loop) -> float:
-    test: Statement = loop.body[0]
-    if isinstance(test, Op) and test.name == "le" and test.args[1] in loop.params:
-        first, end = loop.args[loop.params.index(test.args[1])], test.args[0]
-        if isinstance(first, Const) and isinstance(end, Const):
-            return float(min(max(end.value - first.value, 1), _TRIPS))
-    return _TRIPS
+    def _depend(self, value: Value, args: tuple[Value, ...], latency: float, one: _Pass) -> None:
+        one.ready[value] = max(one.ready[value], latency + max([one.ready[arg] for arg in args]))
+        one.chain = max(one.chain, one.ready[value])
+        if waits := [one.carried[arg] for arg in args if arg in one.carried]:
+            one.carried[value] = max(one.carried.get(value, 0), latency + max(waits))

@@ -1,6 +1,6 @@
 """The CPU as a device: it runs on the caller's arrays in place."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,15 +13,14 @@ from parallelgpu.ir import Kernel
 
 from . import jit
 from .emitter import block_format, emit
-from .planner import Planner
+from .guesses import Scalars
+from .planner import Choice, Planner
 from .recorder import CpuRecorder, can_replay
 from .scheduler import scheduler, thread_count
 from .sorting import sort_in_place
 from .target import Target, chosen_target
-from .tile import Layout
 
 _ALIGNMENT = 64
-_REMEMBERED_SPACES = 256
 
 
 def describe() -> DeviceInfo:
@@ -50,52 +49,58 @@ class CpuMemory:
 
 
 class CpuProgram:
-    """Compiles each layout when a space first needs it."""
+    """Compiles each of the planner's choices when a call first needs it."""
 
     def __init__(self, kernel: Kernel, target: Target) -> None:
-        self._target, self._planner = target, Planner(kernel, target)
+        self._kernel, self._target, self._planner = kernel, target, Planner(kernel, target, scheduler().threads)
         self._pack, self._record_length = block_format(kernel).pack, kernel.record_length()
-        self._launch, self._rank = scheduler().launch, len(kernel.indices)
-        self._libraries: dict[Layout, jit.Library] = {}
-        self._entries: dict[tuple[int, ...], int] = {}
+        self._launch = scheduler().launch
+        self._libraries: dict[Choice, jit.Library] = {}
+        self._entries: dict[Hashable, int] = {}
 
     def launch(
         self, extents: Sequence[int], scalars: Sequence[int | float], regions: Sequence[Region]
     ) -> Sequence[int] | None:
-        entry = self._entries.get(space := tuple(extents)) or self._entry(space)
         spans: list[int] = []
         for memory, start, size in regions:
             spans += (start + memory.address if memory else start, size)  # type: ignore[attr-defined]
-        record = self._launch(self._pack(entry, self._record_length, *space, *scalars, *spans))
+        record = self._launch(self._pack(self._entry(extents, scalars), self._record_length, *extents, *scalars, *spans))
         return record and memoryview(record).cast("Q").tolist()
 
-    def prepare(self, extents: Sequence[int]) -> bool:
+    def prepare(self, extents: Sequence[int], scalars: Sequence[int | float]) -> bool:
         known = len(self._libraries)
-        self._heading(*extents)
+        self._entry(extents, scalars)
         return len(self._libraries) > known
 
     def recorder(self) -> CpuRecorder | None:
-        return CpuRecorder(self._heading, self._rank) if can_replay() else None
+        rank = len(self._kernel.indices)
+        positions = [*range(rank), *(rank + position for position in self._planner.telling)]
+        return CpuRecorder(self._heading, positions) if can_replay() else None
 
-    def _heading(self, *space: int) -> tuple[int, int]:
-        """The words of a block that come before the extents."""
-        return self._entries.get(space) or self._entry(space), self._record_length
+    def source(self, extents: Sequence[int], scalars: Sequence[int | float]) -> str:
+        """The LLVM text that runs a call."""
+        return self._module(self._planner.choose(extents, scalars)).text
 
-    def source(self, extents: Sequence[int]) -> str:
-        """The LLVM text that runs a space."""
-        return emit(self._planner.plan(self._planner.choose(extents)), self._target)
+    def _heading(self, *key: int) -> tuple[int, int]:
+        """The words of a block that come before the extents, from those and the planner's telling scalars."""
+        rank = len(self._kernel.indices)
+        telling = dict(zip(self._planner.telling, key[rank:], strict=True))
+        return self._entry(key[:rank], list(map(telling.get, range(len(self._kernel.params))))), self._record_length
 
-    def _entry(self, space: tuple[int, ...]) -> int:
-        layout = self._planner.choose(space)
-        if layout not in self._libraries:
-            machine_code = jit.compiler(self._target).machine_code(self.source(space))
-            # Of two threads that compile at once, both must run the copy that is kept.
-            self._libraries.setdefault(layout, jit.link(machine_code, scheduler().services, ["kernel"]))
-        if len(self._entries) >= _REMEMBERED_SPACES:
-            self._entries.clear()
-        entry: int = self._libraries[layout]["kernel"]
-        self._entries[space] = entry
-        return entry
+    def _entry(self, extents: Sequence[int], scalars: Scalars) -> int:
+        kind = self._planner.kind_of(extents, scalars)
+        if kind not in self._entries:
+            choice = self._planner.choose(extents, scalars)
+            if choice not in self._libraries:
+                machine_code = jit.compiler(self._target).machine_code(self._module(choice))
+                # Of two threads that compile at once, both must run the copy that is kept.
+                self._libraries.setdefault(choice, jit.link(machine_code, scheduler().services, ["kernel"]))
+            self._entries[kind] = self._libraries[choice]["kernel"]
+        return self._entries[kind]
+
+    def _module(self, choice: Choice) -> jit.Module:
+        plan = self._planner.plan(choice)
+        return jit.Module(emit(plan, choice.layout, self._target), bool(plan.vectorisable and not choice.layout.lanes))
 
 
 class CpuDevice:

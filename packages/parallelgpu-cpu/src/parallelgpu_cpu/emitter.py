@@ -17,7 +17,7 @@ from .lines import Lines
 from .memory import Memory, Span
 from .plan import Plan
 from .target import Target
-from .tile import Tile
+from .tile import Layout, Tile
 
 _BLOCK = Reg("ptr", 0, "%block")
 _CACHE_LINE = 64
@@ -32,9 +32,9 @@ def block_format(kernel: Kernel) -> struct.Struct:
     return struct.Struct(f"={2 + len(kernel.indices)}q{scalars}{2 * len(kernel.storages)}q")
 
 
-def emit(plan: Plan, target: Target) -> str:
+def emit(plan: Plan, layout: Layout, target: Target) -> str:
     kernel = plan.kernel
-    tile = Tile(target, plan.layout, plan.uniformity, kernel.fast_math)
+    tile = Tile(target, layout, plan.uniformity, kernel.fast_math)
     code, lines = tile.code, Lines(tile, plan.steps)
     memory = Memory(tile, lines, plan.speculative)
     with code.at_entry():
@@ -71,7 +71,7 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
             code.compare("ne", value, 0) if param.type is BOOL else tile.operations.cast(value, passed, param.type)
         ]
     for storage in kernel.storages:
-        memory.spans[storage] = Span(take("ptr"), take("i64"))
+        memory.spans[storage] = Span(take("ptr"), take("i64"), code.alias_class())
     return extents
 
 
@@ -88,5 +88,5 @@ def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None
     end = scratch
     for storage, size in sizes.items():
         start = code.intrinsic("ptrmask", code.address("i8", end, _CACHE_LINE - 1), word(-_CACHE_LINE))
-        memory.spans[storage], end = Span(start, word(size)), code.address("i8", start, size)
+        memory.spans[storage], end = Span(start, word(size), code.alias_class()), code.address("i8", start, size)
     return scratch

@@ -4,22 +4,26 @@ Lanes that part ways run one side after the other. When the active lanes have al
 `resume`: the nearest place where other lanes may be waiting. Nothing but pure operations runs with an empty mask.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from parallelgpu.ir import BOOL, Atomic, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
 
 from .accumulation import Accumulators
-from .assembly import Reg, Variable, word
+from .assembly import Reg, Variable, constant, word
+from .counting import Count
 from .division import divide
 from .grid import Grid
 from .lines import Line, Lines
 from .memory import Memory
-from .operations import divides_as_floats
+from .operations import divides_as_floats, is_slow
 from .plan import Plan, is_rare
+from .streams import StreamBuffer, strip_length
 from .tile import Mask, Tile
 from .uniformity import LANES
 
 _CHEAPER_THAN_A_BRANCH = 12  # operations
+_FUEL_FOR_A_STRIP = 50_000
 
 
 @dataclass
@@ -27,6 +31,7 @@ class _Exit:
     label: str
     params: list[Variable]
     arrived: Variable | None  # the mask at the block's end, unless it is the one at its start
+    reached: bool = False  # whether any lane may have left its values in `params`
 
 
 def is_check(branch: If) -> bool:
@@ -45,9 +50,15 @@ class Flow:
         )
         self._code, self._uniformity = tile.code, plan.uniformity
         self._exits: dict[Block, _Exit] = {}
+        self._held: dict[Value, list[Value]] = {}  # in a list of its own, what a block's parameter already has in all the active lanes
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""
+        before = dict(self._held)
+        self._statements(body, resume)
+        self._held = {param: value for param, value in before.items() if self._held.get(param) is value}
+
+    def _statements(self, body: Body, resume: str) -> None:
         tile = self._tile
         for position, statement in enumerate(body):
             match statement:
@@ -69,7 +80,7 @@ class Flow:
                     self._check(statement, resume)
                 case If():
                     self._varying_if(statement)
-                    if not self._harmless_when_empty(body, position + 1):
+                    if not self._harmless_when_empty(body[position + 1 : position + 2 + _CHEAPER_THAN_A_BRANCH]):
                         self._code.require(tile.any(tile.mask.parts), resume)
                 case Block():
                     self._block(statement, resume)
@@ -83,9 +94,9 @@ class Flow:
                     self._fail([statement])
                     self._code.goto(resume)
 
-    def _harmless_when_empty(self, body: Body, start: int) -> bool:
-        """Whether a few operations lead to a statement that tests the mask itself, or has no effect without it."""
-        for statement in body[start : start + _CHEAPER_THAN_A_BRANCH]:
+    def _harmless_when_empty(self, body: Body) -> bool:
+        """Whether a few cheap operations lead to a statement that tests the mask itself, or has no effect without it."""
+        for statement in body[:_CHEAPER_THAN_A_BRANCH]:
             match statement:
                 case Jump():
                     return statement.target in self._uniformity.divergent
@@ -93,7 +104,7 @@ class Flow:
                     return bool(self._tile.shapes[statement.args[0]]) and not is_check(statement)
                 case Repeat():
                     return True
-            if not isinstance(statement, Op):
+            if not isinstance(statement, Op) or is_slow(statement):
                 return False
         return False
 
@@ -110,12 +121,16 @@ class Flow:
         mask, first = tile.mask, branch.body[0]
         if isinstance(first, Jump):
             # The lanes that stay will overwrite the parameters, unless the mask at the end depends on who came.
-            if self._exits[first.target].arrived:
+            if narrow := self._exits[first.target].arrived:
                 tile.mask = tile.narrowed(condition, True)
             self._arrive(first)
+            if not narrow:
+                for param, arg in zip(first.target.params, first.args, strict=True):
+                    self._held.setdefault(param, [arg])
         else:
             tile.mask, otherwise = tile.narrowed(condition, True), code.label("else")
-            code.require(tile.any(tile.mask.parts), otherwise, False if is_rare(branch) else None)
+            if is_rare(branch) or not self._harmless_when_empty(branch.body):
+                code.require(tile.any(tile.mask.parts), otherwise, False if is_rare(branch) else None)
             self.body(branch.body, otherwise)
             code.start(otherwise)
         tile.mask = mask
@@ -160,8 +175,11 @@ class Flow:
         tile, end = self._tile, self._exits[jump.target]
         divergent = jump.target in self._uniformity.divergent
         for param, variable, arg in zip(jump.target.params, end.params, jump.args, strict=True):
-            parts = tile.get(arg, tile.shapes[param])
-            variable.set(tile.blend(parts, variable.get()) if divergent else parts)
+            if self._held.get(param) != [arg]:
+                parts = tile.get(arg, tile.shapes[param])
+                variable.set(tile.blend(parts, variable.get()) if divergent and end.reached else parts)
+                self._held.pop(param, None)
+        end.reached = True
         if end.arrived:
             end.arrived.set(tile.combine("or", end.arrived.get(), tile.mask.parts) if divergent else tile.mask.parts)
 
@@ -176,13 +194,23 @@ class Flow:
             if param in lines.steps.wanted
         }
         mask = Variable(code, tile.mask.parts) if loop in self._uniformity.leaky else None
-        top = code.enter(code.label("loop"))
-        tile.values.update({param: variable.get() for param, variable in params.items()})
-        lines.known.update({param: [Line(start) for start in variable.get()] for param, variable in starts.items()})
-        if mask:
-            tile.mask = Mask(mask.get())
+        self._held.clear()
+        for end in self._exits.values():
+            end.reached = True  # in an earlier pass
 
-        self.body(loop.body, resume)
+        def enter() -> str:
+            top = code.enter(code.label("loop"))
+            tile.values.update({param: variable.get() for param, variable in params.items()})
+            lines.known.update({param: [Line(start) for start in variable.get()] for param, variable in starts.items()})
+            if mask:
+                tile.mask = Mask(mask.get())
+            return top
+
+        if count := self._plan.strips.get(loop):
+            top = self._strip(count, enter, resume)
+        else:
+            top = enter()
+            self.body(loop.body, resume)
 
         for (param, variable), following in zip(params.items(), loop.body[-1].args, strict=True):
             variable.set(tile.get(following, tile.shapes[param]))
@@ -192,5 +220,43 @@ class Flow:
         if mask:
             mask.set(tile.mask.parts)
             code.require(tile.any(tile.mask.parts), resume)
-        self._grid.burn(word(self._plan.fuel.get(loop, 4)), resume)  # a rare loop is not weighed
+        if not count:
+            self._grid.burn(word(self._grid.fuel_for(loop)), resume)
         code.goto(top)
+
+    def _strip(self, count: Count, enter: Callable[[], str], resume: str) -> str:
+        """Writes a counted loop as strips of passes, up to its `Repeat`. Gives the label of the next pass."""
+        tile, code, streams = self._tile, self._code, self._plan.streams[count.loop]
+        fuel = self._grid.fuel_for(count.loop)
+        length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
+        buffers = {stream: StreamBuffer(stream, tile, self._memory, length) for stream in streams}
+        [end], leave, between = tile.own(count.end), code.label("leave"), code.label("between")
+
+        strip, mask = enter(), tile.mask
+        [first] = tile.own(count.counter)
+        code.require(code.compare("slt", first, end), leave)
+        passes = code.intrinsic("umin", code.resize(code.binary("sub", end, first), "i64", signed=False), length)
+        stop = code.binary("add", first, code.resize(passes, first.element))
+        self._grid.burn(code.binary("mul", passes, fuel), resume)
+        for buffer in buffers.values():
+            buffer.begin(code.resize(first, "i64"))
+        code.goto(onward := code.label("onward"))
+
+        code.start(leave)
+        self.body(count.exit, resume)
+
+        code.start(onward)
+        tile.mask = mask
+        top = enter()
+        [counter] = tile.own(count.counter)
+        with code.when(code.compare("sge", counter, stop)):
+            for buffer in buffers.values():
+                buffer.end(passes)
+            code.goto(strip)
+            code.start(between)
+        number = code.resize(code.binary("sub", counter, first), "i64")
+        for stream, buffer in buffers.items():
+            self._memory.buffered.update(dict.fromkeys(stream.accesses, buffer.addresses(number)))
+        tile.values[count.test] = [constant("i1", 0)]
+        self.body(count.rest, resume)
+        return top

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from parallelgpu.ir import Value
+from parallelgpu.ir import Loop, Value
 
 from .assembly import ELEMENTS, Reg, Variable, ramp, word
 from .lines import Line, Lines
@@ -45,7 +45,7 @@ class Grid:
         stop, column = code.binary("add", first, length), Variable(code, [first])
         places = [self._place(axis, number) for axis, number in enumerate(outer)]
         self._corner = [corner for corner, _ in (*places, self._place(len(outer), first))]
-        self.burn(code.binary("mul", length, self._plan.fuel[None]), None)
+        self.burn(code.binary("mul", length, self.fuel_for(None)), None)
 
         top, done = code.enter(code.label("tile")), code.label("done")
         [number] = column.get()
@@ -59,6 +59,11 @@ class Grid:
         cursor.set(self._next_run(outer, counts))
         code.branch(code.compare("eq", rest, 0), claim, run)
         code.start(self._finished)
+
+    def fuel_for(self, loop: Loop | None) -> int:
+        """For one pass of a loop, or for the rest of a tile."""
+        layout = self._tile.layout
+        return 4 + self._plan.sizes[loop] * layout.vectors * layout.rows
 
     def burn(self, amount: Reg, resume: str | None) -> None:
         """Uses up fuel. When it is gone, asks whether the active lanes are still wanted; if not, goes to `resume`."""
@@ -81,10 +86,10 @@ class Grid:
         code.call("void", "parallelgpu_report", WORKER, self._record, word(8 * len(record)))
 
     def _claim(self, total: Reg) -> tuple[Reg, Reg]:
-        code, fuel = self._code, self._plan.fuel
+        code, fuel = self._code, self.fuel_for(None)
         # With a loop, any one tile may be the heavy one.
-        least = 1 if len(fuel) > 1 else 1 + _FIRST_TANK // 2 // fuel[None]
-        most = 1 + 2 * _TANK // fuel[None]
+        least = 1 if len(self._plan.sizes) > 1 else 1 + _FIRST_TANK // 2 // fuel
+        most = 1 + 2 * _TANK // fuel
         chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, word(least), word(most))
         start, end = (code.define("i64", 0, f"extractvalue {chunk}, {half}") for half in (0, 1))
         code.require(code.compare("ult", start, end), self._finished)

@@ -3,14 +3,22 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
+import llvmlite
 import llvmlite.binding as llvm
+
+from parallelgpu.backend import cached_code
 
 from .target import Target
 
 Library = llvm.ResourceTracker  # maps names to addresses; the code is freed with it
 _library_numbers = count()
+
+
+class Module(NamedTuple):
+    text: str
+    needs_vectorising: bool = False  # which takes LLVM's whole pipeline
 
 
 class Compiler:
@@ -22,6 +30,13 @@ class Compiler:
         self._machine = llvm.Target.from_triple(target.triple).create_target_machine(
             cpu=target.cpu, features=features, reloc="pic", codemodel="small", jit=True
         )
+        # This file holds the rest of what decides the machine code.
+        self._identity = (
+            llvmlite.__version__,
+            str(llvm.llvm_version_info),
+            repr(target),
+            Path(__file__).read_text("utf-8"),
+        )
         self._header = f'target datalayout = "{self._machine.target_data}"\ntarget triple = "{target.triple}"\n'
         # The text is already good code. InstCombine would harm it: it narrows masks to <N x i1> across blocks.
         self._passes = llvm.create_new_module_pass_manager()
@@ -30,15 +45,19 @@ class Compiler:
         self._passes.add_aggressive_dce_pass()
         self._passes.add_sinking_pass()
 
-    def machine_code(self, text: str) -> bytes:
-        return bytes(self._machine.emit_object(self._optimise(text)))
+    def machine_code(self, module: Module) -> bytes:
+        key = [*self._identity, str(module.needs_vectorising), module.text]
+        return cached_code(key, lambda: bytes(self._machine.emit_object(self._optimise(module))))
 
-    def assembly(self, text: str) -> str:
-        return str(self._machine.emit_assembly(self._optimise(text)))
+    def assembly(self, module: Module) -> str:
+        return str(self._machine.emit_assembly(self._optimise(module)))
 
-    def _optimise(self, text: str) -> Any:
-        module = llvm.parse_assembly(self._header + text, llvm.create_context())
-        self._passes.run(module, llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options()))
+    def _optimise(self, source: Module) -> Any:
+        module = llvm.parse_assembly(self._header + source.text, llvm.create_context())
+        builder = llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
+        self._passes.run(module, builder)
+        if source.needs_vectorising:
+            builder.getModulePassManager().run(module, builder)
         return module
 
 

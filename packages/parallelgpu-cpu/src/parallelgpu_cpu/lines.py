@@ -10,21 +10,17 @@ from typing import NamedTuple
 from parallelgpu.ir import Access, Const, Kernel, Loop, Op, Value, walk
 
 from .assembly import Reg, word
+from .counting import never_wraps
 from .tile import Tile
 from .uniformity import LANES, ROWS, Uniformity
 
+WIDEST_STEP = 8  # that loads and stores take with shuffles
 _ARITHMETIC = ("add", "sub", "mul", "shl", "cast")
 
 
 class Line(NamedTuple):
     start: Reg
     conditions: tuple[Reg, ...] = ()  # the lanes are on the line if all of these hold
-
-
-def _never_wraps(op: Op) -> bool:
-    source = op.args[0].type
-    widens = op.name == "cast" and op.type.low <= source.low and source.high <= op.type.high
-    return op.exact or op.type.bits == 64 or widens
 
 
 def _is_arithmetic(op: Op) -> bool:
@@ -47,30 +43,23 @@ class Steps:
                 self._follow(statement)
             elif isinstance(statement, Loop):
                 self._follow_counters(statement)
-            elif isinstance(statement, Access) and self.of(statement.args[0]) in (-1, 0, 1):
+            elif isinstance(statement, Access) and self.is_dense(statement.args[0]):
                 offsets.append(statement.args[0])
         self.wanted: set[Value] = set()  # those that need a line, because an address depends on it
         while offsets:
             if (value := offsets.pop()) in self._sources and value not in self.wanted:
                 self.wanted.add(value)
                 offsets += self._sources[value]
-        self.implied = self._find_implied(kernel)
-
-    def _find_implied(self, kernel: Kernel) -> set[Value]:
-        """The values that only lead to addresses, so that their vectors are never computed."""
-        needed: set[Value] = set()
-        for statement in reversed(list(walk(kernel.body))):
-            if isinstance(statement, Access) and statement.args[0] in self.wanted:
-                needed.update(statement.args[1:])
-            elif not isinstance(statement, Op) or statement in needed:
-                needed.update(statement.args)
-        return self.wanted - needed
 
     def of(self, value: Value) -> int | None:
         return self._steps.get(value) if self._shapes[value] & LANES else 0
 
+    def is_dense(self, offset: Value) -> bool:
+        """Whether the lanes' elements lie within a few vectors."""
+        return (step := self.of(offset)) is not None and abs(step) <= WIDEST_STEP
+
     def _follow(self, op: Op) -> None:
-        sure = _is_arithmetic(op) and _never_wraps(op)
+        sure = _is_arithmetic(op) and never_wraps(op)
         if not self._shapes[op] & LANES:
             if sure:
                 self._sources[op] = op.args
@@ -114,7 +103,7 @@ class Steps:
     def _follow_counters(self, loop: Loop) -> None:
         for param, first, following in zip(loop.params, loop.args, loop.body[-1].args, strict=True):
             counts = isinstance(following, Op) and following.name == "add" and param in following.args
-            if not (counts and isinstance(following, Op) and _never_wraps(following)):
+            if not (counts and isinstance(following, Op) and never_wraps(following)):
                 continue
             increment = following.args[following.args[0] is param]
             if (step := self.of(first)) and first not in self.doubtful and not self._shapes[increment] & LANES:
@@ -169,7 +158,7 @@ class Lines:
             conditions += [code.compare("ult", end, modulus) for end in self.ends(op, start)]
         else:
             start = a if op.name == "cast" else code.binary(op.name, a, b)
-            if not _never_wraps(op):
+            if not never_wraps(op):
                 self._bounded_ends(op, start, conditions)
         # One flag, or a long chain of operations would gather ever more of them.
         return Line(start, (self.all_of(conditions),) if conditions else ())

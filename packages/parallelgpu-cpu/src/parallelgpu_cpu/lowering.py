@@ -1,11 +1,15 @@
 """Rewrites a kernel into the operations that a target's vector units have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from parallelgpu.ir import Body, Const, Kernel, Load, Op, Rewriter, Value
+from parallelgpu.ir import Body, Const, Kernel, Load, Op, Param, Rewriter, Value
 
 from .hoisting import Hoisting
+from .integers import WideIntegers
 from .maths import FUNCTIONS, Number
+from .reshaping import reshape_loops
+from .shortcuts import IndexShortcuts
 from .target import Target
 
 
@@ -16,8 +20,9 @@ class Lowered:
     speculative: set[Load]
 
 
-def lower(kernel: Kernel, target: Target) -> Lowered:
-    kernel = Rewriter().rewrite(kernel)
+def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
+    kernel = reshape_loops(kernel, constants)
+    kernel = (WideIntegers() if has_lanes else IndexShortcuts()).rewrite(kernel)
     hoisting, lowering = Hoisting(kernel), _Lowering(target)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []

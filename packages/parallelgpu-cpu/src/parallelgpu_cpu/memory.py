@@ -8,6 +8,7 @@ from parallelgpu.ir import I32, Access, Atomic, Load, Storage, Store, Type, Valu
 
 from .assembly import Reg, Variable, constant, ramp, vector_type
 from .lines import Lines
+from .spacing import in_order, load_spaced, store_spaced
 from .tile import Tile, stored
 from .uniformity import LANES
 
@@ -15,6 +16,7 @@ from .uniformity import LANES
 class Span(NamedTuple):
     start: Reg
     size: Reg  # in bytes
+    alias_class: str
 
 
 class Memory:
@@ -24,14 +26,17 @@ class Memory:
         self._tile, self._code, self._lines = tile, tile.code, lines
         self._speculative = speculative  # these may be out of bounds, in which case their value is not used
         self.spans: dict[Storage, Span] = {}
+        self.buffered: dict[Access, list[Reg]] = {}  # the addresses of the parts, for a stream
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]
-        if load.storage.space == "private":
+        if load in self.buffered:
+            parts = [self._code.load(stored(load.type), tile.layout.lanes, at) for at in self.buffered[load]]
+        elif load.storage.space == "private":
             parts = self._load_private(load)
         elif not tile.shapes[offset] & LANES:
             parts = [self._load_scalar(load, row) for row in self._lines.rows(offset)]
-        elif self._lines.steps.of(offset) in (1, -1):
+        elif self._lines.steps.is_dense(offset):
             parts = self._load_along_line(load)
         else:
             parts = self._gather(load)
@@ -41,11 +46,14 @@ class Memory:
         tile, (offset, value) = self._tile, store.args
         if not tile.layout.lanes:
             self._store_scalar(store)
+        elif store in self.buffered:
+            for address, part in zip(self.buffered[store], self._stored_parts(value, tile.full), strict=True):
+                self._code.store(address, part)
         elif store.storage.space == "private":
             self._store_private(store)
         elif not tile.shapes[offset] | tile.shapes[value]:
             self._store_scalar(store)
-        elif self._lines.steps.of(offset) in (1, -1):
+        elif (step := self._lines.steps.of(offset)) and self._lines.steps.is_dense(offset) and (abs(step) == 1 or tile.target.masks(value.type)):
             self._store_along_line(store)
         else:
             self._scatter(store)
@@ -73,6 +81,14 @@ class Memory:
     def count(self, storage: Storage, type_: Type) -> Reg:
         return self._code.binary("udiv", self.spans[storage].size, type_.size)
 
+    def limits(self, storage: Storage, type_: Type) -> tuple[Reg, Reg]:
+        """An address and a last offset, between which any element may be read even if the storage is empty."""
+        code = self._code
+        with code.at_entry():
+            count = self.count(storage, type_)
+            start = code.select(code.compare("eq", count, 0), Reg("ptr", 0, "%block"), self.spans[storage].start)
+            return start, code.intrinsic("usub.sat", count, 1)
+
     # Loads
 
     def _may_load_all(self, load: Load) -> bool:
@@ -81,36 +97,27 @@ class Memory:
     def _has_own_mask(self, load: Load) -> bool:
         return self._tile.shapes[load] == self._tile.full and load not in self._speculative
 
-    def _limits(self, load: Load) -> tuple[Reg, Reg]:
-        """An address and a last offset, between which any element may be read even if the storage is empty."""
-        code = self._code
-        with code.at_entry():
-            count = self.count(load.storage, load.type)
-            start = code.select(code.compare("eq", count, 0), Reg("ptr", 0, "%block"), self.spans[load.storage].start)
-            return start, code.intrinsic("usub.sat", count, 1)
-
     def _load_scalar(self, load: Load, row: int) -> Reg:
         code, element = self._code, stored(load.type)
         start, offset = self.spans[load.storage].start, self._lines.get(load.args[0], row).start
         if load in self._speculative or (self._tile.shapes[load] and not self._may_load_all(load)):
-            start, last = self._limits(load)
+            start, last = self.limits(load.storage, load.type)
             offset = code.intrinsic("umin", offset, last)
-        return code.load(element, 0, code.address(element, start, offset))
+        return code.load(element, 0, code.address(element, start, offset), self.spans[load.storage].alias_class)
 
     def _load_along_line(self, load: Load) -> list[Reg]:
-        tile, code, offset, element = self._tile, self._code, load.args[0], stored(load.type)
-        lanes, unmasked = tile.layout.lanes, self._may_load_all(load)
-        masked = not unmasked and self._has_own_mask(load) and tile.target.masks(load.type)
+        tile, code, element = self._tile, self._code, stored(load.type)
+        lanes, step, unmasked = tile.layout.lanes, self._step(load), self._may_load_all(load)
+        masked = not unmasked and abs(step) == 1 and self._has_own_mask(load) and tile.target.masks(load.type)
         addresses, conditions = self._locate(load, load.type, tile.shapes[load], check_bounds=not (unmasked or masked))
 
         def contiguous() -> list[Reg]:
             if not masked:
-                return [self._in_order(offset, code.load(element, lanes, address)) for address in addresses]
+                return [load_spaced(code, element, lanes, step, address) for address in addresses]
             vector, parts = vector_type(element, lanes), []
             for address, bits in zip(addresses, tile.active_bits(), strict=True):
-                operands = f"{address}, {self._in_order(offset, bits)}, {vector} zeroinitializer"
-                call = f"call {vector} @llvm.masked.load({operands})"
-                parts.append(self._in_order(offset, code.define(element, lanes, call)))
+                operands = f"{address}, {in_order(code, bits, step)}, {vector} zeroinitializer"
+                parts.append(in_order(code, code.define(element, lanes, f"call {vector} @llvm.masked.load({operands})"), step))
             return parts
 
         if not conditions:
@@ -129,7 +136,7 @@ class Memory:
         offsets = tile.own(load.args[0])
         if self._has_own_mask(load):
             return self._gather_active(load, offsets)
-        start, last = self._limits(load)
+        start, last = self.limits(load.storage, load.type)
         if load.args[0].type is I32:
             last = code.resize(code.intrinsic("umin", last, I32.high), "i32")
         last, everywhere = code.splat(last, tile.layout.lanes), constant("i1", 1, tile.layout.lanes)
@@ -153,7 +160,7 @@ class Memory:
     def _load_private(self, load: Load) -> list[Reg]:
         tile, code, offset = self._tile, self._code, load.args[0]
         if not tile.shapes[offset]:
-            return [code.load(stored(load.type), tile.layout.lanes, at) for at in self._private_parts(load, load.type)]
+            return [code.load(stored(load.type), tile.layout.lanes, at, self.spans[load.storage].alias_class) for at in self._private_parts(load, load.type)]
         lanes, offsets = tile.layout.lanes, []
         for number, part in enumerate(tile.get(offset, tile.full)):
             scaled = code.binary("mul", code.resize(part, "i32"), tile.layout.size)
@@ -165,24 +172,25 @@ class Memory:
     def _store_scalar(self, store: Store) -> None:
         offset, value = store.args
         start, index = self.spans[store.storage].start, self._lines.get(offset, 0).start
-        self._code.store(self._code.address(stored(value.type), start, index), self._stored_parts(value, 0)[0])
+        address = self._code.address(stored(value.type), start, index)
+        self._code.store(address, self._stored_parts(value, 0)[0], self.spans[store.storage].alias_class)
 
     def _store_along_line(self, store: Store) -> None:
-        tile, code, (offset, value) = self._tile, self._code, store.args
+        tile, code, value, step = self._tile, self._code, store.args[1], self._step(store)
         addresses, conditions = self._locate(store, value.type, tile.full, check_bounds=False)
-        parts = [self._in_order(offset, part) for part in self._stored_parts(value, tile.full)]
+        parts = self._stored_parts(value, tile.full)
         partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
         if conditions:
             code.require(self._lines.all_of(conditions), scattered, expect=True)
         if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
             code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
             for address, part in zip(addresses, parts, strict=True):
-                code.store(address, part)
+                store_spaced(code, address, part, step, None)
             code.goto(after)
             code.start(partly)
         if masked := tile.target.masks(value.type):
             for address, part, bits in zip(addresses, parts, tile.active_bits(), strict=True):
-                code.do(f"call void @llvm.masked.store({part}, {address}, {self._in_order(offset, bits)})")
+                store_spaced(code, address, part, step, bits)
         if conditions or not masked:
             code.goto(after if masked else scattered)
             code.start(scattered)
@@ -211,8 +219,9 @@ class Memory:
     # Addresses
 
     def _locate(self, access: Access, type_: Type, shape: int, check_bounds: bool) -> tuple[list[Reg], list[Reg]]:
-        """Where each part starts, for an offset that steps by 1 or -1, and the conditions on which it does."""
+        """Where each part starts, for a dense offset, and the conditions on which it does."""
         tile, code, offset, element = self._tile, self._code, access.args[0], stored(type_)
+        step = self._step(access)
         addresses: list[Reg] = []
         conditions: list[Reg] = []
         for row, vector in tile.cells(shape):
@@ -223,17 +232,15 @@ class Memory:
                 conditions += line.conditions
                 if check_bounds:
                     with code.at_entry():
-                        starts = code.intrinsic("usub.sat", self.count(access.storage, type_), tile.layout.width - 1)
+                        reach = abs(step) * (tile.layout.width - 1)
+                        starts = code.intrinsic("usub.sat", self.count(access.storage, type_), reach)
                     conditions.append(code.compare("ult", lowest, starts))
-            place = vector if self._lines.steps.of(offset) == 1 else tile.layout.vectors - 1 - vector
-            addresses.append(code.address(element, first, place * tile.layout.lanes))
+            place = vector if step > 0 else tile.layout.vectors - 1 - vector
+            addresses.append(code.address(element, first, place * tile.layout.lanes * abs(step)))
         return addresses, conditions
 
-    def _in_order(self, offset: Value, part: Reg) -> Reg:
-        """Turns the order of lanes into that of memory, or back."""
-        if self._lines.steps.of(offset) == 1:
-            return part
-        return self._code.shuffle(part, ramp("i32", part.lanes - 1, part.lanes, -1))
+    def _step(self, access: Access) -> int:
+        return self._lines.steps.of(access.args[0]) or 0
 
     def _private_parts(self, access: Access, type_: Type) -> list[Reg]:
         code = self._code

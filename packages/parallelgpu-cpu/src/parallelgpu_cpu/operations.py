@@ -22,10 +22,11 @@ def calls_libm(op: Op) -> bool:
 
 def divides_as_floats(op: Op) -> bool:
     """LLVM divides by a constant with a multiplication, but has none for vectors of 64 bits."""
-    if op.name not in ("quot", "rem"):
-        return False
-    divisor = op.args[1]
-    return not isinstance(divisor, Const) or (op.type.bits == 64 and abs(divisor.value).bit_count() > 1)
+    return op.name in ("quot", "rem") and (op.type.bits == 64 or not isinstance(op.args[1], Const))
+
+
+def is_slow(op: Op) -> bool:
+    return op.name in ("div", "sqrt", "quot", "rem") or calls_libm(op)
 
 
 def may_go_lane_by_lane(op: Op) -> bool:

@@ -1,19 +1,22 @@
-"""What is known about a kernel in one layout, and what it is likely to cost there."""
+"""What is known about a kernel when its lanes lie along one axis, whatever the size of the tile."""
 
+from collections import Counter
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value
+from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value, walk
 
+from .counting import count_of
 from .lines import Steps
 from .lowering import Lowered
-from .tile import Layout
+from .streams import find_streams
+from .target import Target
 from .uniformity import LANES, ROWS, Uniformity
 
 
-class Analysis:
-    """What holds for every layout with lanes along `axis`, whatever its size. An axis of None means no lanes."""
+class Plan:
+    """An axis of None means no lanes."""
 
-    def __init__(self, lowered: Lowered, axis: int | None, has_rows: bool) -> None:
+    def __init__(self, lowered: Lowered, target: Target, axis: int | None, has_rows: bool) -> None:
         self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
         whole = replace(self.kernel, body=self.prologue + self.kernel.body)
@@ -21,30 +24,26 @@ class Analysis:
         if axis and has_rows:
             shapes[whole.indices[axis - 1]] = ROWS
         self.uniformity = Uniformity(whole, shapes)
-        self.uneven = self.uniformity.uneven
         self.steps = Steps(whole, self.uniformity)
 
+        loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
+        counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
+        self.vectorisable = {each.loop: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
+        counts = [count for count in counts if not self.uniformity.shapes[count.test]]
+        self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
+        # These run in strips of passes, and do their housekeeping between strips.
+        self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
-class Plan:
-    def __init__(self, analysis: Analysis, layout: Layout) -> None:
-        self.kernel, self.prologue, self.speculative = analysis.kernel, analysis.prologue, analysis.speculative
-        self.fixed, self.uniformity, self.steps = analysis.fixed, analysis.uniformity, analysis.steps
-        self.layout = layout
-        self.fuel: dict[Loop | None, int] = {None: 4}  # for one pass of each loop, and for the rest of a tile
+        self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
+        self.sizes[loop] += len(body)
         for statement in body:
-            self.fuel[loop] += self.layout.vectors * self.layout.rows
-            if isinstance(statement, Loop):
-                self.fuel[statement] = 4
-                self._weigh(statement.body, statement)
-            elif isinstance(statement, NESTING) and not is_rare(statement):
-                self._weigh(statement.body, loop)
+            if isinstance(statement, NESTING) and not is_rare(statement):
+                self._weigh(statement.body, statement if isinstance(statement, Loop) else loop)
 
 
 def is_rare(statement: Statement) -> bool:
     """Whether this is a branch to a failure, or to a slow path."""
-    if not isinstance(statement, If):
-        return False
-    return statement.rare or statement.is_check
+    return isinstance(statement, If) and (statement.rare or statement.is_check)

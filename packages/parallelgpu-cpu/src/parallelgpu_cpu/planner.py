@@ -1,48 +1,77 @@
-"""Chooses how to lay a kernel's iterations out over the vector lanes."""
+"""Chooses how to lay a call's iterations out over the vector lanes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple, TypeAlias
 
-from parallelgpu.ir import Kernel
+from parallelgpu.ir import Kernel, Param
 
 from .costs import Costs
-from .lowering import lower
-from .plan import Analysis, Plan
+from .guesses import Guesses, Scalars
+from .lowering import Lowered, lower
+from .plan import Plan
+from .reshaping import telling_params
 from .target import Target
 from .tile import Layout
 
 _MOST_LANES = 256
-_WORTH_A_LARGER_TILE = 0.93  # which takes longer to compile
+_SMALL = 8  # a stride or a count up to this may become a constant
+_WORTH_CONSTANTS = 2048  # iterations
+_MOST_SETS_OF_CONSTANTS = 4
+_WIDE = 32  # an extent that leaves few lanes idle
+_DISLIKE_OF_CODE = 0.1  # doubling the code, and so the time to compile it, must gain 7%
+_GAIN_WORTH_COMPILING = 0.8
+_WAKING_CYCLES = 30_000
+_NEGLIGIBLE_CYCLES = 3000  # beside the cost of a call
+
+Constants: TypeAlias = tuple[tuple[Param, int], ...]
+
+
+class Choice(NamedTuple):
+    constants: Constants
+    layout: Layout
 
 
 class Planner:
-    def __init__(self, kernel: Kernel, target: Target) -> None:
-        self._lowered, self._target = lower(kernel, target), target
-        self._analysis = cache(self._analyse)
-        self._costs = cache(self._estimate)
+    def __init__(self, kernel: Kernel, target: Target, threads: int) -> None:
+        self._kernel, self._target, self._threads = kernel, target, threads
+        telling = telling_params(kernel)
+        self.telling = [position for position, param in enumerate(kernel.params) if param in telling]  # of the scalars
+        self._lowered, self._plan = cache(self._lower), cache(self._analyse)
+        self._chosen: list[Choice] = []
 
-    def choose(self, extents: Sequence[int]) -> Layout:
-        best, least = Layout(len(extents) - 1), math.inf
-        for layout in sorted(self.candidates(extents), key=lambda each: each.vectors * each.rows):
-            larger = layout.vectors * layout.rows > best.vectors * best.rows
-            if (cycles := self.cycles(layout, extents)) < least * (_WORTH_A_LARGER_TILE if larger else 1):
-                best, least = layout, cycles
-        return best
+    def kind_of(self, extents: Sequence[int], scalars: Scalars) -> Hashable:
+        """Equal for calls that one choice suits. It has few values."""
+        return (*map(int.bit_length, extents), *[scalars[at] if abs(scalars[at]) <= _SMALL else math.inf for at in self.telling])
 
-    def plan(self, layout: Layout) -> Plan:
-        return Plan(self._analysis(layout.axis if layout.lanes else None, layout.rows > 1), layout)
+    def choose(self, extents: Sequence[int], scalars: Scalars) -> Choice:
+        constants = self._constants(extents, scalars)
+        guesses, costs = Guesses(self._kernel, extents, scalars), dict[int, Costs]()
+        for axis in reversed(range(len(extents))):
+            costs[axis] = Costs(self._plan(constants, axis, axis > 0), self._target, guesses)
+            if extents[axis] >= _WIDE and not costs[axis].goes_lane_by_lane:
+                break
 
-    def cycles(self, layout: Layout, extents: Sequence[int]) -> float:
-        """For each iteration, counting the lanes that the edges of the space leave idle."""
-        sides = zip(extents, layout.sides(len(extents)), strict=True)
-        padding = math.prod(-(-extent // side) * side / extent for extent, side in sides)
-        return self._costs(layout.axis, layout.axis > 0).cycles(layout) * padding
+        def regret(layout: Layout) -> float:
+            cycles = self._cycles(costs[layout.axis], layout, extents)
+            if Choice(constants, layout) in self._chosen:
+                return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
+            return float(cycles * (costs[layout.axis].code_size(layout) / 40) ** _DISLIKE_OF_CODE)
 
-    def candidates(self, extents: Sequence[int]) -> Iterator[Layout]:
-        last = len(extents) - 1
-        yield Layout(last)
-        for axis in range(last, -1, -1):
+        choice = Choice(constants, min(self.layouts(extents, list(costs)), key=regret))
+        if choice not in self._chosen:
+            self._chosen.append(choice)
+        return choice
+
+    def plan(self, choice: Choice) -> Plan:
+        layout = choice.layout
+        return self._plan(choice.constants, layout.axis if layout.lanes else None, layout.rows > 1)
+
+    def layouts(self, extents: Sequence[int], axes: Sequence[int]) -> Iterator[Layout]:
+        """Every side is a power of two, so a layout fits all spaces of the same kind."""
+        yield Layout(axes[0])
+        for axis in axes:
             for lanes in (self._target.vector_bits // bits for bits in (64, 32, 16, 8)):
                 if extents[axis] < lanes:
                     yield Layout(axis, lanes, ragged=True)
@@ -53,8 +82,20 @@ class Planner:
                         if layout.width <= extents[axis] and rows <= extents[axis - 1] and layout.size <= _MOST_LANES:
                             yield layout
 
-    def _analyse(self, axis: int | None, has_rows: bool) -> Analysis:
-        return Analysis(self._lowered, axis, has_rows)
+    def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int]) -> float:
+        """For the launch, counting the lanes and the threads that stay idle."""
+        tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
+        each = costs.cycles(layout) * layout.size
+        return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
 
-    def _estimate(self, axis: int, has_rows: bool) -> Costs:
-        return Costs(self._analysis(axis, has_rows), self._target)
+    def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:
+        small = tuple((self._kernel.params[at], int(scalars[at])) for at in self.telling if abs(scalars[at]) <= _SMALL)
+        known = {choice.constants for choice in self._chosen}
+        worthwhile = math.prod(extents) >= _WORTH_CONSTANTS and len(known) < _MOST_SETS_OF_CONSTANTS
+        return small if small in known or worthwhile else ()
+
+    def _lower(self, constants: Constants, has_lanes: bool) -> Lowered:
+        return lower(self._kernel, self._target, dict(constants), has_lanes)
+
+    def _analyse(self, constants: Constants, axis: int | None, has_rows: bool) -> Plan:
+        return Plan(self._lowered(constants, axis is not None), self._target, axis, has_rows)

@@ -47,9 +47,8 @@ def can_replay() -> bool:
 
 @cache
 def _builtin_maker() -> Callable[[tuple[Any, ...]], Shortcut]:
-    code = jit.compiler(next(iter(host_targets().values()))).machine_code(replay.source())
-    launch = ctypes.cast(cast(Any, scheduler().launch), ctypes.c_void_p).value or 0
-    library: Any = jit.link(code, {"launch": launch}, ["replay"])
+    code = jit.compiler(next(iter(host_targets().values()))).machine_code(jit.Module(replay.source()))
+    library = jit.link(code, {"launch": ctypes.cast(scheduler().launch, ctypes.c_void_p).value or 0}, ["replay"])  # type: ignore[arg-type]
     library.detach()
     definition = _MethodDef(b"shortcut", library["replay"], _METH_FASTCALL, None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # a builtin reads it even as it is freed, at exit
@@ -59,10 +58,10 @@ def _builtin_maker() -> Callable[[tuple[Any, ...]], Shortcut]:
 
 
 class CpuRecorder:
-    """`heading` gives the words of a block that come before the extents, for a space of `rank` axes."""
+    """`heading` gives the words of a block that come before the extents, from the arguments at some positions."""
 
-    def __init__(self, heading: Callable[..., tuple[int, ...]], rank: int) -> None:
-        self._heading, self._rank = heading, rank
+    def __init__(self, heading: Callable[..., tuple[int, ...]], positions: Sequence[int]) -> None:
+        self._heading, self._positions = heading, positions
         self._words: list[int] = [0, 0]
         self._slots: dict[int, Slot] = {}
         self._kept: list[Any] = []
@@ -105,7 +104,8 @@ class CpuRecorder:
         return cast(int, cast(Any, memory).address)
 
     def launch(self, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
-        [record] = self._append("launch", [*self.recall(self._heading, arguments[: self._rank], 2), *arguments])
+        heading = self.recall(self._heading, [arguments[position] for position in self._positions], 2)
+        [record] = self._append("launch", [*heading, *arguments])
         self._append("call_unless_none", [self.constant(partial(_report, fail)), record, *extras])
 
     def finish(self, declines_on: tuple[type[Exception], ...]) -> Shortcut:

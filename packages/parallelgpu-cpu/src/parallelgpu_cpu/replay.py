@@ -250,9 +250,8 @@ class _Interpreter:
             self._give(position, value)
         with code.counting(rank) as axis:
             for first, name in enumerate(("shape", "strides"), 4):
-                self._give(
-                    code.binary("add", code.binary("shl", axis, 1), first), self._get(self._field(array, name), axis)
-                )
+                position = code.binary("add", code.binary("shl", axis, 1), first)
+                self._give(position, self._get(self._field(array, name), axis))
 
     def _recall(self) -> None:
         """Of a function, a list that keeps its last answer, a subject, and a key that starts with a word that is not 0.

@@ -21,7 +21,8 @@ _SERVICES = ("parallelgpu_claim", "parallelgpu_report", "parallelgpu_tick")
 
 class Scheduler:
     def __init__(self, target: Target) -> None:
-        code = jit.compiler(target).machine_code(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8"))
+        text = Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")
+        code = jit.compiler(target).machine_code(jit.Module(text))
         self._library = jit.link(code, {}, ["launch", "threads", "main_thread", "pool", *_SERVICES])
         self._library.detach()  # workers run this code until the process ends
         self.services = {name: self._library[name] for name in _SERVICES}

@@ -32,8 +32,8 @@ class Region(NamedTuple):
 class Program(Protocol):
     """It may also have `recorder()`, as the module `shortcuts` describes.
 
-    One that leaves some compiling until it sees a space should have `prepare(extents)`, which does that and tells
-    whether there was any. Profiles then count it as compiling.
+    One that leaves some compiling until it sees a call should have `prepare(extents, scalars)`, which does that and
+    tells whether there was any. Profiles then count it as compiling.
     """
 
     def launch(

@@ -83,7 +83,7 @@ class Engine:
         launch = loop.prepare(axes, extents, bindings)
         variant, program = launch[0], launch[0].program
         variant.calls += 1
-        if (hasattr(program, "prepare") and program.prepare(launch[2])) or variant.calls == 1:
+        if (hasattr(program, "prepare") and program.prepare(*launch[2:4])) or variant.calls == 1:
             self.observers.tell(stopwatch.compiled(body))
         if not watched:
             loop.run(body, axes, bindings, launch, program, traffic)

@@ -1,0 +1,104 @@
+"""Recognises loops that count up by one, and sums of multiples of integers."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import TypeAlias
+
+from parallelgpu.ir import Access, Atomic, Block, Const, Fail, If, Jump, Load, Loop, Op, Statement, Store, Value, walk
+
+Terms: TypeAlias = dict[Value | None, int]  # the factor of each value, and under None the constant
+_DEEPEST_SUM = 8
+_TOTALLING = ("add", "sub", "min", "max", "and", "or", "xor", "select", "lt", "le")
+
+
+def never_wraps(op: Op) -> bool:
+    source = op.args[0].type
+    widens = op.name == "cast" and op.type.low <= source.low and source.high <= op.type.high
+    return op.exact or op.type.bits == 64 or widens
+
+
+def terms_of(*multiples: tuple[Value, int]) -> Terms:
+    """A sum, modulo 2**64, in terms of values that are not sums themselves."""
+    terms: Terms = defaultdict(int)
+    pending = [(value, factor, 0) for value, factor in multiples]
+    while pending:
+        value, factor, depth = pending.pop()
+        if isinstance(value, Const):
+            terms[None] += factor * value.value
+        elif isinstance(value, Op) and depth < _DEEPEST_SUM and (weights := _weights(value)):
+            pending += [(arg, factor * weight, depth + 1) for arg, weight in zip(value.args, weights, strict=False)]
+        else:
+            terms[value] += factor
+    return {value: factor for value, factor in terms.items() if factor}
+
+
+def _weights(op: Op) -> tuple[int, ...]:
+    if op.type.kind not in "iu" or op.args[0].type.kind not in "iu" or not never_wraps(op):
+        return ()
+    if op.name == "mul" and isinstance(op.args[1], Const):
+        return (op.args[1].value,)
+    return {"add": (1, 1), "sub": (1, -1), "cast": (1,)}.get(op.name, ())
+
+
+class Count:
+    """A loop that starts by leaving if its counter has reached an end, as one over a `range` does."""
+
+    def __init__(self, loop: Loop, test: Op, leave: If) -> None:
+        self.loop, self.test, self.exit, self.rest = loop, test, leave.body, loop.body[2:]
+        self.end, self.counter = test.args
+        self.first = loop.args[loop.params.index(self.counter)]
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return list(walk(self.rest))
+
+    @cached_property
+    def is_innermost(self) -> bool:
+        return not any(isinstance(each, Loop) for each in self.statements)
+
+    @cached_property
+    def runs_to_its_end(self) -> bool:
+        """Unless it fails."""
+        blocks = {each for each in self.statements if isinstance(each, Block)}
+        return all(each.target in blocks for each in self.statements if isinstance(each, Jump))
+
+    @cached_property
+    def changing(self) -> set[Value]:
+        params = [param for each in (self.loop, *self.statements) if isinstance(each, Block | Loop) for param in each.params]
+        return {*params, *(each for each in self.statements if isinstance(each, Value))}
+
+    def advance(self, access: Access) -> tuple[int, Terms] | None:
+        """The counter's factor in an offset, and the rest of it, if that is the same in every pass."""
+        terms = terms_of((access.args[0], 1))
+        factor = terms.pop(self.counter, 0)
+        return (factor, terms) if self.changing.isdisjoint(terms) else None
+
+    def widest_element(self, fast_math: bool) -> int | None:
+        """Its bits, if LLVM can run several passes at once: they walk along arrays, and only share totals."""
+        totals = [param for param in self.loop.params if param is not self.counter]
+        if not self.runs_to_its_end or (not fast_math and any(each.type.kind == "f" for each in totals)):
+            return None
+        bits = max((each.type.bits for each in totals), default=8)
+        for each in self.statements:
+            if isinstance(each, Atomic | Fail) or (isinstance(each, If) and each.rare):
+                return None
+            if isinstance(each, Load | Store):
+                factor, _ = self.advance(each) or (None, None)
+                if factor not in (1, -1) and (factor != 0 or isinstance(each, Store)):
+                    return None
+            if isinstance(each, Op) and each.name not in _TOTALLING and any(arg in totals for arg in each.args):
+                return None
+            bits = max(bits, each.type.bits if isinstance(each, Value) else 0)
+        return bits
+
+
+def count_of(loop: Loop) -> Count | None:
+    match loop.body:
+        case [Op(name="le", args=(end, counter)) as test, If(body=[*ops, Jump()]) as leave, *_, repeat]:
+            if not all(isinstance(op, Op) for op in ops) or any(test in each.args for each in leave.body):
+                return None
+            if leave.args == (test,) and counter in loop.params and counter.type.kind == "i" and end not in loop.params:
+                match repeat.args[loop.params.index(counter)]:
+                    case Op(name="add", args=(previous, Const(value=1))) if previous is counter:
+                        return Count(loop, test, leave)
+    return None

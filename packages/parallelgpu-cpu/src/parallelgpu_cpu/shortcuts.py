@@ -1,0 +1,39 @@
+"""In scalar code, one comparison tells that an index neither counts from the end nor is out of range."""
+
+from parallelgpu.ir import Block, Body, Const, If, Op, Rewriter, Value
+
+
+class IndexShortcuts(Rewriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._replaced: list[tuple[Value, Value]] = []
+
+    def body(self, body: Body) -> None:
+        mark = len(self._replaced)
+        super().body(body)
+        while len(self._replaced) > mark:  # what replaced it is visible no further
+            position, original = self._replaced.pop()
+            self.values[position] = original
+
+    def branch(self, branch: If, condition: Value) -> None:
+        match branch.args[0]:
+            case Op(name="le", args=(length, Op(name="cast", args=(Op(name="select") as position,)))) if (
+                branch.is_check and length.type.kind == "u" and length.type.bits == position.type.bits
+            ):
+                match position.args:
+                    case (Op(name="lt", args=(tested, Const(value=0))), _, index) if tested is index:
+                        return self._take_shortcut(branch, condition, position, length)
+        return super().branch(branch, condition)
+
+    def _take_shortcut(self, check: If, condition: Value, position: Op, length: Value) -> None:
+        build, end = self.build, Block([Value(position.type)])
+        index, length, wrapped = (self.values.get(each, each) for each in (position.args[2], length, position))
+        unusual = build.op("le", build.op("min", length, position.type.high), build.cast(index, length.type))
+        with build.nest(end):
+            with build.nest(If((unusual,), rare=True)):
+                super().branch(check, condition)
+                if build.reachable:
+                    build.jump(end, [wrapped])
+            build.jump(end, [index])
+        self._replaced.append((position, wrapped))
+        self.values[position] = end.params[0]

@@ -1,0 +1,161 @@
+"""A loop that walks along a different row in each lane would gather and scatter in every pass.
+
+Instead, a strip of passes works on a buffer, which is a square of those rows transposed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from parallelgpu.ir import I64, Access, Atomic, Load, Storage, Store, Type, Value
+
+from .assembly import Function, Reg, constant, indices, vector_type, word
+from .counting import Count, Terms
+from .lines import Steps
+from .memory import Memory
+from .target import Target
+from .tile import Tile, stored
+
+_LONGEST_STRIP = 16
+
+
+@dataclass(eq=False)
+class Stream:
+    """Accesses at one offset, which is the loop's counter plus `base`."""
+
+    accesses: list[Access]
+    type: Type
+    base: Terms
+
+    @property
+    def is_read(self) -> bool:
+        return isinstance(self.accesses[0], Load)
+
+    @property
+    def is_written(self) -> bool:
+        return any(isinstance(each, Store) for each in self.accesses)
+
+
+def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
+    places: defaultdict[Storage, defaultdict[tuple[Value, Type], list[Access]]] = defaultdict(lambda: defaultdict(list))
+    for each in count.statements:
+        if isinstance(each, Access) and each.storage.space == "global":
+            places[each.storage][each.args[0], each.args[1].type if isinstance(each, Store) else each.type].append(each)
+    streams = []
+    for groups in places.values():
+        writes = [each for accesses in groups.values() for each in accesses if not isinstance(each, Load)]
+        # A strip's elements are all written back, so every pass must set its own.
+        in_every_pass = count.runs_to_its_end and all(each in count.rest for each in writes)
+        if writes and (len(groups) > 1 or not in_every_pass or any(isinstance(each, Atomic) for each in writes)):
+            continue
+        for (offset, type_), accesses in groups.items():
+            factor, base = count.advance(accesses[0]) or (0, {})
+            if factor == 1 and not steps.is_dense(offset) and (not writes or target.masks(type_)):
+                streams.append(Stream(accesses, type_, base))
+    return streams
+
+
+def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
+    return min(lanes, _LONGEST_STRIP, *(target.vector_bits // 8 // each.type.size for each in streams))
+
+
+class StreamBuffer:
+    """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next."""
+
+    def __init__(self, stream: Stream, tile: Tile, memory: Memory, side: int) -> None:
+        self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
+        code, storage, offset = tile.code, stream.accesses[0].storage, stream.accesses[0].args[0]
+        self.shape = tile.full if stream.is_written else tile.shapes[offset]
+        self._size, self._element = tile.layout.lanes * len(tile.cells(self.shape)), stored(stream.type)
+        self._start = memory.spans[storage].start
+        self._safe_start, self._last = memory.limits(storage, stream.type)
+        self._buffer = code.reserve(f"[{self._size} x {vector_type(self._element, side)}]", aligned=True)
+        self._bases, self._offsets = self._add_up(stream.base), code.reserve(f"[{self._size} x i64]", aligned=True)
+
+    def addresses(self, number: Reg) -> list[Reg]:
+        """Of each part, for a pass of the strip."""
+        code, lanes = self._code, self._tile.layout.lanes
+        first = code.address(self._element, self._buffer, code.binary("mul", number, self._size))
+        return [code.address(self._element, first, place) for place in range(0, self._size, lanes)]
+
+    def begin(self, counter: Reg) -> None:
+        """Fills the buffer for the strip that starts at a counter."""
+        tile, code, lanes = self._tile, self._code, self._tile.layout.lanes
+        offsets = [code.binary("add", base, code.splat(counter, lanes)) for base in self._bases]
+        if self.shape == tile.full:
+            offsets = tile.blend(offsets, [constant("i64", 0, lanes)] * len(offsets))
+        for place, part in enumerate(offsets):
+            code.store(code.address("i64", self._offsets, place * lanes), part)
+        if not self._stream.is_read:
+            return
+        starts = code.splat(code.intrinsic("usub.sat", self._last, self._side - 2), lanes)
+        beyond = [tile.operations.to_flags(code.compare("uge", part, starts)) for part in offsets]
+        near_the_end, after = code.label("edge"), code.label("filled")
+        code.require(code.binary("xor", tile.any(beyond), -1), near_the_end, expect=True)
+        with self._squares() as (_, rows, columns):
+            transposed = transpose(code, [code.load(self._element, self._side, at) for at in rows])
+            for at, column in zip(columns, transposed, strict=True):
+                code.store(at, column)
+        code.goto(after)
+        code.start(near_the_end)
+        self._fill_one_by_one()
+        code.enter(after)
+
+    def end(self, passes: Reg) -> None:
+        """Writes back what the lanes that are still active have stored."""
+        if not self._stream.is_written:
+            return
+        code, side, active = self._code, self._side, self._tile.active_set()
+        done = code.resize(code.binary("sub", code.binary("shl", word(1), passes), 1), f"i{side}")
+        with self._squares() as (lane, rows, columns):
+            lanes = code.resize(code.binary("lshr", active, code.resize(lane, active.element)), "i64")
+            transposed = transpose(code, [code.load(self._element, side, at) for at in columns])
+            for number, (at, row) in enumerate(zip(rows, transposed, strict=True)):
+                bits = code.select(code.compare("ne", code.binary("and", lanes, 1 << number), 0), done, 0)
+                mask = code.define("i1", side, f"bitcast {bits} to <{side} x i1>")
+                code.do(f"call void @llvm.masked.store({row}, {at}, {mask})")
+
+    @contextmanager
+    def _squares(self) -> Iterator[tuple[Reg, list[Reg], list[Reg]]]:
+        """Gives each square's first lane, and the addresses of its rows in the storage, and of its columns in the buffer."""
+        code, side = self._code, self._side
+        with code.counting(word(self._size // side)) as square:
+            lane = code.binary("mul", square, side)
+            offsets, corner = code.address("i64", self._offsets, lane), code.address(self._element, self._buffer, lane)
+            rows = [code.load("i64", 0, code.address("i64", offsets, row)) for row in range(side)]
+            yield (
+                lane,
+                [code.address(self._element, self._start, row) for row in rows],
+                [code.address(self._element, corner, column * self._size) for column in range(side)],
+            )
+
+    def _fill_one_by_one(self) -> None:
+        code = self._code
+        with code.counting(word(self._size * self._side)) as place:
+            first = code.load("i64", 0, code.address("i64", self._offsets, code.binary("urem", place, self._size)))
+            offset = code.intrinsic("umin", code.binary("add", first, code.binary("udiv", place, self._size)), self._last)
+            value = code.load(self._element, 0, code.address(self._element, self._safe_start, offset))
+            code.store(code.address(self._element, self._buffer, place), value)
+
+    def _add_up(self, terms: Terms) -> list[Reg]:
+        tile, code = self._tile, self._code
+        totals = tile.filled(I64, I64.wrap(terms.get(None, 0)), self.shape)
+        for value, factor in terms.items():
+            if value:
+                parts = [code.resize(part, "i64", value.type.kind == "i") for part in tile.get(value, self.shape)]
+                totals = tile.combine("add", totals, [code.binary("mul", part, I64.wrap(factor)) for part in parts])
+        return totals
+
+
+def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
+    """Swaps the off-diagonal quarters of ever smaller squares."""
+    side = distance = len(rows)
+    while distance := distance // 2:
+        upper = indices([side + k - distance if k & distance else k for k in range(side)])
+        lower = indices([side + k if k & distance else k + distance for k in range(side)])
+        rows = [
+            code.shuffle(rows[k - distance], lower, rows[k]) if k & distance else code.shuffle(rows[k], upper, rows[k + distance])
+            for k in range(side)
+        ]
+    return rows
