@@ -54,7 +54,8 @@ class Costs:
     def cycles(self, layout: Layout) -> float:
         if not layout.lanes:
             return sum(
-                each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes for each in self._passes
+                each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes
+                for each in self._passes
             )
         return sum(each.count * self._cycles(each, layout) for each in self._passes) / layout.size
 
@@ -81,7 +82,9 @@ class Costs:
     def _find_needed(self) -> set[Value]:
         """What the usual path computes in every lane. Most offsets and failure records are not."""
         body, needed = self._plan.kernel.body, set[Value]()
-        rare = {each for branch in walk(body) if isinstance(branch, If) and is_rare(branch) for each in walk(branch.body)}
+        rare = {
+            each for branch in walk(body) if isinstance(branch, If) and is_rare(branch) for each in walk(branch.body)
+        }
         for each in reversed(list(walk(body))):
             if isinstance(each, Access) and (each in self._streamed or each.args[0] in self._plan.steps.wanted):
                 needed.update(each.args[1:])

@@ -64,7 +64,9 @@ class Count:
 
     @cached_property
     def changing(self) -> set[Value]:
-        params = [param for each in (self.loop, *self.statements) if isinstance(each, Block | Loop) for param in each.params]
+        params = [
+            param for each in (self.loop, *self.statements) if isinstance(each, Block | Loop) for param in each.params
+        ]
         return {*params, *(each for each in self.statements if isinstance(each, Value))}
 
     def advance(self, access: Access) -> tuple[int, Terms] | None:

@@ -64,7 +64,9 @@ class CpuProgram:
         spans: list[int] = []
         for memory, start, size in regions:
             spans += (start + memory.address if memory else start, size)  # type: ignore[attr-defined]
-        record = self._launch(self._pack(self._entry(extents, scalars), self._record_length, *extents, *scalars, *spans))
+        record = self._launch(
+            self._pack(self._entry(extents, scalars), self._record_length, *extents, *scalars, *spans)
+        )
         return record and memoryview(record).cast("Q").tolist()
 
     def prepare(self, extents: Sequence[int], scalars: Sequence[int | float]) -> bool:

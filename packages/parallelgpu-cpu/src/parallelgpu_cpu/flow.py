@@ -50,7 +50,9 @@ class Flow:
         )
         self._code, self._uniformity = tile.code, plan.uniformity
         self._exits: dict[Block, _Exit] = {}
-        self._held: dict[Value, list[Value]] = {}  # in a list of its own, what a block's parameter already has in all the active lanes
+        self._held: dict[
+            Value, list[Value]
+        ] = {}  # in a list of its own, what a block's parameter already has in all the active lanes
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""

@@ -15,7 +15,9 @@ class WideIntegers(Rewriter):
                     return _high_half(build, *args)
                 case "quot" | "rem", (_, Const(value=divisor)) if divisor > 1:
                     quotient = _quotient(build, args[0], divisor)
-                    return quotient if op.name == "quot" else build.op("sub", args[0], build.op("mul", quotient, divisor))
+                    return (
+                        quotient if op.name == "quot" else build.op("sub", args[0], build.op("mul", quotient, divisor))
+                    )
                 case "ne", (Op(name="shr", args=(Op(name="mul") as low, Const(value=63))), Op(name="mulhi") as high):
                     if low.args == high.args and high.type is I64:
                         return self._product_overflows(self.args(high), args)
@@ -39,7 +41,9 @@ def _high_half(build: Builder, a: Value, b: Value) -> Value:
     ]
     first = op("add", op("mul", a_high, b_low), op("shr", op("mul", a_low, b_low), 32))
     second = op("add", op("mul", a_low, b_high), op("and", first, _HALF))
-    high = build.cast(op("add", op("mul", a_high, b_high), op("add", op("shr", first, 32), op("shr", second, 32))), type_)
+    high = build.cast(
+        op("add", op("mul", a_high, b_high), op("add", op("shr", first, 32), op("shr", second, 32))), type_
+    )
     if type_.kind == "u":
         return high
     return op("sub", high, op("add", op("and", op("shr", a, 63), b), op("and", op("shr", b, 63), a)))

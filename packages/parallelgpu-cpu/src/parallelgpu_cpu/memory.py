@@ -53,7 +53,11 @@ class Memory:
             self._store_private(store)
         elif not tile.shapes[offset] | tile.shapes[value]:
             self._store_scalar(store)
-        elif (step := self._lines.steps.of(offset)) and self._lines.steps.is_dense(offset) and (abs(step) == 1 or tile.target.masks(value.type)):
+        elif (
+            (step := self._lines.steps.of(offset))
+            and self._lines.steps.is_dense(offset)
+            and (abs(step) == 1 or tile.target.masks(value.type))
+        ):
             self._store_along_line(store)
         else:
             self._scatter(store)
@@ -117,7 +121,9 @@ class Memory:
             vector, parts = vector_type(element, lanes), []
             for address, bits in zip(addresses, tile.active_bits(), strict=True):
                 operands = f"{address}, {in_order(code, bits, step)}, {vector} zeroinitializer"
-                parts.append(in_order(code, code.define(element, lanes, f"call {vector} @llvm.masked.load({operands})"), step))
+                parts.append(
+                    in_order(code, code.define(element, lanes, f"call {vector} @llvm.masked.load({operands})"), step)
+                )
             return parts
 
         if not conditions:
@@ -160,7 +166,10 @@ class Memory:
     def _load_private(self, load: Load) -> list[Reg]:
         tile, code, offset = self._tile, self._code, load.args[0]
         if not tile.shapes[offset]:
-            return [code.load(stored(load.type), tile.layout.lanes, at, self.spans[load.storage].alias_class) for at in self._private_parts(load, load.type)]
+            return [
+                code.load(stored(load.type), tile.layout.lanes, at, self.spans[load.storage].alias_class)
+                for at in self._private_parts(load, load.type)
+            ]
         lanes, offsets = tile.layout.lanes, []
         for number, part in enumerate(tile.get(offset, tile.full)):
             scaled = code.binary("mul", code.resize(part, "i32"), tile.layout.size)

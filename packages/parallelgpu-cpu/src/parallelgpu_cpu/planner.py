@@ -43,7 +43,10 @@ class Planner:
 
     def kind_of(self, extents: Sequence[int], scalars: Scalars) -> Hashable:
         """Equal for calls that one choice suits. It has few values."""
-        return (*map(int.bit_length, extents), *[scalars[at] if abs(scalars[at]) <= _SMALL else math.inf for at in self.telling])
+        return (
+            *map(int.bit_length, extents),
+            *[scalars[at] if abs(scalars[at]) <= _SMALL else math.inf for at in self.telling],
+        )
 
     def choose(self, extents: Sequence[int], scalars: Scalars) -> Choice:
         constants = self._constants(extents, scalars)

@@ -134,7 +134,9 @@ class StreamBuffer:
         code = self._code
         with code.counting(word(self._size * self._side)) as place:
             first = code.load("i64", 0, code.address("i64", self._offsets, code.binary("urem", place, self._size)))
-            offset = code.intrinsic("umin", code.binary("add", first, code.binary("udiv", place, self._size)), self._last)
+            offset = code.intrinsic(
+                "umin", code.binary("add", first, code.binary("udiv", place, self._size)), self._last
+            )
             value = code.load(self._element, 0, code.address(self._element, self._safe_start, offset))
             code.store(code.address(self._element, self._buffer, place), value)
 
@@ -155,7 +157,9 @@ def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
         upper = indices([side + k - distance if k & distance else k for k in range(side)])
         lower = indices([side + k if k & distance else k + distance for k in range(side)])
         rows = [
-            code.shuffle(rows[k - distance], lower, rows[k]) if k & distance else code.shuffle(rows[k], upper, rows[k + distance])
+            code.shuffle(rows[k - distance], lower, rows[k])
+            if k & distance
+            else code.shuffle(rows[k], upper, rows[k + distance])
             for k in range(side)
         ]
     return rows
