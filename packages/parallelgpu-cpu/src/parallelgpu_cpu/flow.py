@@ -97,7 +97,7 @@ class Flow:
                     self._code.goto(resume)
 
     def _harmless_when_empty(self, body: Body) -> bool:
-        """Whether a few cheap operations lead to a statement that tests the mask itself, or has no effect without it."""
+        """Whether cheap operations lead to a statement that tests the mask itself, or has no effect without it."""
         for statement in body[:_CHEAPER_THAN_A_BRANCH]:
             match statement:
                 case Jump():

@@ -48,7 +48,8 @@ def can_replay() -> bool:
 @cache
 def _builtin_maker() -> Callable[[tuple[Any, ...]], Shortcut]:
     code = jit.compiler(next(iter(host_targets().values()))).machine_code(jit.Module(replay.source()))
-    library = jit.link(code, {"launch": ctypes.cast(scheduler().launch, ctypes.c_void_p).value or 0}, ["replay"])  # type: ignore[arg-type]
+    launch = ctypes.cast(cast(Any, scheduler().launch), ctypes.c_void_p).value or 0
+    library: Any = jit.link(code, {"launch": launch}, ["replay"])
     library.detach()
     definition = _MethodDef(b"shortcut", library["replay"], _METH_FASTCALL, None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # a builtin reads it even as it is freed, at exit

@@ -118,7 +118,7 @@ class StreamBuffer:
 
     @contextmanager
     def _squares(self) -> Iterator[tuple[Reg, list[Reg], list[Reg]]]:
-        """Gives each square's first lane, and the addresses of its rows in the storage, and of its columns in the buffer."""
+        """Gives each square's first lane, its rows' addresses in the storage and its columns' in the buffer."""
         code, side = self._code, self._side
         with code.counting(word(self._size // side)) as square:
             lane = code.binary("mul", square, side)
