@@ -124,13 +124,14 @@ class Loop:
     ) -> None:
         """`program` is the variant's, or a stand-in that watches it."""
         variant, values, extents, scalars, regions = launch
+        outputs = [bindings[1][position] for position in self.written]
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
-            record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, traffic)
+            record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, outputs, traffic)
         elif variant.at_risk:
             footprints = variant.specialised.footprints(values)
             at_risk = [(regions[at], footprints[at]) for at in variant.at_risk if regions[at].memory is None]
-            record = variant.rollback.launch(program, extents, scalars, regions, at_risk, traffic)
+            record = variant.rollback.launch(program, extents, scalars, regions, at_risk, outputs, traffic)
         else:
             record = program.launch(extents, scalars, regions)
         if record:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..backend import Device, Program, Region
+from ..data.arrays import Place
 from ..ir import Kernel
 from ..passes.rehearsal import Rehearsal, rehearsal_of
+from .gaps import copy_elements, gapped_views
 from .tracing import deep_stack
 from .transfers import Footprint, Traffic, host_bytes
 
@@ -45,6 +47,7 @@ class Rollback:
         scalars: Sequence[int | float],
         regions: Sequence[Region],
         at_risk: Sequence[tuple[Region, Footprint]],
+        outputs: Sequence[Place],
         traffic: Traffic,
     ) -> Sequence[int] | None:
         views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in at_risk]
@@ -55,5 +58,5 @@ class Rollback:
         traffic.saved += size
         if record := program.launch(extents, scalars, regions):
             for view, copy in zip(views, copies, strict=True):
-                view[:] = copy
+                copy_elements(view, copy, gapped_views(view, outputs))
         return record

@@ -1,4 +1,4 @@
-"""Launches a program so that host data is either wholly updated or wholly as it was."""
+"""Launches a program on copies of host data, which is then either wholly updated or wholly as it was."""
 
 import ctypes
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backend import Device, Memory, Program, Region
+from ..data.arrays import Place
+from .gaps import copy_elements, gapped_views
 
 _ALIGNMENT = 256  # a copy keeps its address modulo this
 Footprint = tuple[int, int, int, int, int]  # as in passes.footprints
@@ -40,6 +42,7 @@ def launch_on_copies(
     scalars: Sequence[int | float],
     regions: Sequence[Region],
     footprints: Sequence[Footprint],
+    outputs: Sequence[Place],
     traffic: Traffic,
 ) -> Sequence[int] | None:
     """Uploads what the kernel may touch, and downloads what it may have written only if it succeeded."""
@@ -61,7 +64,11 @@ def launch_on_copies(
             placed.append(region)
         record = program.launch(extents, scalars, placed)
         for memory, offset, written in () if record else downloads:
-            memory.read(offset, written)
+            if views := gapped_views(written, outputs):
+                memory.read(offset, staged := np.empty_like(written))
+                copy_elements(written, staged, views)
+            else:
+                memory.read(offset, written)
             traffic.downloaded += len(written)
         return record
     finally:
