@@ -27,6 +27,7 @@ def pytest_configure(config):
     if name not in BACKENDS:
         raise pytest.UsageError(f"unknown back end {name!r}: choose from {', '.join(BACKENDS)}")
     os.environ["PARALLELGPU_VERIFY"] = "1"
+    os.environ.setdefault("PARALLELGPU_CACHE", str(config.rootpath / ".pytest_cache" / "machine-code"))
     config.stash[BACKEND_NAME] = name if name == "cpu" else importlib.import_module("devices.setup").prepare(name)
 
 

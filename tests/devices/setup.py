@@ -21,6 +21,7 @@ def prepare(name: str) -> str:
     if name != "cudasim":
         return name
     library = build_stand_in()
+    os.environ["PARALLELGPU_CACHE"] = str(library.parent / "machine-code")  # each cubin needs its build for the host
     ctypes.CDLL(str(library))  # the bindings take the libcuda that is loaded already
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(library.parent), os.getenv("LD_LIBRARY_PATH")]))
     return "cuda"

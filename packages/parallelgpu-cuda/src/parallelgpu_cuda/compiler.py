@@ -3,6 +3,7 @@
 from cuda.bindings import nvrtc
 
 from parallelgpu import CompileError
+from parallelgpu.backend import cached_code
 
 _EXACT = [b"--fmad=false", b"--prec-div=true", b"--prec-sqrt=true", b"--ftz=false"]
 _FAST = [b"--fmad=true", b"--prec-div=false", b"--prec-sqrt=false"]  # --use_fast_math would spoil pow(-2.0, 3.0)
@@ -22,6 +23,10 @@ def architecture_for(major: int, minor: int) -> int | None:
 def compile_cubin(text: str, architecture: int, fast_math: bool) -> bytes:
     """Machine code, since a driver refuses the PTX of an NVRTC that is newer than itself."""
     options = [b"--gpu-architecture=sm_%d" % architecture, b"--std=c++17", *(_FAST if fast_math else _EXACT)]
+    return cached_code(["NVRTC", str(nvrtc.nvrtcVersion()[1:]), str(options), text], lambda: _compile(text, options))
+
+
+def _compile(text: str, options: list[bytes]) -> bytes:
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"loop.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)

@@ -15,6 +15,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from parallelgpu import CapacityError, CompileError, GpuError, ir
+from parallelgpu.backend import cached_code
 from parallelgpu.backend.c_family import DriverGuard, Grid, Limits, Pointer, Run, Source, Window
 
 from .dialect import OPENCL
@@ -57,10 +58,26 @@ _calls = _Calls()
 def _build(context: cl.Context, text: str, options: list[str]) -> cl._cl._Program:
     """pyopencl's own `Program` would warn of every line in a good build's log, and keep a cache without bounds."""
     (device,) = context.devices
-    program = cl._cl._Program(context, text)
-    standard = "-cl-std=CL2.0" if major_version(device) == 2 else "-cl-std=CL3.0"
+    flags = " ".join(["-cl-std=CL2.0" if major_version(device) == 2 else "-cl-std=CL3.0", "-w", *options])
+    built: list[cl._cl._Program] = []
+
+    def from_source() -> bytes:
+        built.append(_finish(cl._cl._Program(context, text), device, flags))
+        return bytes(built[0].get_info(cl.program_info.BINARIES)[0])
+
+    identity = device.platform.name, device.platform.version, device.name, device.version, device.driver_version
+    binary = cached_code([*identity, flags, text], from_source)
+    if not built:
+        try:
+            return _finish(cl._cl._Program(context, [device], [binary]), device, flags)
+        except (cl.Error, CompileError):  # a driver may refuse its own binaries
+            from_source()
+    return built[0]
+
+
+def _finish(program: cl._cl._Program, device: cl.Device, flags: str) -> cl._cl._Program:
     try:
-        program._build(options=" ".join([standard, "-w", *options]).encode(), devices=[device])
+        program._build(options=flags.encode(), devices=[device])
     except cl.Error as error:
         if error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
             raise
