@@ -164,8 +164,11 @@ class Plain:
         self._each(body, points(space[0] if len(space) == 1 else range(*space)))
         return None
 
-    def for_each(self, items, body):
+    def for_each(self, items, body=None):
+        if body is None:
+            return lambda body: self.for_each(items, body) or body
         self._each(body, zip(items, strict=True))
+        return None
 
     def map(self, fn, *arrays, out=None):
         together = np.broadcast(*arrays)

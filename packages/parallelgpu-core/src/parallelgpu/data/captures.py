@@ -17,7 +17,7 @@ from ..frontend.ranges import Range
 from ..frontend.rules import Rule, rule_for
 from ..frontend.sources import FITS_A_WORD, Source
 from ..frontend.values import UNBOUND, Bound, Function, HostCell, Mapping, Static, Tuple, Val
-from .arrays import RecordArray, capture_array, is_plain
+from .arrays import Array, RecordArray, capture_array, is_plain
 from .composites import MAX_ITEMS, Complexes, PooledTuple, Tuples
 from .dlpack import capture_foreign
 from .heap import Heap
@@ -138,11 +138,15 @@ def _partial(c: Compiler, source: Source) -> Val:
     return Bound(c.capture(sources.read("{}.func", source)), args.items, Mapping(names, named))
 
 
+def _record_array(c: Compiler, source: Source) -> Array:
+    plain = capture_array(c, source)
+    return RecordArray(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init})
+
+
 def _array(c: Compiler, source: Source) -> Val:
     cls = type(c.sources[source])
     if cls is np.recarray:
-        plain = capture_array(c, source)
-        return RecordArray(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init})
+        return _record_array(c, source)
     if not is_plain(cls):
         unsupported(
             f"use `{source.label}`, a {cls.__name__}, which is not indexed like a plain array",
@@ -165,7 +169,8 @@ def sort_instances(packing: Packing, column: Column, slots: Sequence[int], value
 
 def _structured_scalar(c: Compiler, source: Source) -> Val:
     """It is a view, and so is an array made of it."""
-    return capture_array(c, c.sources.read("{}[...]", source)).load(c)
+    capture = _record_array if isinstance(c.sources[source], np.record) else capture_array
+    return capture(c, c.sources.read("{}({})", np.asarray, source)).load(c)
 
 
 def _table(c: Compiler, source: Source) -> Val:

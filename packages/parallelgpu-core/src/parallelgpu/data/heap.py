@@ -39,6 +39,7 @@ class Heap:
         self._encodings: dict[Column, Encoding] = {}
         self._assumed: dict[Call, None] = {}
         self._tables: dict[Call, tuple[ir.Storage, Call]] = {}
+        self._wholes: dict[Column, ir.Storage] = {}
         self._loaded: dict[Val, tuple[Column, ir.Value]] = {}
         self.origins: dict[Val, Source] = {}  # of the members that are captured by name
         self.is_stale = False  # some code relies on what has since proved false
@@ -116,10 +117,6 @@ class Heap:
             handle = c.build.cast(op("shr", tags, encoding.tag_bits), ir.I64)
         if "numbers" in encoding.types:
             word = self._load_plane(column, "numbers", slot)
-        if "wide" in encoding.types and not self.assume(_is_unwritten, column):
-            is_broken = op("ne", op("sub", word, op("trunc", word)), 0)
-            for position in [position for position, kind in enumerate(kinds) if encoding.is_int_in_float(kind)]:
-                tag = op("select", op("and", op("eq", tag, position), is_broken), encoding.float_tag, tag)
 
         def option(position: int) -> Val:
             kind = kinds[position]
@@ -191,7 +188,12 @@ class Heap:
         return self._encodings[column]
 
     def _plane(self, column: Column, name: PlaneName) -> ir.Storage:
-        return self.table(column.label, working, column, self._encodings[column], name)
+        call, outermost = (working, column, self._encodings[column], name), column
+        while outermost.pool.parent and not isinstance(outermost.pool.kind, Link):
+            outermost = outermost.pool.parent
+        whole = self._wholes.setdefault(outermost, ir.Storage(outermost.label))
+        storage = whole if (column, name) == (outermost, "numbers") else ir.Storage(column.label, whole=whole)
+        return self._tables.setdefault(call, (storage, (write_back,)))[0]
 
     def _load_plane(self, column: Column, name: PlaneName, slot: ir.Value) -> ir.Value:
         return self.c.build.load(self._encodings[column].types[name], self._plane(column, name), slot)
@@ -299,6 +301,11 @@ class Member(Val):
     @property
     def python_type(self) -> type:
         return self.pool.kind.cls
+
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        if self.python_type.__dictoffset__ and not hasattr(self.python_type, name) and not name.startswith("__"):
+            unsupported(f"read `{name}` of a {self.python_type.__name__}", "Give it a name before the loop.")
+        return None
 
     def to_python(self, read: Reader) -> Any:
         members, handle = read.source(self.pool.schema.source).members(self.pool.current), read.scalar(self.handle)

@@ -20,11 +20,16 @@ MIN_RUN = 6  # changed items in a row, on average, for which assigning slices is
 
 
 @once
+def _lengths(packing: Packing, pool: Pool) -> Indices:
+    members = packing.members(pool)
+    return np.fromiter(map(len, members), np.int64, len(members))
+
+
+@once
 def starts(packing: Packing, pool: Pool) -> Indices:
     """The first slot of each member, and then the end of the last."""
-    members = packing.members(pool)
-    found = np.zeros(len(members) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, members), np.int64, len(members)), out=found[1:])
+    found = np.zeros(len(packing.members(pool)) + 1, np.int64)
+    np.cumsum(_lengths(packing, pool), out=found[1:])
     return found
 
 
@@ -44,8 +49,9 @@ def span(heap: Heap, pool: Pool, handle: ir.Value) -> tuple[ir.Value, ir.Value]:
     if heap.assume(_is_rectangular, pool):
         width = heap.number(f"len({pool.label})", _width, pool)
         return op("mul", handle, width), width
-    start, end = (heap.look_up(ir.I64, at, pool.label, starts, pool) for at in (handle, op("add", handle, 1)))
-    return start, op("max", op("sub", end, start), ZERO)  # so that interval analysis knows its sign
+    heap.table(pool.label, starts, pool).holds_starts = True
+    start, length = (heap.look_up(ir.I64, handle, pool.label, table, pool) for table in (starts, _lengths))
+    return start, op("max", length, ZERO)  # so that interval analysis knows its sign
 
 
 @dataclass(frozen=True)

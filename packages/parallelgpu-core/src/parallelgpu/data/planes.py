@@ -55,12 +55,6 @@ class Encoding:
         """The size below which a float word holds every int."""
         return 2.0 ** (np.finfo(self.types["numbers"].dtype).nmant + 1)
 
-    @property
-    def float_tag(self) -> int:
-        """Serves for a word that is not whole but is tagged as an int, as shared updates may leave it for a while."""
-        word = self.types["numbers"]
-        return next(tag for tag, kind in enumerate(self.kinds) if isinstance(kind, Scalar) and kind.machine is word)
-
 
 def size_of(packing: Packing, column: Column) -> int:
     """The slots of a column. Those of what a loop makes stand beside the slots that it is stored in."""
@@ -141,11 +135,6 @@ def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
     if not len(slots) or not encoding.tag_bits:
         return of_kind(encoding.kinds[0], slice(None)) if len(slots) else []
     tags = planes["tags"] & (1 << encoding.tag_bits) - 1
-    if "wide" in planes:
-        is_int = np.array(list(map(encoding.is_int_in_float, encoding.kinds)))[tags]
-        if is_int.any():
-            with np.errstate(invalid="ignore"):
-                tags[is_int & (planes["numbers"] - np.trunc(planes["numbers"]) != 0)] = encoding.float_tag
     if (tags == tags[0]).all():
         return of_kind(encoding.kinds[tags[0]], slice(None))
     values = np.empty(len(slots), object)

@@ -38,7 +38,6 @@ class Arrays(Link):
     dtype: np.dtype[Any]
     unit: int
     rank: int
-    dense: int | None
     read_only: bool
 
     @classmethod
@@ -49,9 +48,10 @@ class Arrays(Link):
             return
         places = list(map(locate, values if issubclass(type_, np.ndarray) else map(view_of, values)))
         _located(packing).update(zip(map(id, values), places, strict=True))
-        for (form, read_only), some, alike in grouped([(p.layout.form, p.read_only) for p in places], slots, values):
+        forms = [(*place.layout.form[:3], place.read_only) for place in places]
+        for form, some, alike in grouped(forms, slots, values):
             if is_supported(form[0]):
-                yield cls(type_, *form[:4], read_only), some, alike  # type: ignore[call-arg]
+                yield cls(type_, *form), some, alike
             else:
                 yield from Single.sort(packing, column, some, alike)
 
@@ -70,7 +70,7 @@ class Arrays(Link):
             return c.build.op("max", read(_each, "shape", axis), 0)
 
         def stride(axis: int) -> ir.Value:
-            if axis == self.dense:
+            if heap.assume(_is_dense, pool, axis):
                 return ir.const(ir.I64, self.dtype.itemsize // self.unit)
             return read(_each, "strides", axis)
 
@@ -98,6 +98,11 @@ def _first(packing: Packing, pool: Pool, name: str, axis: int) -> int:
 def _is_uniform(packing: Packing, pool: Pool, name: str, axis: int) -> bool:
     layouts = {place.layout for place in _places(packing, pool)}
     return all(getattr(layout, name)[axis] == _first(packing, pool, name, axis) for layout in layouts)
+
+
+def _is_dense(packing: Packing, pool: Pool, axis: int) -> bool:
+    kind = cast(Arrays, pool.kind)
+    return all(place.layout.strides[axis] * kind.unit == kind.dtype.itemsize for place in _places(packing, pool))
 
 
 class _Copy(NamedTuple):

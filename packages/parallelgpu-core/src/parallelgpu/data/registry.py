@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from typing import Any, TypeAlias
+from types import FunctionType
+from typing import Any, NoReturn, TypeAlias
 
 from ..errors import CompileError
-from ..frontend.compiler import Compiler
+from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Misuse
 from ..frontend.sources import Source
 from ..frontend.values import Deferred, Val, is_static
@@ -20,6 +21,14 @@ from .storages import Lessons, Recompile
 # It emits no IR, since its Val is reused wherever the source is read again.
 Capturer: TypeAlias = Callable[[Compiler, Source], Val]
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
+_WALKING = "__iter__", "__len__"
+_INDEXING = *_WALKING, "__getitem__"
+# The methods that packing bypasses or calls, and which a subclass therefore may not replace.
+_OWN_WAYS: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((list, set, frozenset), _WALKING),
+    **dict.fromkeys((tuple, str, bytes), _INDEXING),
+    dict: (*_WALKING, "values"),
+}
 
 
 class Registry:
@@ -76,9 +85,9 @@ class Registry:
             if any(not isinstance(x, Deferred) and self._mappings.keys() & x.python_type.__mro__ for x in operands):
                 lessons[ValueMapping] = True
                 raise Recompile
-        elif isinstance(reason := lessons[ValueMapping], CompileError):
-            if any(is_static(error.function, AttributeError) for error in errors):
-                raise reason
+        lacks_attribute = any(is_static(error.function, AttributeError) for error in errors)
+        if lacks_attribute and isinstance(reason := lessons.get(ValueMapping), CompileError):
+            raise reason
 
     def _entry(self, cls: type, maps: bool) -> tuple[Capturer, Sorter]:
         for base in cls.__mro__:
@@ -86,8 +95,24 @@ class Registry:
                 return mapping.capture, mapping.sort
             name = f"{str(base.__module__).partition('.')[0]}.{base.__name__}"
             if entry := self._entries.get(base) or self._entries.get(name):
-                return self._entries[Enum] if issubclass(cls, Enum) and base in (int, float, str) else entry
+                if issubclass(cls, Enum) and base in (int, float, *_OWN_WAYS):
+                    return self._entries[Enum]
+                return (_refuse_subclass, Single.sort) if _differs(cls, base) else entry
         raise AssertionError("object is registered")
+
+
+def _differs(cls: type, base: type) -> bool:
+    """Whether a subclass of a built-in type may not behave as what is packed of it."""
+    if base in (int, float, complex):
+        return cls is not base
+    return any(isinstance(getattr(cls, name), FunctionType) for name in _OWN_WAYS.get(base, ()))
+
+
+def _refuse_subclass(c: Compiler, source: Source) -> NoReturn:
+    unsupported(
+        f"use `{source.label}`, a {type(c.sources[source]).__name__}, which may not behave like its base class",
+        "Convert it to the base class, or see parallelgpu.register_value() and register_collection().",
+    )
 
 
 def _check(cls: Any, **functions: Any) -> None:

@@ -27,7 +27,10 @@ class Scalar(Kind):
     @classmethod
     def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
         first = values[0]
-        if isinstance(first, np.generic):
+        if isinstance(first, np.generic) and canonical(first.dtype) not in MACHINE_TYPES:
+            yield from Single.sort(packing, column, slots, values)
+            return
+        if issubclass(type(first), np.generic):
             kind = cls(canonical(first.dtype), MACHINE_TYPES[canonical(first.dtype)])
         else:
             kind = cls(type(first), {bool: ir.BOOL, int: ir.I64, float: packing.schema.python_float}[type(first)])

@@ -1,6 +1,6 @@
 """Captured `str` and `bytes`. All of one class lie end to end in one storage."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,13 +18,17 @@ from .composites import Made, take_apart
 from .heap import Heap
 from .lists import span
 from .packing import Packing, once
-from .schema import Link, Pool, Schema
+from .schema import Column, Group, Link, Pool, Schema
 from .storages import Lessons
 
 
 @dataclass(frozen=True)
 class Texts(Link):
     has_one_pool = True
+
+    @classmethod
+    def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
+        yield cls(str if isinstance(values[0], str) else bytes), slots, values
 
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
         return self.part(heap, pool, *span(heap, pool, handle))

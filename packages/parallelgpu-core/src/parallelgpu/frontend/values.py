@@ -62,6 +62,8 @@ class Val:
 
     def assign(self, c: "Compiler", name: str, value: "Val") -> None:
         """Sets an attribute of the instance itself."""
+        if self.python_type is type(None):
+            c.fail_like(setattr, self, Static(name), self)
         raise CompileError(
             f"a loop body cannot set `{name}` on this {self.python_type.__name__}",
             "Store into an element of an array or a list instead.",

@@ -51,6 +51,8 @@ class Storage:
     space: Literal["global", "private"] = "global"
     type: Type | None = None
     count: int = 0
+    whole: "Storage | None" = None  # the one whose elements this storage completes, offset for offset
+    holds_starts: bool = False  # of rows that do not overlap: an offset that adds to one stays within its row
 
 
 @dataclass(eq=False, slots=True)

@@ -197,7 +197,7 @@ class Flat(Producer):
         return np.flatiter
 
     def produce(self, c: Compiler, run: Callable[[Val], Any], changing: list[Register] | None) -> None:
-        visit(c, self.grid, lambda element, _: run(element.load(c)), changing)
+        c.split(self.grid, lambda grid: visit(c, grid, lambda element, _: run(element.load(c)), changing) and NONE)
 
 
 @raw_intrinsic
@@ -367,6 +367,8 @@ def _update(c: Compiler, ufunc: Static, *values: Val) -> Val:
 @lowers((np.ndarray, "__array_ufunc__"), low_bits=True)
 def _array_ufunc(c: Compiler, _: Val, ufunc: Static, method: Val, *args: Val, out: Val = NONE) -> Val:
     for arg in args:
+        if arg.python_type is type(None) and ufunc.object not in (np.equal, np.not_equal):
+            c.fail_with(TypeError, "np.{} cannot take None", Static(ufunc.object.__name__))
         if not (is_numeric(arg) or is_array_like(arg)):
             unsupported(f"call np.{ufunc.object.__name__} on a {arg.python_type.__name__}")
     if ufunc.object.nout > 1:

@@ -23,7 +23,13 @@ from .primitives import fail_like, refuse
 DICTS, SETS = (dict, OrderedDict), (set, frozenset)
 
 
-def _digest(key: Any) -> Any:
+@intrinsic
+def _digest(c: Compiler, key: Val) -> Val:
+    """Takes the options of a Union one by one, so that each compiles only its own branch."""
+    return c.apply(_digest_of_one, key)
+
+
+def _digest_of_one(key: Any) -> Any:
     """As `data.tables.digests`."""
     if isinstance(key, (int, np.integer, np.bool_)):
         return int(key) & MASK

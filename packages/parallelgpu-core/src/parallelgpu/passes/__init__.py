@@ -8,6 +8,7 @@ from typing import Any
 from ..ir import Kernel, Load, Param, Rewriter, Storage, Store, verify
 from .addresses import Addresses
 from .atomics import make_indivisible, run_in_order
+from .compound import settle_compound_updates
 from .deadcode import remove_dead_code
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
@@ -55,6 +56,7 @@ def specialise(
     shared, suspects = _meeting_places(addresses)
     kernel = _tidied(flatten_branches(_tidied(narrow(kernel, ranges))))
     updates = Updates(kernel, shared)
+    suspects -= settle_compound_updates(kernel, shared, updates) | updates.ordered
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None
     if updates.needs_order:
         kernel = run_in_order(kernel, extents)

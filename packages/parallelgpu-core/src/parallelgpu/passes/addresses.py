@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
-from ..ir import Access, Const, Kernel, Loop, Op, Storage, Store, Type, Value, walk
+from ..ir import Access, Const, Kernel, Load, Loop, Op, Storage, Store, Type, Value, walk
 from .induction import Count, count_of
 from .intervals import ZERO, Interval
 from .ranges import Ranges
@@ -46,6 +46,16 @@ def accessed_type(access: Access) -> Type:
     return access.args[1].type if isinstance(access, Store) else access.type
 
 
+def _row_of(access: Access) -> Load | None:
+    """The load of the start of the row in which an access lies, whose own address then tells the rows apart."""
+    pending = [access.args[0]]
+    while pending:
+        if isinstance(term := pending.pop(), Load) and term.storage.holds_starts:
+            return term
+        pending += term.args if isinstance(term, Op) and term.name == "add" else ()
+    return None
+
+
 class Addresses:
     def __init__(self, kernel: Kernel, ranges: Ranges) -> None:
         self.ranges, self.indices = ranges, kernel.indices
@@ -72,6 +82,9 @@ class Addresses:
 
     def never_meet(self, writes: Sequence[Access], reads: Sequence[Access] | None = None) -> bool:
         """Whether no iteration touches, through `reads` or else `writes`, what another may write."""
+        rows = [list(map(_row_of, each or ())) for each in (writes, reads)]
+        if len({row and row.storage for row in rows[0] + rows[1]}) == 1 and all(rows[0] + rows[1]) and rows[0]:
+            return self.never_meet(rows[0], reads and rows[1])  # type: ignore[arg-type]
         written, read = (dict.fromkeys(map(self.of, each or ())) for each in (writes, reads))
         pairs = product(written, read) if reads is not None else combinations_with_replacement(written, 2)
         affordable = len(written) * len(read or written) <= _MAX_PAIRS

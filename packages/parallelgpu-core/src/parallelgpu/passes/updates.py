@@ -54,6 +54,7 @@ class Updates:
         self._users = defaultdict[object, list[Value | Store]](list)
         self.found: dict[Store, Update] = {}
         self.needs_order = False  # an update of several machine words can only be made indivisible by taking turns
+        self.ordered = set[Storage]()  # those that hold such words
         if shared:
             self._search(kernel.body, [], None)
         if self.found:
@@ -112,6 +113,7 @@ class Updates:
             parts = sorted(each.shift for each in targets if each[:2] == source[:2] and source in feeds.get(each, ()))
             if len(targets) > 1 and len(parts) == len(targets) == parts[-1] - parts[0] + 1 and source not in owned:
                 self.needs_order = True
+                self.ordered.add(source.storage)
         owned |= {source for source, targets in feeds.items() if targets - {source}}
         self.found = {store: update for store, update in self.found.items() if _element(store) not in owned}
 
