@@ -246,8 +246,8 @@ class _Interpreter:
             self._require(code.compare("ne", is_array, 0))
         self._require(code.compare("eq", code.resize(self._field(array, "rank", "i32"), "i64"), rank))
         address, flags = self._field(array, "data", "i64"), code.resize(self._field(array, "flags", "i32"), "i64")
-        for position, value in enumerate([address, code.binary("and", address, 7), self._field(array, "dtype"), flags]):
-            self._give(position, value)
+        for number, value in enumerate([address, code.binary("and", address, 7), self._field(array, "dtype"), flags]):
+            self._give(number, value)
         with code.counting(rank) as axis:
             for first, name in enumerate(("shape", "strides"), 4):
                 position = code.binary("add", code.binary("shl", axis, 1), first)

@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..backend import Device, Program, Region
 from ..data.arrays import Place
 from ..ir import Kernel
@@ -57,6 +60,10 @@ class Rollback:
         copies = [view.copy() for view in views]
         traffic.saved += size
         if record := program.launch(extents, scalars, regions):
-            for view, copy in zip(views, copies, strict=True):
-                copy_elements(view, copy, gapped_views(view, outputs))
+            restore(views, copies, outputs)
         return record
+
+
+def restore(views: Sequence[NDArray[np.uint8]], copies: Sequence[NDArray[np.uint8]], outputs: Sequence[Place]) -> None:
+    for view, copy in zip(views, copies, strict=True):
+        copy_elements(view, copy, gapped_views(view, outputs))

@@ -14,6 +14,7 @@ from ..data.arrays import Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
 from ..spaces import axes_of, extents_of
 from .recording import Bounds, Variables
+from .rollback import restore
 from .tracing import Trace
 from .transfers import host_bytes
 
@@ -150,6 +151,12 @@ def _save(recorder: Recorder, span: _Span, low: Slot, high: Slot) -> list[Slot]:
 
 
 def _fail(loop: "Loop", failure: Sequence[int], body: Any, axes: Any, *saved: Any) -> None:
-    for start, copy in zip(saved[::2], saved[1::2], strict=True):
-        host_bytes(Region(None, start, len(copy)), 0, len(copy))[:] = np.frombuffer(copy, np.uint8)
+    copies = [np.frombuffer(copy, np.uint8) for copy in saved[1::2]]
+    views = [host_bytes(Region(None, start, len(x)), 0, len(x)) for start, x in zip(saved[::2], copies, strict=True)]
+    outputs: list[Place] = []
+    try:
+        if bindings := loop.bind(body, axes):
+            outputs = [bindings[1][position] for position in loop.written]
+    finally:
+        restore(views, copies, outputs)
     raise loop.failure(failure, body, axes)
