@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 class _Interned(Const):
     """A Const that can be referenced weakly."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return const, (self.type, self.value)
+
 
 _constants: WeakValueDictionary[tuple[Type, Any], Const] = WeakValueDictionary()
 

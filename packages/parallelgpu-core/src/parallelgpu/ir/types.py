@@ -21,6 +21,9 @@ class Type:
     def __repr__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type_of, (self.kind, self.size)
+
     def wrap(self, number: int) -> int:
         """The integer of this type with the same low bits."""
         return (number - self.low) % (1 << self.bits) + self.low
