@@ -3,6 +3,9 @@
 import argparse
 import os
 import platform
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
 
 import nox
 
@@ -32,14 +35,15 @@ def install(session: nox.Session, group: str, packages: list[str], others: list[
     session.install(*editable, *nox.project.dependency_groups(PROJECT, group), *others)
 
 
-def run_pytest(session: nox.Session, *args: str) -> None:
+def run_pytest(session: nox.Session, *args: str, needs: Sequence[str] = ()) -> None:
     """Installs what `--backend` needs. The session's other arguments go to pytest."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--backend", default=os.environ.get("PARALLEL_GPU_TEST_BACKEND") or "Cpu")
     options, rest = parser.parse_known_args(session.posargs)
     if options.backend.lower() not in NEEDS:
         session.error(f"unknown back end {options.backend!r}: choose from {', '.join(NEEDS)}")
-    install(session, "test", *NEEDS[options.backend.lower()])
+    packages, others = NEEDS[options.backend.lower()]
+    install(session, "test", packages, [*others, *needs])
     session.run("python", "-m", "pytest", f"--backend={options.backend}", *args, *rest)
 
 
@@ -59,6 +63,27 @@ def frontend(session: nox.Session) -> None:
 def fuzz(session: nox.Session) -> None:
     """Compares many random loop bodies with plain Python: `nox -s fuzz -- --fuzz-seeds=5000:9000`."""
     run_pytest(session, "--numprocesses=auto", "tests/fuzz/test_random_bodies.py", "--fuzz-seeds=0:5000")
+
+
+@nox.session
+def cluster(session: nox.Session) -> None:
+    """Runs loops on a local Dask cluster."""
+    run_pytest(session, "tests/cluster", needs=["dask[array,distributed]"])
+
+
+@nox.session
+def build(session: nox.Session) -> None:
+    """Makes an sdist of each distribution, and a wheel from that, in dist/."""
+    session.install("uv")
+    shutil.rmtree("dist", ignore_errors=True)
+    for project in (Path(), *sorted(Path("packages").iterdir())):
+        session.run("uv", "build", "--quiet", "--out-dir=dist", project)
+
+
+@nox.session(requires=["build"])
+def installs(session: nox.Session) -> None:
+    """Installs the built distributions, and the last commit from a git URL, in clean environments."""
+    run_pytest(session, "tests/installs", "--numprocesses=auto", needs=["pip", "uv"])
 
 
 @nox.session

@@ -13,6 +13,7 @@ import dask.array
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from test_manual import ROOT, run_page
 
 from parallelgpu import CompileError, RaceError
 from parallelgpu.dask import Cluster, worker
@@ -183,3 +184,7 @@ def test_a_gpu_works_in_tasks_and_process_pools(client, gpu):
     assert client.compute(blocks).result().tolist() == [x**3 for x in range(100)]
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         assert pool.submit(squares, np.arange(4), gpu).result().tolist() == [0, 1, 4, 9]
+
+
+def test_the_manual(backend, tmp_path):
+    run_page(ROOT / "docs" / "cluster.md", backend, tmp_path)
