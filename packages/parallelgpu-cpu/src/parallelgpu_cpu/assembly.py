@@ -117,10 +117,11 @@ class Function:
         other = second or f"{vector.type} poison"
         return self.define(vector.element, order.lanes, f"shufflevector {vector}, {other}, {order}")
 
-    def call(self, result: str, name: str, *operands: Reg) -> Reg:
+    def call(self, result: str, name: str, *operands: Reg, keeps_registers: bool = False) -> Reg:
         """Calls a function that the linker finds."""
         self._declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in operands)}) nounwind"
         instruction = f"call {result} @{name}({', '.join(map(str, operands))})"
+        instruction += ' "no_caller_saved_registers"' * keeps_registers
         if result == "void":
             self.do(instruction)
             return Reg(result, 0, "")
@@ -143,6 +144,9 @@ class Function:
     def store(self, address: Reg, value: Reg, note: str = "") -> None:
         self.do(f"store {value}, {address}, align 1{note}")
 
+    def prefetch(self, address: Reg) -> None:
+        self.do(f"call void @llvm.prefetch({address}, i32 0, i32 2, i32 1)")
+
     def alias_class(self) -> str:
         """A note for accesses that overlap none with the note of another class."""
         kind = f'!{{!"{self._number()}", !2}}'
@@ -158,6 +162,11 @@ class Function:
 
     def goto(self, label: str) -> None:
         self.do(f"br label %{label}")
+
+    def leave_for(self, label: str) -> None:
+        """Ends a `when` with a jump."""
+        self.goto(label)
+        self.start(self.label("unreachable"))
 
     def enter(self, label: str) -> str:
         """Falls through to a label."""

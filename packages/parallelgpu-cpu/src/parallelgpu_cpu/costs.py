@@ -4,8 +4,9 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, If, Jump, Load, Loop, Op, Store, Value, walk
+from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, If, Jump, Load, Loop, Op, Storage, Store, Value, walk
 
+from .counting import count_of, terms_of
 from .guesses import Guesses
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
@@ -13,11 +14,12 @@ from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS
 
-_SCALAR_OP, _VECTOR_OP = 0.2, 0.35
+_SCALAR_OP, _VECTOR_OP = 0.15, 0.35
 _MISPREDICTION = 16
 _EXPOSED = 0.15  # the share of a chain of dependent operations that the processor cannot hide behind other work
 _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # throughput and latency
-_GATHER, _SCATTER, _LIBM = 2.2, 2.5, 20  # for each lane
+_GATHER, _SCATTER, _LIBM = 3, 3.5, 20  # for each lane
+_BYTES_A_CYCLE = 12
 _STREAM = 2.5  # for each vector
 
 
@@ -44,20 +46,29 @@ class Costs:
         self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
         self._streamed = {each for streams in plan.streams.values() for stream in streams for each in stream.accesses}
         self._needed = self._find_needed()
+        self._tests = {each.body[1] for each in walk(plan.kernel.body) if isinstance(each, Loop) and count_of(each)}
+        self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._passes = [_Pass()]
         self._visit(plan.kernel.body, self._passes[0])
+        self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
 
     @property
     def goes_lane_by_lane(self) -> bool:
         return any(each.each_lane for each in self._passes)
 
-    def cycles(self, layout: Layout) -> float:
-        if not layout.lanes:
-            return sum(
+    def cycles(self, layout: Layout, cached: bool) -> float:
+        """`cached` says that the launch's data fits in a core's own cache."""
+        if layout.lanes:
+            work = sum(each.count * self._cycles(each, layout) for each in self._passes) / layout.size
+        else:
+            work = sum(
                 each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes
                 for each in self._passes
             )
-        return sum(each.count * self._cycles(each, layout) for each in self._passes) / layout.size
+        # The more rows are in progress at once, the less the processor can fetch ahead.
+        rows = layout.size if self._streamed else layout.rows
+        waiting = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 16)
+        return max(work, waiting) + _EXPOSED * min(work, waiting)
 
     def code_size(self, layout: Layout) -> float:
         sizes = (cycles * self._parts(layout, *kind) for each in self._passes for kind, cycles in each.work.items())
@@ -103,7 +114,7 @@ class Costs:
                     self._charge(one, statement.args[0], _VECTOR_OP)
                 case If():
                     varies = bool(self._shapes[statement.args[0]])
-                    one.scalar += _SCALAR_OP + _MISPREDICTION / 16 * varies
+                    one.scalar += _SCALAR_OP + _MISPREDICTION / 16 * (varies and statement not in self._tests)
                     self._charge(one, statement.args[0], 3 * _VECTOR_OP if varies else _SCALAR_OP)
                     self._visit(statement.body, one)
                 case Block():
@@ -117,8 +128,11 @@ class Costs:
                     self._loop(statement, one)
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
-        uneven, passes = loop in self._plan.uniformity.uneven, self._guesses.passes(loop)
-        one = _Pass(outer.count * passes, outer.uneven_loops + uneven, carried=dict.fromkeys(loop.params, 0))
+        uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
+        one = _Pass(outer.count * passes, outer.uneven_loops + uneven)
+        for param, following in zip(loop.params, loop.body[-1].args, strict=True):
+            if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
+                one.carried[param] = 0
         self._passes.append(one)
         outer.scalar += _MISPREDICTION if uneven else 3
         if loop in self._plan.vectorisable:
@@ -156,6 +170,9 @@ class Costs:
             one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 1.5)
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
+        if shape == self._plan.uniformity.full and (one is self._passes[0] or access in self._streamed):
+            size = value.type.size * one.count * (abs(step) if step and self._plan.steps.is_dense(offset) else 1)
+            self._fresh[access.storage] = max(self._fresh[access.storage], size)
         if isinstance(access, Load):
             self._depend(access, access.args, 4, one)
 

@@ -7,7 +7,7 @@ Lanes that part ways run one side after the other. When the active lanes have al
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from parallelgpu.ir import BOOL, Atomic, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
+from parallelgpu.ir import BOOL, Atomic, Barrier, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
 
 from .accumulation import Accumulators
 from .assembly import Reg, Variable, constant, word
@@ -50,9 +50,8 @@ class Flow:
         )
         self._code, self._uniformity = tile.code, plan.uniformity
         self._exits: dict[Block, _Exit] = {}
-        self._held: dict[
-            Value, list[Value]
-        ] = {}  # in a list of its own, what a block's parameter already has in all the active lanes
+        # What a block's parameter already has in all the active lanes. Each list stands for one assignment.
+        self._held: dict[Value, list[Value]] = {}
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""
@@ -82,7 +81,8 @@ class Flow:
                     self._check(statement, resume)
                 case If():
                     self._varying_if(statement)
-                    if not self._harmless_when_empty(body[position + 1 : position + 2 + _CHEAPER_THAN_A_BRANCH]):
+                    following = body[position + 1 : position + 1 + _CHEAPER_THAN_A_BRANCH]
+                    if not (isinstance(statement.body[-1], Jump) and self._harmless_when_empty(following)):
                         self._code.require(tile.any(tile.mask.parts), resume)
                 case Block():
                     self._block(statement, resume)
@@ -92,6 +92,10 @@ class Flow:
                     self._code.goto(resume if divergent else self._exits[statement.target].label)
                 case Loop():
                     self._loop(statement, resume)
+                case Barrier() if tile.layout.lanes and self._plan.kernel.record_length():
+                    with self._code.when(self._code.binary("xor", tile.all_active(), -1), expect=False):
+                        tile.retire()  # since a lane has failed
+                        self._code.leave_for(resume)
                 case Fail():
                     self._fail([statement])
                     self._code.goto(resume)
@@ -152,6 +156,7 @@ class Flow:
 
     def _fail(self, body: Body) -> None:
         """Works out each lane's record in scalar code, which is far shorter."""
+        self._tile.retire()
         ops = [statement for statement in body if isinstance(statement, Op)]
         inputs = list(dict.fromkeys(arg for statement in body for arg in statement.args if arg not in ops))
         with self._tile.each_lane(inputs) as (_, scalars):
@@ -169,7 +174,9 @@ class Flow:
         self.body(block.body, end.label if divergent else resume)
         code.start(end.label)
         tile.mask = Mask(arrived.get()) if arrived else mask
-        if arrived and divergent:
+        if tile.alive and not arrived and block in self._uniformity.failing:
+            tile.mask = Mask(tile.combine("and", mask.parts, tile.alive.get()))
+        if divergent and tile.mask is not mask:
             code.require(tile.any(tile.mask.parts), resume)
         tile.values.update({param: variable.get() for param, variable in zip(block.params, params, strict=True)})
 
@@ -195,7 +202,11 @@ class Flow:
             for param, first in firsts.items()
             if param in lines.steps.wanted
         }
-        mask = Variable(code, tile.mask.parts) if loop in self._uniformity.leaky else None
+        mask = (
+            Variable(code, tile.mask.parts)
+            if loop in self._uniformity.leaky or loop in self._uniformity.failing
+            else None
+        )
         self._held.clear()
         for end in self._exits.values():
             end.reached = True  # in an earlier pass
@@ -221,7 +232,8 @@ class Flow:
             variable.set(tile.combine("add", variable.get(), increments))
         if mask:
             mask.set(tile.mask.parts)
-            code.require(tile.any(tile.mask.parts), resume)
+            if loop in self._uniformity.leaky:
+                code.require(tile.any(tile.mask.parts), resume)
         if not count:
             self._grid.burn(word(self._grid.fuel_for(loop)), resume)
         code.goto(top)
@@ -232,7 +244,7 @@ class Flow:
         fuel = self._grid.fuel_for(count.loop)
         length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
         buffers = {stream: StreamBuffer(stream, tile, self._memory, length) for stream in streams}
-        [end], leave, between = tile.own(count.end), code.label("leave"), code.label("between")
+        [end], leave = tile.own(count.end), code.label("leave")
 
         strip, mask = enter(), tile.mask
         [first] = tile.own(count.counter)
@@ -254,8 +266,7 @@ class Flow:
         with code.when(code.compare("sge", counter, stop)):
             for buffer in buffers.values():
                 buffer.end(passes)
-            code.goto(strip)
-            code.start(between)
+            code.leave_for(strip)
         number = code.resize(code.binary("sub", counter, first), "i64")
         for stream, buffer in buffers.items():
             self._memory.buffered.update(dict.fromkeys(stream.accesses, buffer.addresses(number)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from parallelgpu.ir import Loop, Value
+from parallelgpu.ir import BOOL, Loop, Value
 
 from .assembly import ELEMENTS, Reg, Variable, ramp, word
 from .lines import Line, Lines
@@ -71,19 +71,21 @@ class Grid:
         self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], amount)])
         with code.when(code.compare("slt", fuel, 0), expect=False):
             self._fuel.set([word(_TANK)])
-            bound = code.call("i64", "parallelgpu_tick", WORKER)
+            bound = code.call("i64", "parallelgpu_tick", WORKER, keeps_registers=True)
             if not self._can_fail:
                 code.require(code.compare("ne", bound, 0), self._finished)
                 return
             code.require(code.compare("ult", self._position(self._corner), bound), self._finished)
             if resume and self._tile.layout.lanes:
-                code.require(code.compare("ult", self._position(self._first_active()), bound), resume)
+                with code.when(code.compare("uge", self._position(self._first_active()), bound)):
+                    self._tile.retire()
+                    code.leave_for(resume)
 
     def report(self, record: list[Reg]) -> None:
         code = self._code
         for number, value in enumerate(record):
             code.store(code.address("i64", self._record, number), value)
-        code.call("void", "parallelgpu_report", WORKER, self._record, word(8 * len(record)))
+        code.call("void", "parallelgpu_report", WORKER, self._record, word(8 * len(record)), keeps_registers=True)
 
     def _claim(self, total: Reg) -> tuple[Reg, Reg]:
         code, fuel = self._code, self.fuel_for(None)
@@ -127,6 +129,8 @@ class Grid:
             self._set_index(index, corner)
         if not layout.lanes:
             return
+        if self._can_fail:
+            tile.alive = Variable(code, tile.filled(BOOL, 1, tile.full))
         corner, repeated = places[layout.axis]
         if repeated is None:
             left = code.intrinsic("umin", code.binary("sub", self._extents[layout.axis], corner), layout.width)

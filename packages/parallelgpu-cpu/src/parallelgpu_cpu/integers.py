@@ -1,4 +1,4 @@
-"""Vector units have no 128-bit products, which overflow checks and division by a constant rest on."""
+"""Vector units neither divide 64-bit integers nor give the high half of their product."""
 
 from parallelgpu.ir import BOOL, F64, FALSE, I64, U64, Block, Builder, Const, If, Op, Rewriter, Value, const
 
@@ -9,15 +9,12 @@ _SURELY_FITS = 0.99 * 2.0**63
 class WideIntegers(Rewriter):
     def op(self, op: Op, args: list[Value]) -> Value:
         build = self.build
-        if op.args[0].type.bits == 64 and not isinstance(args[0], Const):
+        if op.args[0].type.bits == 64 and not all(isinstance(arg, Const) for arg in args):
             match op.name, op.args:
                 case "mulhi", _:
                     return _high_half(build, *args)
-                case "quot" | "rem", (_, Const(value=divisor)) if divisor > 1:
-                    quotient = _quotient(build, args[0], divisor)
-                    return (
-                        quotient if op.name == "quot" else build.op("sub", args[0], build.op("mul", quotient, divisor))
-                    )
+                case "quot" | "rem", _:
+                    return _divide(build, *args)[op.name == "rem"]
                 case "ne", (Op(name="shr", args=(Op(name="mul") as low, Const(value=63))), Op(name="mulhi") as high):
                     if low.args == high.args and high.type is I64:
                         return self._product_overflows(self.args(high), args)
@@ -49,14 +46,29 @@ def _high_half(build: Builder, a: Value, b: Value) -> Value:
     return op("sub", high, op("add", op("and", op("shr", a, 63), b), op("and", op("shr", b, 63), a)))
 
 
-def _quotient(build: Builder, a: Value, divisor: int) -> Value:
-    """Granlund and Montgomery's multiplication by a rounded-up reciprocal."""
-    op, shift = build.op, (divisor - 1).bit_length()
-    if a.type.kind == "i":
-        sign = op("shr", a, 63)
-        size = build.cast(op("sub", op("xor", a, sign), sign), U64)  # at most 2**63, so 64 bits of reciprocal do
-        reciprocal = const(U64, -(-(1 << 63 + shift) // divisor))
-        quotient = build.cast(op("shr", _high_half(build, size, reciprocal), shift - 1), a.type)
-        return op("sub", op("xor", quotient, sign), sign)
-    high = _high_half(build, a, const(U64, (1 << 64 + shift) // divisor + 1))  # which drops the 65th bit
-    return op("shr", op("add", high, op("shr", op("sub", a, high), 1)), shift - 1)
+def _divide(build: Builder, a: Value, b: Value) -> tuple[Value, Value]:
+    """Each round takes away a quotient of doubles that is never too high, and is right to 49 bits."""
+    op, type_ = build.op, a.type
+    if type_.kind == "i":
+        signs = [op("shr", each, 63) for each in (a, b)]
+        sizes = [build.cast(_negated(build, *pair), U64) for pair in zip((a, b), signs, strict=True)]
+        quotient, rest = (build.cast(each, type_) for each in _divide(build, *sizes))
+        return _negated(build, quotient, op("xor", *signs)), _negated(build, rest, signs[0])
+    inverse = op("div", 1 - 2.0**-50, build.cast(b, F64), exact=True)
+    quotient, rest = const(U64, 0), a
+    for _ in range(1 if _is_small(a) else 2):
+        share = build.cast(op("mul", build.cast(rest, F64), inverse, exact=True), U64)
+        quotient, rest = op("add", quotient, share), op("sub", rest, op("mul", share, b))
+    return op("add", quotient, build.cast(op("le", b, rest), U64)), op("min", rest, op("sub", rest, b))
+
+
+def _negated(build: Builder, value: Value, sign: Value) -> Value:
+    """Where the sign is -1."""
+    return build.op("sub", build.op("xor", value, sign), sign)
+
+
+def _is_small(value: Value) -> bool:
+    if not (isinstance(value, Op) and value.name == "cast"):
+        return False
+    source = value.args[0].type
+    return source.bits <= 32 and (source.kind == "u" or (source.kind == "i" and value.exact))

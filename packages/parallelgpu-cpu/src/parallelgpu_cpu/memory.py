@@ -1,4 +1,4 @@
-"""Loads, stores and atomic updates. None touches a byte outside its storage, or writes for an inactive lane."""
+"""Loads, stores and atomic updates. None touches a word outside its storage, or writes for an inactive lane."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from parallelgpu.ir import I32, Access, Atomic, Load, Storage, Store, Type, Value
 
-from .assembly import Reg, Variable, constant, ramp, vector_type
+from .assembly import Reg, Variable, constant, ramp, vector_type, word
 from .lines import Lines
-from .spacing import in_order, load_spaced, store_spaced
+from .spacing import load_spaced, store_spaced
 from .tile import Tile, stored
 from .uniformity import LANES
 
@@ -110,30 +110,29 @@ class Memory:
         return code.load(element, 0, code.address(element, start, offset), self.spans[load.storage].alias_class)
 
     def _load_along_line(self, load: Load) -> list[Reg]:
+        """Loads whole vectors where they are in bounds, since masked loads escape some processors' prefetching."""
         tile, code, element = self._tile, self._code, stored(load.type)
-        lanes, step, unmasked = tile.layout.lanes, self._step(load), self._may_load_all(load)
-        masked = not unmasked and abs(step) == 1 and self._has_own_mask(load) and tile.target.masks(load.type)
-        addresses, conditions = self._locate(load, load.type, tile.shapes[load], check_bounds=not (unmasked or masked))
-
-        def contiguous() -> list[Reg]:
-            if not masked:
-                return [load_spaced(code, element, lanes, step, address) for address in addresses]
-            vector, parts = vector_type(element, lanes), []
-            for address, bits in zip(addresses, tile.active_bits(), strict=True):
-                operands = f"{address}, {in_order(code, bits, step)}, {vector} zeroinitializer"
-                parts.append(
-                    in_order(code, code.define(element, lanes, f"call {vector} @llvm.masked.load({operands})"), step)
-                )
-            return parts
-
+        lanes, step, offset = tile.layout.lanes, self._step(load), load.args[0]
+        addresses, conditions = self._locate(load, load.type, tile.shapes[load], not self._may_load_all(load))
+        edge, after = code.label("edge"), code.label("loaded")
+        if conditions:
+            code.require(self._lines.all_of(conditions), edge, expect=True)
+        parts = [load_spaced(code, element, lanes, step, address) for address in addresses]
         if not conditions:
-            return contiguous()
-        scattered, after = code.label("scattered"), code.label("loaded")
-        code.require(self._lines.all_of(conditions), scattered, expect=True)
-        result = Variable(code, contiguous())
+            return parts
+        result = Variable(code, parts)
         code.goto(after)
-        code.start(scattered)
-        result.set(self._gather(load))
+        code.start(edge)
+        if (
+            offset in self._lines.steps.doubtful
+            or step != 1
+            or not (self._has_own_mask(load) and tile.target.masks(load.type))
+        ):
+            result.set(self._gather(load))
+        else:
+            vector, pairs = vector_type(element, lanes), zip(addresses, tile.active_bits(), strict=True)
+            calls = [f"call {vector} @llvm.masked.load({at}, {bits}, {vector} zeroinitializer)" for at, bits in pairs]
+            result.set([code.define(element, lanes, call) for call in calls])
         code.enter(after)
         return result.get()
 
@@ -146,22 +145,36 @@ class Memory:
         if load.args[0].type is I32:
             last = code.resize(code.intrinsic("umin", last, I32.high), "i32")
         last, everywhere = code.splat(last, tile.layout.lanes), constant("i1", 1, tile.layout.lanes)
-        return [self._gather_part(load, start, code.intrinsic("umin", each, last), everywhere) for each in offsets]
+        return [self._gather_part(load.type, start, code.intrinsic("umin", each, last), everywhere) for each in offsets]
 
     def _gather_active(self, load: Load, offsets: list[Reg]) -> list[Reg]:
         tile, start = self._tile, self.spans[load.storage].start
         pairs = zip(offsets, tile.active_bits(), strict=True)
-        if tile.target.gathers(load.type):
-            return [self._gather_part(load, start, offset, bits) for offset, bits in pairs]
+        if tile.target.gathers:
+            return [self._gather_part(load.type, start, offset, bits) for offset, bits in pairs]
         # Inactive lanes read element 0, which saves a branch for each lane.
         everywhere = constant("i1", 1, tile.layout.lanes)
-        return [self._gather_part(load, start, self._code.select(bits, each, 0), everywhere) for each, bits in pairs]
+        return [
+            self._gather_part(load.type, start, self._code.select(bits, each, 0), everywhere) for each, bits in pairs
+        ]
 
-    def _gather_part(self, load: Load, start: Reg, offsets: Reg, bits: Reg) -> Reg:
-        element = stored(load.type)
-        vector, addresses = vector_type(element, offsets.lanes), self._code.address(element, start, offsets)
-        operands = f"{addresses.type} align {load.type.size} {addresses.name}, {bits}, {vector} zeroinitializer"
-        return self._code.define(element, offsets.lanes, f"call {vector} @llvm.masked.gather({operands})")
+    def _gather_part(self, type_: Type, start: Reg, offsets: Reg, bits: Reg) -> Reg:
+        code, element = self._code, stored(type_)
+        if type_.size < 4 and self._tile.target.gathers:
+            return self._gather_within_words(type_, start, offsets, bits)
+        vector, addresses = vector_type(element, offsets.lanes), code.address(element, start, offsets)
+        operands = f"{addresses.type} align {type_.size} {addresses.name}, {bits}, {vector} zeroinitializer"
+        return code.define(element, offsets.lanes, f"call {vector} @llvm.masked.gather({operands})")
+
+    def _gather_within_words(self, type_: Type, start: Reg, offsets: Reg, bits: Reg) -> Reg:
+        """An aligned word lies in one page, so its other bytes can be read too."""
+        code, scale = self._code, type_.size.bit_length() - 1
+        before = code.binary("lshr", code.binary("and", code.convert("ptrtoint", start, offsets.element), 3), scale)
+        offsets = code.binary("add", offsets, code.splat(before, offsets.lanes))
+        first = code.intrinsic("ptrmask", start, word(-4))
+        words = self._gather_part(I32, first, code.binary("lshr", offsets, 2 - scale), bits)
+        shifts = code.binary("and", code.binary("shl", code.resize(offsets, "i32"), 3 + scale), 31)
+        return code.resize(code.binary("lshr", words, shifts), stored(type_))
 
     def _load_private(self, load: Load) -> list[Reg]:
         tile, code, offset = self._tile, self._code, load.args[0]

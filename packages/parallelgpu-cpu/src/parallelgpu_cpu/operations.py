@@ -1,6 +1,6 @@
 """The IR's pure operations in LLVM, on scalars or vectors. None of them traps or gives poison."""
 
-from parallelgpu.ir import BOOL, F32, F64, I64, OPERATIONS, Const, Op, Type
+from parallelgpu.ir import BOOL, F32, F64, I64, OPERATIONS, U64, Const, Op, Type
 
 from .assembly import ELEMENTS, Function, Reg, constant
 from .target import Target
@@ -21,16 +21,12 @@ def calls_libm(op: Op) -> bool:
 
 
 def divides_as_floats(op: Op) -> bool:
-    """LLVM divides by a constant with a multiplication, but has none for vectors of 64 bits."""
-    return op.name in ("quot", "rem") and (op.type.bits == 64 or not isinstance(op.args[1], Const))
+    """LLVM divides by a constant with a multiplication."""
+    return op.name in ("quot", "rem") and not isinstance(op.args[1], Const)
 
 
 def is_slow(op: Op) -> bool:
     return op.name in ("div", "sqrt", "quot", "rem") or calls_libm(op)
-
-
-def may_go_lane_by_lane(op: Op) -> bool:
-    return calls_libm(op) or (op.type.bits == 64 and divides_as_floats(op))
 
 
 class Operations:
@@ -101,7 +97,7 @@ class Operations:
             return code.select(self.to_bits(value), constant(element, 1, value.lanes), 0)
         if source.kind == "f" and result.kind == "f":
             return code.convert("fpext" if result is F64 else "fptrunc", value, element)
-        if value.lanes and not self.target.converts_64 and (source, result) in ((I64, F64), (F64, I64)):
+        if value.lanes and not self.target.converts_64 and (source, result) in ((I64, F64), (F64, I64), (F64, U64)):
             return self._long_to_double(value) if result is F64 else self._double_to_long(value)
         if source.kind == "f":
             truncated = code.convert("fptosi" if result.kind == "i" else "fptoui", value, element)

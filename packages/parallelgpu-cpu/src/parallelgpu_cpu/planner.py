@@ -22,6 +22,7 @@ _MOST_SETS_OF_CONSTANTS = 4
 _WIDE = 32  # an extent that leaves few lanes idle
 _DISLIKE_OF_CODE = 0.1  # doubling the code, and so the time to compile it, must gain 7%
 _GAIN_WORTH_COMPILING = 0.8
+_CACHE_BYTES = 2 << 20
 _WAKING_CYCLES = 30_000
 _NEGLIGIBLE_CYCLES = 3000  # beside the cost of a call
 
@@ -88,7 +89,7 @@ class Planner:
     def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int]) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
-        each = costs.cycles(layout) * layout.size
+        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < _CACHE_BYTES) * layout.size
         return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
 
     def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:

@@ -32,6 +32,9 @@ declare i64 @PyThread_start_new_thread(ptr, ptr)
 declare void @Py_IncRef(ptr)
 declare i32 @timespec_get(ptr, i32)
 
+; On x86 these save every register, so that a rare call of one puts no spills in a kernel's loop.
+attributes #0 = { nounwind "no_caller_saved_registers" "target-features"="KEEPING_FEATURES" }
+
 ; A block starts with the kernel's address and the words in its longest record.
 ; Gives None, or the failure record as bytes, or null with an exception set.
 define ptr @launch(ptr %block) {
@@ -131,7 +134,7 @@ something:
 }
 
 ; Keeps a failure record if its rank is the lowest so far.
-define void @parallelgpu_report(ptr %worker, ptr %record, i64 %length) {
+define void @parallelgpu_report(ptr %worker, ptr %record, i64 %length) #0 {
 entry:
   %job = load ptr, ptr %worker
   %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
@@ -159,7 +162,7 @@ unlock:
 }
 
 ; Gives the job's bound.
-define i64 @parallelgpu_tick(ptr %worker) {
+define i64 @parallelgpu_tick(ptr %worker) #0 {
   %job = load ptr, ptr %worker
   %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
   %ticks.at = getelementptr %Worker, ptr %worker, i64 0, i32 3

@@ -22,6 +22,7 @@ _SERVICES = ("parallelgpu_claim", "parallelgpu_report", "parallelgpu_tick")
 class Scheduler:
     def __init__(self, target: Target) -> None:
         text = Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")
+        text = text.replace("KEEPING_FEATURES", target.features + ",-vzeroupper" * (target.vector_bits > 128))
         code = jit.compiler(target).machine_code(jit.Module(text))
         self._library = jit.link(code, {}, ["launch", "threads", "main_thread", "pool", *_SERVICES])
         self._library.detach()  # workers run this code until the process ends

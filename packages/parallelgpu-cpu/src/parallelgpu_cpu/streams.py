@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from parallelgpu.ir import I64, Access, Atomic, Load, Storage, Store, Type, Value
+from parallelgpu.ir import I64, Access, Atomic, Barrier, Load, Storage, Store, Type, Value
 
 from .assembly import Function, Reg, constant, indices, vector_type, word
 from .counting import Count, Terms
@@ -42,6 +42,8 @@ def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
     for each in count.statements:
         if isinstance(each, Access) and each.storage.space == "global":
             places[each.storage][each.args[0], each.args[1].type if isinstance(each, Store) else each.type].append(each)
+    if any(isinstance(each, Barrier) for each in count.statements):  # the lanes may be reading each other's rows
+        return []
     streams = []
     for groups in places.values():
         writes = [each for accesses in groups.values() for each in accesses if not isinstance(each, Load)]
@@ -94,6 +96,7 @@ class StreamBuffer:
         near_the_end, after = code.label("edge"), code.label("filled")
         code.require(code.binary("xor", tile.any(beyond), -1), near_the_end, expect=True)
         with self._squares() as (_, rows, columns):
+            self._prefetch(rows)
             transposed = transpose(code, [code.load(self._element, self._side, at) for at in rows])
             for at, column in zip(columns, transposed, strict=True):
                 code.store(at, column)
@@ -110,6 +113,8 @@ class StreamBuffer:
         done = code.resize(code.binary("sub", code.binary("shl", word(1), passes), 1), f"i{side}")
         with self._squares() as (lane, rows, columns):
             lanes = code.resize(code.binary("lshr", active, code.resize(lane, active.element)), "i64")
+            if not self._stream.is_read:
+                self._prefetch(rows)
             transposed = transpose(code, [code.load(self._element, side, at) for at in columns])
             for number, (at, row) in enumerate(zip(rows, transposed, strict=True)):
                 bits = code.select(code.compare("ne", code.binary("and", lanes, 1 << number), 0), done, 0)
@@ -129,6 +134,14 @@ class StreamBuffer:
                 [code.address(self._element, self._start, row) for row in rows],
                 [code.address(self._element, corner, column * self._size) for column in range(side)],
             )
+
+    def _prefetch(self, rows: list[Reg]) -> None:
+        """The processor cannot follow so many rows. Those of the next tile are probably as far apart as these."""
+        code = self._code
+        first, second = (code.load("i64", 0, code.address("i64", self._offsets, lane)) for lane in (0, 1))
+        ahead = code.binary("mul", code.binary("sub", second, first), self._tile.layout.width)
+        for row in rows:
+            code.prefetch(code.address(self._element, row, ahead))
 
     def _fill_one_by_one(self) -> None:
         code = self._code

@@ -25,8 +25,9 @@ class Target:
     def masks(self, element: Type) -> bool:
         return element.size >= self.smallest_masked
 
-    def gathers(self, element: Type) -> bool:
-        return self.masks(element) and element.size >= 4
+    @property
+    def gathers(self) -> bool:
+        return self.smallest_masked <= 4
 
 
 _X86 = "x86_64-unknown-linux-gnu"

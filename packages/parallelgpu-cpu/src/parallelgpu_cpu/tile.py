@@ -57,6 +57,7 @@ class Tile:
         self.shapes, self.full = uniformity.shapes, uniformity.full
         self.values: dict[Value, list[Reg]] = {}
         self.mask = Mask([])
+        self.alive: Variable | None = None  # the lanes that have not failed
         self._buffers: list[Reg] = []
 
     def cells(self, shape: int) -> list[tuple[int, int]]:
@@ -104,6 +105,11 @@ class Tile:
         if not holds:
             parts = [self.code.binary("xor", part, -1) for part in parts]
         return Mask(self.combine("and", self.mask.parts, parts))
+
+    def retire(self) -> None:
+        """Ends the iterations of the active lanes."""
+        if self.alive:
+            self.alive.set(self.combine("xor", self.alive.get(), self.mask.parts))
 
     def combine(self, operation: str, first: list[Reg], second: list[Reg]) -> list[Reg]:
         return [self.code.binary(operation, a, b) for a, b in zip(first, second, strict=True)]

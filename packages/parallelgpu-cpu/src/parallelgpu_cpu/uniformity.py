@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from parallelgpu.ir import Atomic, Block, Body, Fail, If, Jump, Kernel, Load, Loop, Op, Repeat, Value
+from parallelgpu.ir import Atomic, Barrier, Block, Body, Fail, If, Jump, Kernel, Load, Loop, Op, Repeat, Value
 
-from .operations import may_go_lane_by_lane
+from .operations import calls_libm
 
 # A value's shape says along which axes of the tile it varies.
 UNIFORM, LANES, ROWS = 0, 1, 2
@@ -17,8 +17,8 @@ class Uniformity:
         self.shapes: dict[Value, int] = defaultdict(int, index_shapes)
         self.full = sum(index_shapes.values())
         self.divergent: set[Block] = set()  # lanes reach its end at different times
-        self.leaky: set[If | Block | Loop] = set()  # some lanes may leave it for an outer place while others stay
-        self.uneven: set[Loop] = set()  # lanes jump out of it after different numbers of passes
+        self.leaky: set[If | Block | Loop] = set()  # some lanes may jump to an outer place while others stay
+        self.failing: set[If | Block | Loop] = set()  # some lanes may fail in it while others stay
         self._can_fail = kernel.record_length() > 0
         self._around: list[If | Block | Loop] = []
         self._changed = True
@@ -34,7 +34,7 @@ class Uniformity:
                     shape = UNIFORM
                     for arg in statement.args:
                         shape |= shapes[arg]
-                    shapes[statement] = self.full if shape & LANES and may_go_lane_by_lane(statement) else shape
+                    shapes[statement] = self.full if shape & LANES and calls_libm(statement) else shape
                 case Load():
                     private = statement.storage.space == "private"
                     shapes[statement] = self.full if private else shapes[statement.args[0]]
@@ -54,7 +54,7 @@ class Uniformity:
                         self._pass(loop.params, statement.args)
                     if self._can_fail:  # lanes past a failure are dropped here
                         self._leave(None)
-                case Fail():
+                case Fail() | Barrier() if self._can_fail:
                     self._leave(None)
 
     def _jump(self, jump: Jump) -> None:
@@ -74,9 +74,7 @@ class Uniformity:
             if statement in self.divergent or (isinstance(statement, If) and self.shapes[statement.args[0]]):
                 forked = True
             if forked:
-                self.leaky.add(statement)
-                if target and isinstance(statement, Loop):
-                    self.uneven.add(statement)
+                (self.leaky if target else self.failing).add(statement)
         return forked
 
     def _pass(self, params: list[Value], args: tuple[Value, ...]) -> None:
