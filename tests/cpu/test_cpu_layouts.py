@@ -1,0 +1,224 @@
+"""Each way of reaching memory and of parting lanes, in each instruction set and shape of tile, at every tail length."""
+
+import functools
+
+import numpy as np
+import pytest
+from guarded import guarded
+from parallelgpu_cpu import device, jit
+from parallelgpu_cpu.target import TARGETS
+
+import parallelgpu
+from oracle import compare
+
+# The bits for each lane, the vectors and the rows.
+TILES = [
+    ("avx512", (32, 2, 2)),
+    ("avx512", (8, 1, 1)),
+    ("avx512", (64, 1, 1)),
+    ("avx2", (32, 2, 2)),
+    ("sse4", (32, 1, 1)),
+    ("baseline", (64, 2, 1)),
+    ("neon", (32, 2, 2)),
+    ("baseline", (0, 1, 1)),
+    ("avx512", (0, 1, 1)),
+]
+LENGTHS = [*range(1, 35), 47, 63, 64, 65, 97, 127, 130]
+
+
+def arrays(n):
+    """Makes random arrays, beside a guard page on alternate sides."""
+    rng = np.random.default_rng(n)
+
+    def make(dtype, *shape, below=100):
+        return guarded(rng.integers(0, below, shape).astype(dtype), at_end=n % 4 > 0)
+
+    return make
+
+
+def lines(gpu, n):
+    make = arrays(n)
+    doubles, shorts, flags = make("f8", n), make("i2", n), make("?", n, below=2)
+    outs = forward, backward, sometimes = make("f8", n), make("u1", n), make("i4", n)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        forward[i] = doubles[max(i - 2, 0)] + doubles[(i + 5) % n] + doubles[n - 1 - i]
+        backward[n - 1 - i] = shorts[i] + shorts[i - 1]
+        if flags[i] and i + 3 < n:
+            sometimes[i + 3] = shorts[i + 3] + doubles[i + 1]
+
+    return outs
+
+
+def channels(gpu, n):
+    make = arrays(n)
+    image, points = make("u1", 3, n, 3), make("f4", n, 2)
+    outs = mirrored, sparse = make("u1", 3, n, 3), make("f8", 3, n, 5)
+
+    @gpu.parallel_for((3, n))
+    def _(r, c):
+        for channel in range(image.shape[2]):
+            mirrored[r, n - 1 - c, channel] = image[r, c, 2 - channel]
+        if image[r, c, 0] > 30 and c > 0:
+            sparse[r, c, 4] = points[c - 1, 1] + points[n - c, 0]
+
+    return outs
+
+
+def lookups(gpu, n):
+    make = arrays(n)
+    picks, octets, shorts, doubles = make("i8", n, below=n), make("u1", n), make("i2", n), make("f8", n)
+    order = np.random.default_rng(n).permutation(n)
+    outs = found, counts = make("f8", n), make("i8", 100)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        j, local = picks[i], np.zeros(5)
+        local[j % 5] = doubles[-j]
+        found[order[i]] = octets[j] + shorts[j] + local[i % 5] if j % 3 else local[2]
+        counts[octets[i]] += 1
+
+    return outs
+
+
+def rows(gpu, n):
+    make, width = arrays(n), 9 + n % 27
+    table, text = make("f8", n, width), make("u1", n, width)
+    outs = totals, scaled = make("f8", n), make("f4", n, width)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        total = 0.1
+        for k in range(width):
+            if k > 0:
+                total += table[i, k - 1] / 3
+            if text[i, k] > 96:
+                break
+        totals[i] = total
+        if text[i, 0] > 20:
+            for k in range(1, width):
+                scaled[i, k] = scaled[i, k] * 2 + table[i, k]
+
+    return outs
+
+
+def row_totals(gpu, n):
+    make, width = arrays(n), 9 + 5 * n % 131
+    marks = make("i4", n, width)
+    outs = passed, doubled = make("i8", n), make("i4", n, width)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        count = 0
+        for k in range(width):
+            doubled[i, k] = marks[i, k] * 2
+            count += 1 if marks[i, k] > 50 else 0
+        passed[i] = count
+
+    return outs
+
+
+def uneven(gpu, n):
+    make = arrays(n)
+    seeds, out = make("i8", 3, n), make("i8", 3, n)
+
+    @gpu.parallel_for((3, n))
+    def _(r, c):
+        x, best, steps = int(seeds[r, c]), -1, 0
+        while x > 1:
+            steps += 1
+            if x % 7 == 0:
+                return
+            if x % 2:
+                x = 3 * x + 1
+                continue
+            if x > 40 and x % 3 == 1 and steps > best:
+                best = x % 11
+            x //= 2
+        for k in range(c - n % 4, c + 2):
+            if 0 <= k < n:
+                best += int(seeds[r, k])
+        out[r, c] = best * 1000 + steps
+
+    return out
+
+
+CASES = [lines, channels, lookups, rows, row_totals, uneven]
+
+
+@pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
+@pytest.mark.parametrize("case", CASES)
+def test_every_tail_length(open_cpu, case, target, tile):
+    gpu = open_cpu(target, tile)
+    for n in reversed(LENGTHS):
+        compare(gpu, functools.partial(case, n=n))
+
+
+@pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
+def test_the_lowest_failure_wins_though_it_comes_last(open_cpu, target, tile):
+    gpu, shape = open_cpu(target, tile), (4, 70)
+    table, out = guarded(np.arange(8), at_end=True), np.zeros(shape)
+    for lowest in [(0, 0), (0, 69), (1, 17), (3, 69)]:
+        delays = np.zeros(shape, int)
+        delays[lowest] = 30_000
+
+        def body(r, c):
+            total = 0
+            for k in range(delays[r, c] + 1):
+                if k % 2 == 0:
+                    total += table[10**6 if (r, c) >= lowest and k == delays[r, c] else k % 8]
+            out[r, c] = total
+
+        with pytest.raises(IndexError) as caught:
+            gpu.parallel_for(shape, body)
+        assert str(lowest) in "".join(caught.value.__notes__)
+        assert not out.any()
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2", "baseline", "neon"])
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+def test_division(open_cpu, target, dtype):
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    a, b = rng.integers(limits.min, limits.max, (2, 4000), dtype, endpoint=True)
+    b >>= rng.integers(0, limits.bits, len(b)).astype(dtype)
+    with np.errstate(all="ignore"):
+        a[::2] = (a // b * b + rng.integers(-1, 2, len(a)).astype(dtype))[::2]  # on a multiple, or beside one
+        a[:4], b[:4] = [limits.min, limits.max, limits.max, limits.min], [1, 1, limits.max, limits.max]
+        shared, narrow, out = b[11] | 1, a.astype("u4"), np.zeros((6, len(a)), dtype)
+        expected = [a // b, a % b, a // shared, a % shared, a // 7 + a % 100, narrow.astype(dtype) // b]
+
+    @open_cpu(target, (32, 1, 1)).parallel_for(len(a))
+    def _(i):
+        out[0, i], out[1, i] = a[i] // b[i], a[i] % b[i]
+        out[2, i], out[3, i] = a[i] // shared, a[i] % shared
+        out[4, i], out[5, i] = a[i] // 7 + a[i] % 100, out.dtype.type(narrow[i]) // b[i]
+
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2", "neon"])
+def test_products_at_the_edge_of_overflow(open_cpu, target):
+    gpu, out = open_cpu(target, (64, 1, 1)), np.zeros(16, np.int64)
+    for x, y in [(3037000499, 3037000500), (3037000500, 3037000500), (-(2**31), 2**32), (2**31, 2**32), (-(2**63), -1)]:
+        a, b = np.array([[3] * 15 + [x], [5] * 15 + [y]])
+
+        def body(i):
+            out[i] = int(a[i]) * int(b[i]) + pow(int(a[i]), 5, 2**61 - 1) // 2**60
+
+        compare(gpu, lambda gpu: gpu.parallel_for(16, body) or out.copy())
+
+
+def test_every_case_compiles_for_neon(monkeypatch):
+    """On another kind of processor the code is only listed."""
+    neon, listings = TARGETS["neon"], []
+
+    def launch(self, extents, scalars, regions):
+        program = device.CpuProgram(self._kernel, neon)
+        listings.append(jit.compiler(neon).assembly(jit.Module(program.source(extents, scalars))))
+
+    monkeypatch.setattr(device.CpuProgram, "launch", launch)
+    for case in CASES:
+        case(parallelgpu.Gpu(backend="cpu"), 130)
+    assert len(listings) == len(CASES)
+    assert any(".4s" in listing or ".2d" in listing for listing in listings)
