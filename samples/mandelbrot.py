@@ -1,49 +1,46 @@
-"""Draws the Mandelbrot set to a PNG, with one iteration of a parallel loop for each pixel."""
-
-import argparse
-import time
+"""Draws the Mandelbrot set, with one iteration of a parallel loop for each pixel."""
 
 import numpy as np
 from PIL import Image
 
-import parallelgpu
+import common
 
 LIMIT = 255
-LEFT, TOP, SPAN = -2.1, -1.35, 2.7
+LEFT, SPAN = -2.6, 4.0
 
 
-def escape_time(real, imag):
-    x = y = 0.0
+def escape_time(c):
+    z = 0j
     for count in range(LIMIT):
-        if x * x + y * y > 4.0:
+        if z.real * z.real + z.imag * z.imag > 4.0:
             return count
-        x, y = x * x - y * y + real, 2.0 * x * y + imag
+        z = z * z + c
     return LIMIT
 
 
-def draw(gpu, size):
-    counts = np.zeros((size, size), np.uint8)
-    step = SPAN / size
+def draw(gpu, width, height):
+    counts = np.empty((height, width), np.uint8)
+    step = SPAN / width
 
-    @gpu.parallel_for((size, size))
+    @gpu.parallel_for((height, width))
     def _(row, column):
-        counts[row, column] = escape_time(LEFT + column * step, TOP + row * step)
+        counts[row, column] = escape_time(complex(LEFT + column * step, (row - height / 2) * step))
 
     return counts
 
 
-def draw_with_numpy(size, stride):
-    """The same for every `stride`-th row and column, as a check."""
-    steps = np.arange(0, size, stride) * (SPAN / size)
-    real, imag = np.meshgrid(LEFT + steps, TOP + steps)
-    x, y = np.zeros_like(real), np.zeros_like(real)
-    counts, inside = np.zeros(real.shape, np.uint8), np.ones(real.shape, bool)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for _ in range(LIMIT):
-            inside &= x * x + y * y <= 4.0
-            counts += inside
-            x, y = x * x - y * y + real, 2.0 * x * y + imag
-    return counts
+def draw_with_numpy(width, height):
+    step = SPAN / width
+    real, imag = np.meshgrid(LEFT + np.arange(width) * step, (np.arange(height) - height / 2) * step)
+    counts = np.full(real.size, LIMIT, np.uint8)
+    pixels, real, imag = np.arange(real.size), real.ravel(), imag.ravel()
+    x = y = np.zeros(real.size)
+    for count in range(LIMIT):
+        inside = x * x + y * y <= 4.0
+        counts[pixels[~inside]] = count
+        pixels, real, imag, x, y = (values[inside] for values in (pixels, real, imag, x, y))
+        x, y = x * x - y * y + real, 2.0 * x * y + imag
+    return counts.reshape(height, width)
 
 
 def colour(counts):
@@ -54,31 +51,14 @@ def colour(counts):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backend", help="auto, cuda, opencl or cpu (default: the best device there is)")
-    parser.add_argument("--size", type=int, default=2048, help="width and height in pixels (default: %(default)s)")
-    parser.add_argument("--output", default="mandelbrot.png", help="the file to write (default: %(default)s)")
-    args = parser.parse_args()
-    if args.size < 1:
-        parser.error("--size must be at least 1")
-
-    choice = {"backend": args.backend} if args.backend else {}
-    try:
-        gpu = parallelgpu.Gpu(allow_cpu_fallback=True, **choice)
-    except (ValueError, parallelgpu.NoDeviceError) as error:
-        parser.error(str(error))
-    with gpu:
-        print(f"Device: {gpu.device_name} ({gpu.backend})")
-        for label in ("First call, with compilation", "Second call"):
-            start = time.perf_counter()
-            counts = draw(gpu, args.size)
-            print(f"{label}: {(time.perf_counter() - start) * 1000:.1f} ms")
-
-    stride = max(1, args.size // 256)
-    if not np.array_equal(counts[::stride, ::stride], draw_with_numpy(args.size, stride)):
-        raise SystemExit("The picture differs from NumPy's.")
-    colour(counts).save(args.output)
-    print(f"Wrote {args.output}, {args.size} x {args.size} pixels; a grid of them was checked against NumPy.")
+    args = common.parser(__doc__, 1600, "width in pixels", output="mandelbrot.png").parse_args()
+    width, height = args.size, max(1, args.size * 5 // 8)
+    with common.open_device(args) as gpu:
+        counts = common.timed_twice("parallelgpu", draw, gpu, width, height)
+    with common.timer("NumPy"):
+        expected = draw_with_numpy(width, height)
+    common.check(np.array_equal(counts, expected), "every pixel equals NumPy's")
+    common.save(colour(counts), args.output)
 
 
 if __name__ == "__main__":
