@@ -56,6 +56,7 @@ BODIES = {
     "generator_calls": "return sum(x * b for x in range(a)), any(x > b for x in range(a)), all(x for x in (a, b))",
     "generator_to_tuple": "return tuple(x for x in range(a) if x != b)",
     "generator_in_while_test": "while any(k > b for k in range(a)): a -= 1\nreturn a",
+    "yield from": "def g(n):\n    if n: yield from range(n)\n    yield from (b, n)\nreturn list(g(a))",
     "yield": "def g(n):\n    while n:\n        n -= 1\n        if n == b: return\n        yield n\nreturn list(g(a))",
     "loop_rebinds_its_iterable": "x = range(a)\nfor x in x: b += x\nreturn x, b",
     "loops_in_a_row": "x = range(a)\nfor x in range(b): break\nelse:\n    for y in x: b += y\nreturn b",

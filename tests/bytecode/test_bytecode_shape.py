@@ -99,7 +99,6 @@ def test_long_bodies_stay_flat(statement):
         ("class Local: pass", "class definition"),
         ("match b:\n    case {1: k}: pass", "mapping pattern"),
         ("raise", "bare `raise`"),
-        ("def g(): yield from b\nlist(g())", "`yield from`"),
         ("def g(): k = yield 1\nlist(g())", "`yield` expression"),
         ("async def g(): await b\ng()", "`await`"),
     ],

@@ -84,8 +84,8 @@ class Frame:
                     self.write(statement.target, self.call(statement))
                 case syntax.MakeFunction():
                     self.write(statement.target, self.make_function(statement))
-                case syntax.Yield(_, value):
-                    yield self.read(value)
+                case syntax.Yield(_, value, each):
+                    yield from self.read(value) if each else [self.read(value)]
                 case syntax.Unsupported():
                     raise UnsupportedError(statement)
                 case syntax.Return(_, value):

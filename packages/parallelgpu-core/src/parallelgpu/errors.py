@@ -13,10 +13,14 @@ class Location(NamedTuple):
     caller: "Location | None" = None
 
     def __str__(self) -> str:
-        here = f'  File "{self.file}", line {self.line}, in {self.function}'
-        if text := linecache.getline(self.file, self.line).strip():
-            here += f"\n    {text}"
-        return f"{self.caller}\n{here}" if self.caller else here
+        """Outermost call first. A line that recursion reaches again is shown once."""
+        chain: list[str] = []
+        place: Location | None = self
+        while place:
+            text = linecache.getline(place.file, place.line).strip()
+            chain.append(f'  File "{place.file}", line {place.line}, in {place.function}\n    {text}'.rstrip())
+            place = place.caller
+        return "\n".join(dict.fromkeys(reversed(chain)))
 
 
 class GpuError(Exception):

@@ -46,7 +46,6 @@ _WITH = _refuse("a `with` statement", "Put the `with` around the whole loop.")
 _IMPORT = _refuse("an `import` statement", "Import it outside the function.")
 _ASYNC = _refuse("`async` or `await`", "Use a plain function.")
 _CLASS = _refuse("a class definition", "Define the class outside the function.")
-_YIELD_FROM = _refuse("`yield from`", "Write `for item in items: yield item`.")
 _TYPE_SYNTAX = _refuse("a `type` statement or type parameter", "Declare it outside the function.")
 _TEMPLATE = _refuse("a template string", "Use an f-string.")
 
@@ -96,7 +95,8 @@ _ON_TWO_LOCALS = {
     "STORE_FAST_STORE_FAST": (Op.STORE, Op.STORE),
 }
 _ON_CELLS = {"LOAD_DEREF": Op.LOAD, "STORE_DEREF": Op.STORE, "DELETE_DEREF": Op.DELETE}
-_JUMPS = frozenset({"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"})
+# `yield from` is one step here, so its SEND only skips the loop that CPython makes of it.
+_JUMPS = frozenset({"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT", "SEND"})
 _NO_EFFECT = ("NOP", "RESUME", "PRECALL", "KW_NAMES", "NOT_TAKEN", "MAKE_CELL", "COPY_FREE_VARS", "GET_ITER", "END_FOR")
 
 # Opcodes whose meaning does not depend on their argument.
@@ -128,7 +128,7 @@ _FIXED: dict[str, list[Step]] = {
     "LOAD_SPECIAL": _WITH,
     "IMPORT_NAME": _IMPORT,
     "LOAD_BUILD_CLASS": _CLASS,
-    "GET_YIELD_FROM_ITER": _YIELD_FROM,
+    "END_SEND": [],
     "BUILD_TEMPLATE": _TEMPLATE,
     "BUILD_INTERPOLATION": _TEMPLATE,
     "CALL_INTRINSIC_2": _TYPE_SYNTAX,
@@ -305,8 +305,10 @@ class _Decoder:
             case "RETURN_GENERATOR":
                 return [_EMPTY] if self.code.co_flags & inspect.CO_GENERATOR else _ASYNC
             case "YIELD_VALUE" if self.opcodes[index + 2].name == "POP_TOP":  # after a RESUME
-                return [(Op.YIELD, None), _EMPTY]
-            case "YIELD_VALUE":
+                return [(Op.YIELD, False), _EMPTY]
+            case "GET_YIELD_FROM_ITER" if self._drops_what_is_sent(index):
+                return [(Op.YIELD, True)]
+            case "YIELD_VALUE" | "GET_YIELD_FROM_ITER":
                 return _refuse("the value of a `yield` expression", "Make `yield` a statement of its own.")
             case "RETURN_CONST":
                 return [(Op.PUSH, self.constants[arg]), (Op.RETURN, None)]
@@ -315,6 +317,10 @@ class _Decoder:
             case "RAISE_VARARGS":
                 return _refuse("a bare `raise`", "Name the exception to raise.")
         return None
+
+    def _drops_what_is_sent(self, index: int) -> bool:
+        loop = {"LOAD_CONST", "SEND", "YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT", "END_SEND"}
+        return next(each.name for each in self.opcodes[index + 1 :] if each.name not in loop) == "POP_TOP"
 
     def _constant_before(self, index: int) -> Any:
         return self.code.co_consts[self.opcodes[index - 1].arg]

@@ -300,8 +300,8 @@ class _Machine:
         elif (cells := tuple(map(str, self._retract(value)))) != self.function.code.co_freevars:
             self.function.code = self.function.code.replace(co_freevars=cells)  # some are a comprehension's aliases
 
-    def yield_(self, _: None) -> None:
-        self.block.statements.append(Yield(self.line, self.stack.pop()))
+    def yield_(self, each: bool) -> None:
+        self.block.statements.append(Yield(self.line, self.stack.pop(), each))
 
     def branch(self, _: None) -> None:
         self.block.ending = Branch(self.line, self.stack.pop())

@@ -65,6 +65,7 @@ class MakeFunction:
 class Yield:
     line: int
     value: Operand
+    each: bool = False  # `yield from`
 
 
 @dataclass(eq=False, slots=True)

@@ -3,8 +3,8 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
-from typing import Any, NoReturn, TypeVar
+from types import CodeType, FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from .. import ir
 from ..bytecode import intrinsics
@@ -36,7 +36,7 @@ from .values import (
 
 MAX_CALL_DEPTH = 40
 MAX_PINNED = 8  # the longest axis of a captured array for which its arithmetic is compiled apart
-MAX_STEPS = 500_000  # statements compiled, counting each inlined or unrolled copy
+MAX_STEPS = 200_000  # statements compiled, counting each inlined or unrolled copy
 # Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
 # Their decorators, such as `njit` and `cache`, only make a function faster, so the function itself is compiled.
@@ -51,6 +51,9 @@ def is_fixed(thing: Any) -> bool:
     return isinstance(module, str) and module.partition(".")[0] in FIXED_MODULES
 
 
+Naming: TypeAlias = tuple[Location | None, str, Val]  # a value that a line gives to a variable
+
+
 class _Spent:
     """What an iterator becomes once a loop has taken it."""
 
@@ -61,16 +64,19 @@ class Compiler(Flow):
         self.sources = sources
         self.scratch_bytes = 0
         self.owner: object = None  # stands for the Gpu, whose buffers alone may be captured
+        self.namings: dict[Hashable, Naming] | None = None  # kept only for an explanation
         self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled
         self.place: Hashable = None  # the statement being compiled, and the calls that lead to it
+        self.calls: list[CodeType] = []  # the functions being inlined
         self.latest_choice = 0  # when one was last born
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
         self.copies = 1  # of the current statement, that loops unrolled on request make
         self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
+        self.lanes: dict[ir.Value, int] = {}  # as in Kernel
         self._choices: dict[Hashable, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
-        self._depth = self._steps = 0
+        self._steps = 0
         self._services: dict[Any, Any] = {}
 
     def service(self, kind: Callable[["Compiler"], T]) -> T:
@@ -91,7 +97,7 @@ class Compiler(Flow):
         return self._choices.values()
 
     def step(self, location: Location | None) -> None:
-        self.location = location
+        self.location = self.build.location = location
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise CompileError(
@@ -113,6 +119,27 @@ class Compiler(Flow):
         if source and 0 <= self.sources[source] <= MAX_PINNED:
             self.pinned[extent] = ir.const(extent.type, self.sources.pin(source))
         return self.pinned.get(extent, extent)
+
+    def as_in_this_call(self, value: ir.Value) -> ir.Value:
+        """A constant for what depends only on captured integers, such as a test that ends a recursion.
+
+        Other values of them will be compiled apart.
+        """
+        operations, params, pending = set[ir.Op](), set[Any](), [value]
+        while pending:
+            if isinstance(each := pending.pop(), ir.Op):
+                pending += () if each in operations else each.args
+                operations.add(each)
+            elif each in self.sources.params and each.type.kind != "f":
+                params.add(each)
+            elif not isinstance(each, ir.Const):
+                return value
+        known: dict[ir.Value, ir.Value] = {
+            p: ir.const(p.type, self.sources.pin(self.sources.params[p])) for p in params
+        }
+        for op in sorted(operations, key=lambda op: op.serial):
+            known[op] = self.build.op(op.name, *(known.get(arg, arg) for arg in op.args), to=op.type)
+        return known.get(value, value)
 
     def decided(self, name: str, a: ir.Value, b: ir.Value) -> ir.Value:
         """An "eq" or "ne" of two integers. Between parameters and constants it is a constant, as in this call."""
@@ -194,16 +221,16 @@ class Compiler(Flow):
         arguments = self._bind(function, args, keywords)
         if function.code.co_flags & inspect.CO_GENERATOR:
             return Generator(function, Mapping.of(arguments), Identity())
-        if self._depth >= MAX_CALL_DEPTH:
+        if len(self.calls) >= MAX_CALL_DEPTH:
             raise CompileError(
                 f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
                 "Recursion must end at a depth known when compiling. Write it as a loop, with a list for a stack.",
             )
-        self._depth += 1
+        self.calls.append(function.code)
         try:
             return Frame(self, function).call(arguments)
         finally:
-            self._depth -= 1
+            self.calls.pop()
 
     def _bind(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> dict[str, Val]:
         code = function.code

@@ -12,6 +12,7 @@ from .merging import Merger, Selector, taken_option
 from .numbers import NO_ORIGIN, Number, generalised
 from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Union, Val
 
+MAX_LOOP_DEPTH = 32
 MAX_LOOP_ROUNDS = 12  # attempts to find the types of the variables that a loop carries
 
 
@@ -54,6 +55,13 @@ class Edge:
     value: Val
 
 
+class Option(NamedTuple):
+    """Of a Union. The builder notes those that a path cannot have."""
+
+    tag: ir.Value
+    position: int
+
+
 class Checkpoint(NamedTuple):
     serial: int
     state: State
@@ -76,6 +84,7 @@ class Flow:
         self.loops: list[int] = []  # when each loop that is being compiled began
         self._edges: list[Edge] = []
         self._rare: set[ir.Value] = set()
+        self._rules_out: dict[tuple[ir.Value, bool], list[Option]] = {}  # for each outcome of a test on a Union
 
     # Branches
 
@@ -86,8 +95,16 @@ class Flow:
         elif condition is not ir.FALSE:
             state, location, self.state = self.state, self.location, dict(self.state)
             with self.build.nest(ir.If((condition,), rare=condition in self._rare)), suppress(PathEnded):
+                self._assume(condition, True)
                 run()
             self.state, self.location = state, location
+            self._assume(condition, False)
+
+    def _assume(self, condition: ir.Value, holds: bool) -> None:
+        if isinstance(condition, ir.Op) and condition.name == "not":
+            condition, holds = condition.args[0], not holds
+        for option in self._rules_out.get((condition, holds), ()):
+            self.build.note(option)
 
     def rarely(self, condition: ir.Value) -> ir.Value:
         """Marks the condition of a slow path, which interval analysis then tries to rule out."""
@@ -104,7 +121,7 @@ class Flow:
         location, boundary = self.location, ir.next_serial()
         with suppress(PathEnded):
             self.leave(join, run() or NONE)
-        self.location = location
+        self.location = self.build.location = location
         edges = [edge for edge in self._edges[waiting:] if edge.join is join]
         self._edges[waiting:] = passing = [edge for edge in self._edges[waiting:] if edge.join is not join]
         if not edges:
@@ -157,11 +174,38 @@ class Flow:
         selector.mark_ambiguous([chosen, yes, no])
         return chosen
 
-    def split(self, value: Val, use: Callable[[Val], Val]) -> Val:
+    def split(self, value: Val, use: Callable[[Val], Val | None]) -> Val:
         """`use(value)`, compiled once for each option of a Union."""
+        if not isinstance(union := self.narrowed(value), Union):
+            return use(union) or NONE
+        outcomes: dict[Option, Val | None] = {Option(union.tag, at): None for at in range(len(union.options))}
+
+        def case(position: int) -> Val:
+            outcome = outcomes[Option(union.tag, position)] = use(taken_option(union, position)) or NONE
+            return outcome
+
+        result = self.switch(union.tag, len(union.options), case)
+        for option, outcome in outcomes.items():
+            if outcome is None:
+                self.build.note(option)
+            elif isinstance(result, Number) and isinstance(outcome, Number) and outcome.bits in (ir.TRUE, ir.FALSE):
+                self._rules_out.setdefault((result.bits, outcome.bits is ir.FALSE), []).append(option)
+        return result
+
+    def narrowed(self, value: Val) -> Val:
+        """Without the options that tests on the way here have ruled out."""
         if not isinstance(value, Union):
-            return use(value)
-        return self.switch(value.tag, len(value.options), lambda position: use(taken_option(value, position)))
+            return value
+        if isinstance(value.tag, ir.Const):
+            return taken_option(value, value.tag.value)
+        kept = [at for at in range(len(value.options)) if not self.build.knows(Option(value.tag, at))]
+        if len(kept) in (0, len(value.options)):
+            return value
+        tag: ir.Value = ir.const(ir.I32, 0)
+        for new, old in list(enumerate(kept))[1:]:
+            tag = self.build.op("select", self.build.op("eq", value.tag, old), new, tag)
+        options = tuple(value.options[at] for at in kept)
+        return taken_option(value, kept[0]) if len(kept) == 1 else self.narrowed(Union(tag, options))
 
     # Loops
 
@@ -170,6 +214,10 @@ class Flow:
 
         The body is compiled again until what reaches its end fits what was assumed at its start.
         """
+        if len(self.loops) >= MAX_LOOP_DEPTH:
+            raise CompileError(
+                f"loops nest more than {MAX_LOOP_DEPTH} deep", "Split the work over several parallel loops."
+            )
         self.disturbances += 1
         self.loops.append(ir.next_serial())
         try:

@@ -58,6 +58,7 @@ class Frame:
         self.joins: dict[syntax.Label, Join] = {}
         self.cells: dict[str, HostCell | LocalCell] = dict(zip(function.code.co_freevars, function.cells, strict=True))
         self.doomed = False
+        self.is_recursive = c.calls.count(function.code) > 1 and not function.home.fixed
 
     def call(self, arguments: dict[str, Val]) -> Val:
         c, code = self.c, self.function.code
@@ -65,6 +66,7 @@ class Frame:
             c.state[self.cell(name)] = UNBOUND
         for name, value in arguments.items():
             c.state[self.cell(name) if name in code.co_cellvars else Register(self.serial, name)] = value
+            self.note(name, value, code.co_firstlineno)
         try:
             result = c.until(self.exit, lambda: self.run(parse(code).body))
         finally:
@@ -125,6 +127,8 @@ class Frame:
                 self.forget(statement.dying)
             case syntax.If():
                 truth = c.truth(self.read(statement.condition))
+                if self.is_recursive:
+                    truth = c.as_in_this_call(truth)
                 c.when(truth if statement.when else c.build.op("not", truth), lambda: self.run(statement.body))
             case syntax.Jump():
                 c.leave(self.joins[statement.label])
@@ -140,6 +144,8 @@ class Frame:
                 cells = tuple(map(self.cell, statement.code.co_freevars))
                 defaults = self.read(statement.defaults), self.read(statement.keyword_defaults)
                 self.write(statement.target, Function(statement.code, self.function.home, cells, *defaults))
+            case syntax.Yield(each=True) if self.on_yield:
+                iterate(c, self.read(statement.value), self.on_yield, unroll=True)
             case syntax.Yield() if self.on_yield:
                 self.on_yield(self.read(statement.value))
             case syntax.Raise():
@@ -174,7 +180,9 @@ class Frame:
             case syntax.Cell(name):
                 value = self.read_cell(name)
                 error = UnboundLocalError if name in self.function.code.co_cellvars else NameError
-        if not any(is_static(option, UNBOUND.object) for option in options_of(value)):
+        if not isinstance(value := c.narrowed(value), Union | Static) or not any(
+            is_static(option, UNBOUND.object) for option in options_of(value)
+        ):
             return value
 
         def bound(option: Val) -> Val:
@@ -197,6 +205,7 @@ class Frame:
     def write(self, target: str | syntax.Global | syntax.Cell, value: Val) -> None:
         if isinstance(value, Total) and isinstance(target, str) and not target.startswith("$"):
             refuse(value.name)
+        self.note(target if isinstance(target, str) else target.name, value)
         if isinstance(target, str):
             self.c.state[Register(self.serial, target)] = value
         elif isinstance(target, syntax.Cell) and isinstance(cell := self.cell(target.name), LocalCell):
@@ -205,6 +214,13 @@ class Frame:
             self.c.split(value, partial(self.c.service(CapturedNames).assign, self.holder(target), target.name))
         if isinstance(value, Pending) and not (self.function.home.fixed or str(target).startswith("$")):
             value.on_naming(self.c)
+
+    def note(self, name: str, value: Val, line: int = 0) -> None:
+        """A statement that is compiled again replaces what it noted before."""
+        c, code = self.c, self.function.code
+        if c.namings is not None and name.isidentifier() and not self.function.home.fixed:
+            location = Location(code.co_filename, line, code.co_name) if line else c.location
+            c.namings[c.place, name, line] = location, name, value
 
     def is_total(self, name: syntax.Global | syntax.Cell) -> bool:
         is_local = isinstance(name, syntax.Cell) and isinstance(self.cell(name.name), LocalCell)

@@ -163,6 +163,9 @@ class Room(Val):
     shelf: Shelf
     start: ir.Value
 
+    def family(self) -> tuple[Hashable, Any]:
+        return Room, self.shelf
+
     def is_same(self, c: "Compiler", other: "Room") -> ir.Value:
         return c.build.op("eq", self.start, other.start) if self.shelf is other.shelf else ir.FALSE
 

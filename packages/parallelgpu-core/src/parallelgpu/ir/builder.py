@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
-from .folding import const, fold
-from .nodes import ENDINGS, Atomic, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Storage, Store, Value
+from ..errors import Location
+from .folding import TRUE, const, fold
+from .nodes import ENDINGS, Atomic, Barrier, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Storage, Store, Value
 from .operations import OPERATIONS
 from .types import BOOL, Type
 
@@ -15,7 +16,8 @@ Operand: TypeAlias = Value | int | float
 class Builder:
     def __init__(self) -> None:
         self.body: Body = []
-        self.writes = 0  # stores and atomics built so far
+        self.location: Location | None = None  # of what is built from now on
+        self.writes = 0  # stores, atomics and barriers built so far
         self._visible: dict[Hashable, Value] = {}  # in order of creation, so leaving a body pops from the end
 
     @property
@@ -36,7 +38,7 @@ class Builder:
         key = (name, args, result, exact)
         found = self._visible.get(key) or fold(self, name, result, args)
         if found is None:
-            found = self._visible[key] = Op(result, name, args, exact)
+            found = self._visible[key] = Op(result, name, args, exact, location=self.location)
             self.body.append(found)
         return found
 
@@ -46,26 +48,32 @@ class Builder:
         return self.op("ne", value, 0) if to is BOOL else self.op("cast", value, to=to, exact=exact)
 
     def bitcast(self, value: Value, to: Type) -> Value:
-        return self.op("bitcast", value, to=to) if (value.type.kind == "f") != (to.kind == "f") else self.cast(value, to)
+        return (
+            self.op("bitcast", value, to=to) if (value.type.kind == "f") != (to.kind == "f") else self.cast(value, to)
+        )
 
     def load(self, type_: Type, storage: Storage, offset: Value, epoch: int | None = None) -> Value:
         """An `epoch` promises that nothing has written to the storage since a load with the same one."""
         key = (type_, storage, offset, epoch)
         if key in self._visible:
             return self._visible[key]
-        self.body.append(loaded := Load(type_, storage, (offset,)))
+        self.body.append(loaded := Load(type_, storage, (offset,), location=self.location))
         if epoch is not None:
             self._visible[key] = loaded
         return loaded
 
     def store(self, storage: Storage, offset: Value, value: Value) -> None:
         self.writes += 1
-        self.body.append(Store(storage, (offset, value)))
+        self.body.append(Store(storage, (offset, value), location=self.location))
 
     def atomic(self, name: str, storage: Storage, offset: Value, *operands: Value) -> Value:
         self.writes += 1
-        self.body.append(old := Atomic(operands[0].type, name, storage, (offset, *operands)))
+        self.body.append(old := Atomic(operands[0].type, name, storage, (offset, *operands), location=self.location))
         return old
+
+    def barrier(self, location: Location | None = None) -> None:
+        self.writes += 1
+        self.body.append(Barrier(location))
 
     def jump(self, target: Block, args: Sequence[Value] = ()) -> None:
         self.body.append(Jump(target, tuple(args)))
@@ -100,6 +108,13 @@ class Builder:
         """Stops sharing what was built since `mark`, because it is no longer visible."""
         while len(self._visible) > mark:
             self._visible.popitem()
+
+    def note(self, fact: Hashable) -> None:
+        """Records something that holds from here to the end of the body."""
+        self._visible[fact] = TRUE
+
+    def knows(self, fact: Hashable) -> bool:
+        return fact in self._visible
 
     def first_sight(self, value: Value) -> bool:
         """Whether this is the first time that this is asked of `value` on the way here."""

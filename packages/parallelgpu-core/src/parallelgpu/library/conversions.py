@@ -11,6 +11,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import COMPLEX_OF, MACHINE_TYPES, Complex, Number, boolean, is_huge, is_negative, machine_cast
 from ..frontend.values import Static, Val
 from . import ints
+from .primitives import fail_like
 
 PART_OF = {whole: part for part, whole in COMPLEX_OF.items()}
 
@@ -87,10 +88,24 @@ def construct(c: Compiler, value: Val, cls: type) -> Any:
     return cast(c, value, cls)
 
 
+def _element_of(items: Any, cls: type) -> Any:
+    if not isinstance(items, np.ndarray):
+        fail_like(_store, cls, items)
+    if items.ndim:
+        raise ValueError("setting an array element with a sequence.")
+    return items[()]
+
+
+def _store(cls: type, value: Any) -> None:
+    np.empty(1, cls)[0] = value
+
+
 def for_store(c: Compiler, value: Val, cls: type) -> Any:
     """What an element of class `cls` becomes when it is assigned `value`, which is no Union."""
     if cls is np.bool_:
         return Number(cls, c.truth(value))
+    if issubclass(value.python_type, np.ndarray | list | tuple):
+        return c.split(c.apply(_element_of, value, Static(cls)), lambda option: cast(c, option, cls))
     if not is_numeric(value):
         converter = int if issubclass(cls, np.integer) else float
         is_none = value.python_type is type(None) and converter is float

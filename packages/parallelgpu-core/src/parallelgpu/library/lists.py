@@ -71,7 +71,7 @@ def _resizable(items: Val) -> LocalList:
 
 @lowers((list, "append"), unions=True)
 def _append(c: Compiler, items: Val, value: Val) -> None:
-    c.split(items, lambda option: _resizable(option).append(c, value) or value)  # type: ignore[func-returns-value]
+    c.split(items, lambda option: _resizable(option).append(c, value))
 
 
 @intrinsic

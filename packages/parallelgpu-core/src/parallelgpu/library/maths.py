@@ -12,7 +12,7 @@ from ..frontend.rules import implements, lowers
 from ..frontend.values import Static, Val
 from .arithmetic import strong, weak
 from .primitives import fail_like, primitive, rarely
-from .ufuncs import gcd
+from .ufuncs import gcd, signed_gcd
 
 
 def real(x: Any) -> Any:
@@ -130,8 +130,8 @@ def _integer_root(n: Any) -> int:
 def _gcd(*integers: Any) -> int:
     result = 0
     for n in integers:
-        result = gcd(operator.index(n), result)
-    return result
+        result = signed_gcd(operator.index(n), result)
+    return abs(result)
 
 
 @implements(math.lcm, pure=True)

@@ -5,6 +5,8 @@ import functools
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from ..bytecode import intrinsics
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
@@ -69,6 +71,8 @@ def _store_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val | No
             c.fail_like(setattr, owner, name, value)
         home = c.sources.constant(owner.python_type, fixed=False)
         return c.call(c.capture(c.sources.read("getattr({}, {}).fset", home, _name(name))), owner, value)
+    if issubclass(owner.python_type, int | float | np.generic | tuple | None):
+        c.fail_like(setattr, owner, name, value)
     owner.assign(c, _name(name), value)
     return None
 
@@ -117,7 +121,7 @@ def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) ->
 
 @lowers(object.__new__)
 def _new_object(c: Compiler, cls: Static) -> Val:
-    return Record(cls.object, (), (), Identity(c.choice(Shelf)))
+    return Record(cls.object, (), (), Identity(c.choice(Shelf).leader))
 
 
 @lowers((object, "__init__"))

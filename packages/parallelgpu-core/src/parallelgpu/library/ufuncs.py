@@ -198,10 +198,14 @@ def _log_add_exp(a: Any, b: Any) -> Any:
     return a + math.log(2) if a == b else np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
 
 
-def gcd(a: Any, b: Any) -> Any:
+def signed_gcd(a: Any, b: Any) -> Any:
     while b:
         a, b = b, a % b
-    return abs(a)
+    return a
+
+
+def gcd(a: Any, b: Any) -> Any:
+    return abs(signed_gcd(a, b))
 
 
 def _bit_count(x: Any) -> Any:
