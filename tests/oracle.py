@@ -195,7 +195,8 @@ class Plain:
     all = functools.partialmethod(_reduce_with, np.all)
 
     def reduce(self, source, combine, identity, value=None):
-        return functools.reduce(combine, self._values(source, value), identity)
+        values = source if isinstance(source, list) else self._values(source, value)
+        return functools.reduce(combine, values, identity)
 
     def collect(self, space, fn):
         return np.array([value for value in self._values(space, fn) if value is not None])

@@ -78,13 +78,14 @@ def test_lists_of_numbers(gpu):
 
 def test_bad_updates_are_errors(gpu):
     cells, full = np.zeros(3, np.int32), [2**63 - 2]
+    fixed, waves = np.broadcast_to(0, 3), np.zeros(3, complex)
     for error, body in [
         (IndexError, lambda i: atomic.add(cells, i, 1)),
         (TypeError, lambda i: atomic.add(cells, 0, 0.5)),
         (OverflowError, lambda i: atomic.add(cells, 0, i << 40)),
         (OverflowError, lambda i: atomic.add(full, 0, 1)),
-        (ValueError, lambda i, fixed=np.broadcast_to(0, 3): atomic.add(fixed, 0, 1)),
-        (CompileError, lambda i, waves=np.zeros(3, complex): atomic.add(waves, 0, 1)),
+        (ValueError, lambda i: atomic.add(fixed, 0, 1)),
+        (CompileError, lambda i: atomic.add(waves, 0, 1)),
     ]:
         with pytest.raises(error):
             gpu.parallel_for(9, body)
@@ -128,6 +129,11 @@ def test_collect_at_every_boundary(gpu):
             assert_same(gpu.collect(size, lambda i: a[i] if a[i] < share else None), a[a < share])
 
 
+def limit_slabs(monkeypatch, points):
+    for name in ("SLAB", "GPU_SLAB"):
+        monkeypatch.setattr(collecting, name, points)
+
+
 def pairs_and_classes(gpu):
     return (
         gpu.collect((range(40, 0, -3), 150), lambda y, x: (y, x / 2) if (y * x) % 7 == 1 else None),
@@ -140,7 +146,7 @@ def pairs_and_classes(gpu):
 @like_python
 def test_collect_makes_what_np_array_does(gpu, monkeypatch):
     whole = pairs_and_classes(gpu)
-    monkeypatch.setattr(collecting, "SLAB", 100)
+    limit_slabs(monkeypatch, 100)
     return whole, pairs_and_classes(gpu)
 
 
@@ -149,7 +155,7 @@ def test_a_search_needs_memory_for_its_results_only(gpu, monkeypatch):
         if i % 1_000_003 == 5:
             return i
 
-    monkeypatch.setattr(collecting, "SLAB", 1 << 16)
+    limit_slabs(monkeypatch, 1 << 16)
     gpu.collect(1 << 18, hit)
     tracemalloc.start()
     try:
@@ -160,7 +166,7 @@ def test_a_search_needs_memory_for_its_results_only(gpu, monkeypatch):
 
 
 def test_a_failing_collect_changes_nothing(gpu, monkeypatch):
-    monkeypatch.setattr(collecting, "SLAB", 100)
+    limit_slabs(monkeypatch, 100)
     calls = np.zeros(1000, int)
 
     def visit(i):

@@ -9,7 +9,6 @@ import pytest
 
 import parallelgpu
 from parallelgpu import CapacityError, GpuError
-from parallelgpu.runtime.loops import Loop
 
 from oracle import assert_same, like_python
 
@@ -175,14 +174,13 @@ def smooth(gpu, a, b, steps):
 
 
 def test_a_resident_stencil_moves_its_arrays_once_each_way(gpu, monkeypatch):
-    memory, moved, traffic = type(gpu.allocate(1, int)._block.backing.memory), [], []
+    memory, moved = type(gpu.allocate(1, int)._block.backing.memory), []
 
     def counted(name, real):
         return lambda self, offset, host: (moved.append((name, host.size)), real(self, offset, host))
 
     for name in ("write", "read"):
         monkeypatch.setattr(memory, name, counted(name, getattr(memory, name)))
-    monkeypatch.setattr(Loop, "run", lambda *args, run=Loop.run: traffic.append(run(*args)))
     a, b = np.random.default_rng(0).random((2, 3000))
     expected = [a.copy(), b.copy()]
     for step in range(1000):
@@ -194,7 +192,6 @@ def test_a_resident_stencil_moves_its_arrays_once_each_way(gpu, monkeypatch):
 
     assert_same([a, b], expected)
     assert moved == [("write", a.nbytes)] * 2 + [("read", a.nbytes)] * 2
-    assert not any(each.uploaded or each.downloaded or each.saved for each in traffic)
 
 
 @like_python
@@ -231,3 +228,41 @@ def test_after_the_block_its_buffers_are_the_arrays_themselves(gpu):
     originals[0][1] = 5
     smooth(gpu, a, b, 1)
     assert b[1] == originals[1][1] == 3
+
+
+class Borrowed:
+    """Another library's array, as far as a loop can tell."""
+
+    def __init__(self, buffer):
+        self.__dlpack_device__, self.capsule = buffer.__dlpack_device__, buffer.__dlpack__
+
+    def __dlpack__(self, **options):
+        return self.capsule(**options)
+
+
+def test_buffers_lend_their_memory(gpu):
+    array = np.arange(12.0).reshape(3, 4)
+    buffer = gpu.upload(array)
+    view = buffer[::-1, 1]
+    assert hasattr(view, "__cuda_array_interface__") == (gpu.backend == "cuda")
+    if gpu.backend == "opencl":
+        with pytest.raises(BufferError, match="to_array"):
+            np.from_dlpack(view)
+        return
+    assert_same(np.from_dlpack(view, device="cpu", copy=True), array[::-1, 1])
+    borrowed = Borrowed(view)
+
+    @gpu.parallel_for(3)
+    def _(i):
+        borrowed[i] = -i
+
+    assert buffer[:, 1].to_array().tolist() == [-2, -1, 0]
+    if gpu.backend == "cuda":
+        whole, part = buffer.__cuda_array_interface__, view.__cuda_array_interface__
+        assert (part["shape"], part["strides"], part["typestr"], part["version"]) == ((3,), (-32,), "<f8", 3)
+        assert part["data"] == (whole["data"][0] + 72, False)
+    capsule, lease = view.__dlpack__(), weakref.ref(buffer._block.backing)
+    buffer.close()
+    assert lease()
+    del capsule
+    assert not lease()

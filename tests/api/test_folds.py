@@ -60,6 +60,23 @@ def test_reduce_takes_records_and_none(gpu):
     return spans, gpu.reduce(5000, absorb, Span(-1, -1, 0), value=lambda i: Span(i, i))
 
 
+@like_python
+def test_reduce_takes_items_of_any_collection(gpu):
+    def product(a, b):
+        return a @ b % PRIME
+
+    spans, records = [Span(i, -i) for i in range(1500)], np.zeros(1500, "i4, f8, (2,)u1")
+    records["f0"], records["f2"][:, 1] = np.arange(1500) * 37 % 1009, np.arange(1500)
+    matrices = np.random.default_rng(4).integers(0, 9, (1500, 2, 2))
+    return (
+        gpu.reduce(spans, lambda a, b: Span(a.first, b.last, a.count + b.count), Span(7, 7, 0)),
+        gpu.reduce([2**31, 2**31, 3], lambda a, b: a * b % (2**63 - 25), 1),
+        gpu.reduce(records, lambda a, b: a if a["f0"] >= b["f0"] else b, records[0]),
+        gpu.reduce(1500, product, np.eye(2, dtype=int), value=lambda i: matrices[i]),
+        gpu.reduce(1500, lambda a, b: [a[0] + b[0], b[1]], [0, None], value=lambda i: [i, i / 2]),
+    )
+
+
 def test_reduce_repeats_exactly_and_names_the_lowest_failure(gpu):
     a = np.random.default_rng(1).normal(size=100_000)
     results = {gpu.reduce(a, operator.add, 0.0) for _ in range(5)}
@@ -69,7 +86,7 @@ def test_reduce_repeats_exactly_and_names_the_lowest_failure(gpu):
         gpu.reduce(100_000, operator.add, 0, value=lambda i: 1 // ((i + 1) % 7777))
     with pytest.raises(OverflowError):
         gpu.reduce(range(1, 30), operator.mul, 1, value=int)
-    with pytest.raises(CompileError, match="cannot keep"):
+    with pytest.raises(CompileError, match="length varies"):
         gpu.reduce(9, lambda p, q: q, None, value=lambda i: a[i:])
 
 
@@ -86,6 +103,15 @@ def test_scan_at_every_boundary(gpu):
 def test_scan_keeps_order(gpu):
     a = np.random.default_rng(2).integers(0, 4000, 9000).astype(float)
     return gpu.scan(a[::-1], lambda p, q: q if q < 5 else p), gpu.scan(a, max), gpu.scan(a[:0], max)
+
+
+def test_scan_takes_records(gpu):
+    def segmented(a, b):
+        return a["starts"] | b["starts"], b["value"] + (0 if b["starts"] else a["value"])
+
+    items = np.ones(5000, [("starts", "?"), ("value", "i2")])
+    items["starts"] = np.arange(5000) % 1300 == 0
+    assert gpu.scan(items, segmented)["value"].tolist() == [i % 1300 + 1 for i in range(5000)]
 
 
 def test_scan_wants_one_axis(gpu):

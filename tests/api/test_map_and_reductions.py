@@ -54,6 +54,17 @@ def test_map_makes_rows_of_tuples_and_records_of_objects(gpu):
     assert_same(gpu.map(lambda x: x * 2, np.zeros((0, 3), np.float32)), np.zeros((0, 3), np.float32))
 
 
+def test_map_takes_strings_objects_jagged_rows_and_records(gpu):
+    @dataclass
+    class Item:
+        price: float
+
+    items, words, rows = [Item(1.5), Item(2.0)], ["a", "bcd"], [[1, 2], []]
+    assert gpu.map(lambda item, word, row: item.price * len(word) + sum(row), items, words, rows).tolist() == [4.5, 6]
+    records = np.array([(1, [2, 3]), (4, [5, 6])], [("id", "u1"), ("place", "f4", 2)])
+    assert_same(gpu.map(lambda record: record, gpu.upload(records)[::-1]), records[::-1])
+
+
 @like_python
 def test_map_into_out_reads_the_inputs_as_they_were(gpu):
     results = []

@@ -1,5 +1,6 @@
 """The memory that a buffer shares with its views."""
 
+import sys
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..backend import Memory
 from ..data.arrays import Layout, Place
-from ..errors import GpuError
+from ..errors import CapacityError, GpuError
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
@@ -50,6 +51,8 @@ class Home(NamedTuple):
 
 class Block:
     def __init__(self, engine: "Engine", size: int) -> None:
+        if size > sys.maxsize:
+            raise CapacityError(f"no device has room for {size:,} bytes")
         self.engine = engine
         self.backing: Lease | Home | None = Lease(engine.device.allocate(max(size, 1)))
         engine.blocks.add(self)

@@ -3,9 +3,10 @@
 import math
 import operator
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -15,6 +16,7 @@ from ..errors import GpuError
 from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Val
+from . import exports
 from .blocks import Block
 
 if TYPE_CHECKING:
@@ -209,6 +211,33 @@ class Buffer:
         c_order, f_order = array.flags.c_contiguous, array.flags.f_contiguous
         return (c_order and self.is_contiguous) or (f_order and self.T.is_contiguous)
 
+    # Other libraries
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._export().device
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> Any:
+        found = self._export()
+        if dl_device is None or tuple(dl_device) == found.device:
+            return (upload(self._block.engine, self)._export() if copy else found).capsule(max_version=max_version)
+        if copy is False or tuple(dl_device) != (exports.HOST, 0):
+            raise BufferError(f"the buffer is on DLPack device {found.device}, not {tuple(dl_device)}")
+        return self.to_array().__dlpack__(max_version=max_version, copy=True)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        with suppress(BufferError):
+            if (found := self._export()).device[0] == exports.CUDA:
+                interface = found.loan.__array_interface__
+                return interface if self.size else interface | {"data": (0, self.read_only)}
+        raise AttributeError("only a buffer on a CUDA device has __cuda_array_interface__")
+
+    def _export(self) -> exports.Export:
+        layout = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str, "descr": self.dtype.descr}
+        return exports.export(self._block, self._offset, self.read_only, **layout)
+
     # Loops
 
     @cached_property
@@ -248,6 +277,11 @@ def as_data(source: Any) -> Data:
     if isinstance(source, np.ndarray) and hasattr(source, "mask"):
         raise TypeError("a masked array would lose its mask: pass its filled() or its compressed()")
     return np.asarray(source)
+
+
+def holds_objects(data: Data) -> TypeGuard[NDArray[Any]]:
+    """Loops capture such items, and strings, in lists."""
+    return isinstance(data, np.ndarray) and data.dtype.kind in "OSUT"
 
 
 def is_contiguous(data: Data) -> bool:

@@ -1,26 +1,26 @@
 """`Gpu.reduce` and `Gpu.scan`, which keep their values in order: each iteration folds one run of neighbours."""
 
-import dataclasses
+import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..frontend.compiler import Compiler
-from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number
 from ..frontend.rules import Rule
-from ..frontend.values import Host, Identity, Record, Static, Tuple, Val
+from ..frontend.values import Tuple, Val
 from ..library.conversions import cast
 from ..spaces import Axes, axes_of, extents_of
-from .buffers import Data, as_data
+from .buffers import Data, as_data, holds_objects
+from .frozen import Frozen, freeze, thaw
 from .results import Results
 from .spills import restore, spill, spilled_value
 from .sweeps import (
     ceiling,
-    element,
     flat,
     is_small,
     nearby,
@@ -48,12 +48,9 @@ def _run_length(engine: "Engine", count: int, costly: bool = False) -> int:
 def reduce_in_order(engine: "Engine", source: Any, combine: Combine, identity: Any, value: Any) -> Any:
     if not callable(combine) or not (value is None or callable(value)):
         raise TypeError("reduce takes an array or a space, a function of two values, and their identity")
-    axes: Axes = axes_of(source) if value else ()
-    if value is None:
-        data = flat(engine, as_data(source))
-        axes, value = data.shape, partial(element, data)
+    axes, value = _values_in(engine, source) if value is None else (axes_of(source), value)
     extents, _ = tuple(extents_of(axes)), engine.device
-    if not (count := int(np.prod(extents))):
+    if not (count := math.prod(extents)):
         return identity
     size = _run_length(engine, count, costly=True)
     folded = Results((ceiling(count, size),), partial(scratch, engine))
@@ -65,15 +62,25 @@ def reduce_in_order(engine: "Engine", source: Any, combine: Combine, identity: A
     return spilled_value(folded)
 
 
+def _values_in(engine: "Engine", source: Any) -> tuple[Axes, Callable[[int], Any]]:
+    """A list's items keep their own classes, as Python's ints would wrap in an array."""
+    if hasattr(source, "__array__"):
+        data = flat(engine, as_data(source))
+        items = data.tolist() if holds_objects(data) else data
+    else:
+        items = source if isinstance(source, list | range) else list(source)
+    return (len(items),), partial(operator.getitem, items)
+
+
 def _fold_values(
     combine: Any, value: Any, identity: Any, axes: Any, extents: Any, count: int, size: int, folded: Any, run: int
 ) -> None:
     """Only the first run starts from the identity, so one that is not neutral counts once, as in a plain fold."""
-    total, step = _local(identity), 0
+    total, step = freeze(identity), 0
     while True:
         rank = run * size + step
-        item = _local(ranked(rank, value, *point(axes, unravel(rank, extents))))
-        total = ranked(rank, combine, total, item)
+        item = freeze(ranked(rank, value, *point(axes, unravel(rank, extents))))
+        total = freeze(ranked(rank, combine, thaw(total), thaw(item)))
         if step == 0 and run > 0:
             total = _promoted(item, total)
         step += 1
@@ -85,47 +92,26 @@ def _fold_values(
 def _fold_totals(combine: Any, earlier: Any, count: int, size: int, folded: Any, run: int) -> None:
     total = restore(earlier, run * size)
     for at in range(run * size + 1, min((run + 1) * size, count)):
-        total = combine(total, restore(earlier, at))
+        total = freeze(combine(thaw(total), thaw(restore(earlier, at))))
     spill(folded, run, total)
-
-
-def _as_local(c: Compiler, value: Any) -> Val:
-    """A captured object as a copy that the loop owns, so that it can be kept and changed like the others."""
-    cls = value.python_type
-    if isinstance(value, Tuple):
-        return value.map_parts(lambda item: c.call(Static(_local), item))  # type: ignore[no-any-return]
-    if isinstance(value, Record | Static) or not (dataclasses.is_dataclass(cls) or isinstance(value, Host)):
-        return value  # type: ignore[no-any-return]
-    if dataclasses.is_dataclass(cls):
-        names = tuple(field.name for field in dataclasses.fields(cls))
-    else:
-        names = c.sources.pin(c.sources.read("tuple(getattr({}, '__dict__', ()))", value.source))
-    fields = [c.call(Static(_local), c.apply(getattr, value, Static(name))) for name in names]
-    return Record(cls, names, tuple(fields), Identity())
 
 
 def _as_promoted(c: Compiler, item: Val, combined: Val) -> Val:
     """An item in the classes that combining gave, such as a uint8 as the int64 that its sum starts from."""
 
     def convert(option: Val) -> Val:
+        cls = combined.python_type
         if isinstance(option, Number | Complex) and isinstance(combined, Number | Complex):
-            wanted = combined.python_type
-            return (
-                option
-                if option.python_type is wanted
-                else c.apply(int, option)
-                if wanted is int
-                else cast(c, option, wanted)
-            )
-        if isinstance(option, Tuple | Record) and option.anatomy()[0] == combined.anatomy()[0]:
-            pairs = zip(option.anatomy()[1], combined.anatomy()[1], strict=True)
-            return option.with_parts([_as_promoted(c, a, b) if isinstance(a, Val) else a for a, b in pairs])  # type: ignore[arg-type]
-        return option
+            return c.apply(int, option) if cls is int else cast(c, option, cls)
+        if not (isinstance(option, Tuple | Frozen) and isinstance(combined, Tuple | Frozen)):
+            return option
+        if (option.cls, len(option.items)) != (combined.cls, len(combined.items)):
+            return option
+        return replace(combined, items=tuple(map(partial(_as_promoted, c), option.items, combined.items)))
 
-    return c.split(item, convert) if len(options_of(combined)) == 1 else item
+    return c.split(item, convert)
 
 
-_local = Rule(_as_local, "local")
 _promoted = Rule(_as_promoted, "promoted", unions=True)
 
 
@@ -155,16 +141,23 @@ def scanned(engine: "Engine", data: Data, combine: Combine = operator.add) -> An
 
 
 def _total_run(combine: Any, data: Any, size: int, totals: Any, run: int) -> None:
-    total = data[run * size]
+    total = _as_element(totals, run, data[run * size])
     for step in range(1, size):
-        total = ranked(run * size + step, combine, total, data[run * size + step])
+        total = _as_element(totals, run, ranked(run * size + step, combine, total, data[run * size + step]))
     totals[run] = total
 
 
 def _scan_run(combine: Any, data: Any, size: int, totals: Any, out: Any, run: int) -> None:
     first = run * size
     total = ranked(first, combine, totals[run - 1], data[first]) if run > 0 else data[first]
-    out[first] = total
+    out[first] = total = _as_element(out, first, total)
     for at in range(first + 1, min(first + size, len(data))):
-        total = ranked(at, combine, total, data[at])
-        out[at] = total
+        out[at] = total = _as_element(out, at, ranked(at, combine, total, data[at]))
+
+
+def _as_element(array: Any, at: int, value: Any) -> Any:
+    """A tuple for a record gets the names of its fields by way of the array."""
+    if not isinstance(array[at], np.void):
+        return value
+    array[at] = value
+    return array[at]

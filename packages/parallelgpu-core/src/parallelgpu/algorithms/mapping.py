@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .buffers import Buffer, Data, as_data, is_contiguous, upload
+from .buffers import Buffer, Data, as_data, holds_objects, is_contiguous, upload
 from .results import Results, store_result
 from .sweeps import Constant, scratch, sweep
 
@@ -20,7 +21,7 @@ def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence
         raise TypeError("map takes a function, and then one or more arrays")
     if not isinstance(out, np.ndarray | Buffer | None):
         raise TypeError(f"out is an array or a buffer, not {out!r:.80}")
-    inputs = list(map(as_data, sources))
+    inputs = list(map(_as_input, sources))
     shapes = {each.shape for each in inputs}
     shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     target = out
@@ -43,6 +44,16 @@ def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence
     return results.to_array(results.columns, shape)
 
 
+def _as_input(source: Any) -> Data:
+    """As `np.asarray`, except that named tuples, strings and rows of unequal lengths stay whole."""
+    if not isinstance(source, list | tuple) or not source:
+        return as_data(source)
+    if not (hasattr(source[0], "_fields") or isinstance(source[0], str | bytes)):
+        with suppress(ValueError):
+            return as_data(source)
+    return np.fromiter(source, object, len(source))
+
+
 def _is_flat(data: Data, shape: tuple[int, ...]) -> bool:
     return data.size == 1 or (data.shape == shape and is_contiguous(data))
 
@@ -58,15 +69,22 @@ def _apart_from(engine: "Engine", data: Data, out: Data) -> Data:
 
 def _reader(data: Data, shape: tuple[int, ...]) -> tuple[Any, Constant]:
     """The data without the axes that it is broadcast along, and the axes of the space that index the rest."""
-    if data.shape == shape:
-        return data, Constant(tuple(range(len(shape))))
-    whole = data[(None,) * (len(shape) - data.ndim) + (...,)]
-    axes = tuple([axis for axis, extent in enumerate(shape) if whole.shape[axis] == extent])
-    return whole[(*[slice(None) if axis in axes else 0 for axis in range(len(shape))], ...)], Constant(axes)
+    axes = tuple(range(len(shape)))
+    if data.shape != shape:
+        whole = data[(None,) * (len(shape) - data.ndim) + (...,)]
+        axes = tuple([axis for axis in axes if whole.shape[axis] == shape[axis]])
+        data = whole[(*[slice(None) if axis in axes else 0 for axis in range(len(shape))], ...)]
+    return data.tolist() if holds_objects(data) else data, Constant(axes)
+
+
+def _read(data: Any, axes: tuple[int, ...], at: tuple[int, ...]) -> Any:
+    for axis in axes:
+        data = data[at[axis]]
+    return data[()] if isinstance(data, np.ndarray) and not data.ndim else data
 
 
 def _apply(function: Any, readers: Any, at: tuple[int, ...]) -> Any:
-    return function(*(data[tuple(at[axis] for axis in axes)] for data, axes in readers))
+    return function(*(_read(data, axes, at) for data, axes in readers))
 
 
 def _map(function: Any, readers: Any, results: Results, *at: int) -> None:

@@ -11,7 +11,7 @@ def ordinal(number: Any) -> Any:
         return np.uint64(number)
     if isinstance(number, np.float16):
         return ordinal(np.float32(number))
-    bits = number.view(_UNSIGNED[number.itemsize.bit_length() - 1])
+    bits: Any = number.view(_UNSIGNED[number.itemsize.bit_length() - 1])
     sign = type(bits)(1) << 8 * number.itemsize - 1
     return np.uint64(~bits if isinstance(number, np.floating) and bits >= sign else bits ^ sign)
 

@@ -60,7 +60,7 @@ class Sum:
 
 
 class Min(Sum):
-    numpy = np.min
+    numpy: Any = np.min
     choose: Any = np.minimum
 
     @staticmethod
@@ -81,7 +81,8 @@ class Min(Sum):
 
 
 class Max(Min):
-    numpy, choose = np.max, np.maximum
+    numpy: Any = np.max
+    choose: Any = np.maximum
 
 
 class AnyTrue(Max):
@@ -129,9 +130,10 @@ def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, functi
     data, _ = as_data(source), engine.device
     if type(source) is int:
         raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
-    if is_small(data):
+    kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
+    if is_small(data) or data.dtype.kind not in kinds or data.dtype.char in "gG":
         with np.errstate(all="ignore"):
-            return reduction.numpy(data)
+            return reduction.numpy(np.asarray(data))
     if data.ndim != 1 and is_contiguous(data):
         data = data.reshape(-1)
     return _reduce_space(engine, reduction, data.shape, partial(element, data))

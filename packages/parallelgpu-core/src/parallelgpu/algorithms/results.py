@@ -1,6 +1,5 @@
 """Arrays for what a user's function returns, whose types are known only once it has been compiled."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -10,19 +9,16 @@ import numpy as np
 from .. import ir
 from ..data.arrays import Array
 from ..errors import CompileError
-from ..frontend import values
 from ..frontend.compiler import Compiler
-from ..frontend.failures import constant_of
 from ..frontend.merging import options_of
 from ..frontend.numbers import canonical
 from ..frontend.rules import Rule
 from ..frontend.sources import Source
-from ..frontend.values import Host, Record, Static, Tuple, Val
+from ..frontend.values import Host, Static, Tuple, Val
 from ..library.conversions import cast, is_numeric
 from .dtypes import Dtype, Typing, classes_taken, typing_of
+from .frozen import Frozen, freeze
 from .sweeps import Scratch
-
-MAX_ITEMS = 256  # in a row that a function returns
 
 
 class Cell(NamedTuple):
@@ -59,7 +55,8 @@ class Results:
         self.form = form
 
     def watch(self, count: int) -> Scratch:
-        self.classes = np.zeros(count, np.uint32).view(Scratch)
+        if self.classes is None or len(self.classes) != count:  # or else an earlier loop's are added to
+            self.classes = np.zeros(count, np.uint32).view(Scratch)
         return self.classes  # type: ignore[no-any-return]
 
     def allocate(self, kinds: Sequence[tuple[tuple[int, ...], Dtype]]) -> list[Any]:
@@ -79,35 +76,30 @@ class Results:
         if self.form is None:
             return np.empty(shape)
         arrays = (np.asarray(columns[column]).astype(dtype, copy=False) for dtype, column in self.decisions())
-        array = _assembled(self.form, arrays, self.shape)
+        array = _assembled(self.form, arrays, len(self.shape))
         return array.reshape(shape + array.shape[len(self.shape) :])
 
 
-def _assembled(form: Form, arrays: Iterator[np.ndarray[Any, Any]], space: tuple[int, ...]) -> np.ndarray[Any, Any]:
+def _assembled(form: Form, arrays: Iterator[np.ndarray[Any, Any]], rank: int) -> np.ndarray[Any, Any]:
     if isinstance(form, Cell):
         return next(arrays)
-    fields, dtype = [_assembled(part, arrays, space) for part in form.parts], form.kind
+    fields, dtype = [_assembled(part, arrays, rank) for part in form.parts], form.kind
     if not isinstance(dtype, np.dtype):
-        dtype = np.dtype(
-            [(name, each.dtype, each.shape[len(space) :]) for name, each in zip(dtype, fields, strict=True)]
-        )
-    records = np.zeros(fields[0].shape[: len(space)], dtype)
+        dtype = np.dtype([(name, each.dtype, each.shape[rank:]) for name, each in zip(dtype, fields, strict=True)])
+    records = np.zeros(fields[0].shape[:rank], dtype)
     for name, field in zip(dtype.names, fields, strict=True):
         records[name] = field
     return records
 
 
 def as_element(c: Compiler, value: Val) -> tuple[Form, list[list[Val]]]:
-    """The form of a value as an array's element, and the numbers in each of its cells."""
-    if isinstance(value, Record) and value.names:
-        kind, fields = value.names, value.values
-    elif issubclass(value.python_type, np.void):
-        kind = constant_of(c.apply(getattr, value, Static("dtype")))
-        fields = tuple(c.apply(np.void.__getitem__, value, Static(name)) for name in kind.names)
-    else:
-        shape, numbers = _flattened(c, value)
-        return Cell(typing_of(c, numbers), shape), [numbers]
-    return _compound(kind, [as_element(c, field) for field in fields])
+    """The form of a frozen value as an array's element, and the numbers in each of its cells."""
+    if isinstance(value, Frozen) and value.names:
+        return _compound(
+            value.names if value.dtype is None else value.dtype, [as_element(c, field) for field in value.items]
+        )
+    shape, numbers = _flattened(c, value)
+    return Cell(typing_of(c, numbers), shape), [numbers]
 
 
 def as_terms(c: Compiler, value: Val) -> tuple[Form, list[list[Val]]]:
@@ -123,19 +115,14 @@ def _compound(kind: Any, parts: list[tuple[Form, list[list[Val]]]]) -> tuple[For
 
 
 def _flattened(c: Compiler, value: Val) -> tuple[tuple[int, ...], list[Val]]:
-    if not isinstance(value, values.Sequence) or issubclass(value.python_type, str | bytes):
+    if not isinstance(value, Tuple | Frozen):
         advice = "To leave results out, use gpu.collect(). For none at all, use gpu.parallel_for()."
-        return (), [_number(c, value, "a number, a record or a sequence of numbers", advice)]
-    length = value.length(c)
-    count = c.sources.pin(c.sources.params[length]) if isinstance(length, ir.Param) else getattr(length, "value", None)
-    rows = [_flattened(c, value.item(c, ir.const(ir.I64, k))) for k in range(min(count or 0, MAX_ITEMS + 1))]
-    shapes = {shape for shape, _ in rows} or {()}
-    if count is None or len(shapes) > 1 or count * math.prod(*shapes) > MAX_ITEMS:
-        raise CompileError(
-            f"the function's results must all have one shape, known when compiling, of at most {MAX_ITEMS} numbers",
-            "Return a tuple, or fill an array of your own with gpu.parallel_for().",
-        )
-    return (count, *shapes.pop()), [number for _, numbers in rows for number in numbers]
+        return (), [_number(c, value, "numbers, records or sequences of one length", advice)]
+    rows = [_flattened(c, item) for item in value.items]
+    shape, *others = {shape for shape, _ in rows} or {()}
+    if others:
+        raise CompileError("the items of a result must all have one shape", "Return a dataclass instead.")
+    return (len(rows), *shape), [number for _, numbers in rows for number in numbers]
 
 
 def _number(c: Compiler, value: Val, wanted: str, advice: str) -> Val:
@@ -161,8 +148,8 @@ def in_columns(c: Compiler, results: Source, form: Form, cells: list[list[Val]])
         for number in numbers if cell.typing.varies else ():
             classes: Any = c.capture(c.sources.read("{}.watch({})", results, len(cells)))
             c.build.atomic("or", classes.storage, ir.const(ir.I64, position), classes_taken(c, number))
-        for dtype in cell.typing.columns:
-            columns.append([c.split(number, partial(cast, c, cls=canonical(dtype))) for number in numbers])
+        casts = [partial(cast, c, cls=canonical(dtype)) for dtype in cell.typing.columns]
+        columns += [[c.split(number, convert) for number in numbers] for convert in casts]
     return columns
 
 
@@ -182,7 +169,7 @@ def store_numbers(c: Compiler, results: Source, at: Val, numbers: Sequence[Any])
 
 
 def _store_result(c: Compiler, results: Host, at: Val, value: Val) -> None:
-    form, cells = as_element(c, value)
+    form, cells = as_element(c, c.call(Static(freeze), value))
     contents = in_columns(c, results.source, form, cells)
     kinds = tuple((cell.shape, dtype) for cell in cells_of(form) for dtype in cell.typing.columns)
     columns = c.sources.read("{}.allocate({})", results.source, kinds)

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .buffers import Data, as_data
-from .collecting import compacted, flags_for
 from .folds import scanned
 from .ordering import ordinal
 from .reductions import Max, Min, reduce_unordered
-from .sweeps import ceiling, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
+from .selections import Selection
+from .sweeps import ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
@@ -47,9 +47,10 @@ def unique(engine: "Engine", source: Any) -> Any:
     data, _ = as_data(source), engine.device
     if _suits_numpy(data):
         return result_like(engine, data, np.unique(np.asarray(data)))
-    values, flags = sort(engine, flat(engine, nearby(engine, data))), flags_for(engine, data.size)
-    engine.run(data.size, partial(_flag_firsts, values, flags))
-    [firsts] = compacted(engine, [values], flags, data.size, partial(scratch_like, engine, data))
+    values, selection = sort(engine, flat(engine, nearby(engine, data))), Selection(engine, data.size)
+    engine.run(data.size, partial(_flag_firsts, values, selection.flags))
+    firsts = scratch_like(engine, data, (selection.count(),), data.dtype)
+    selection.copy([values], [firsts])
     return result_like(engine, data, firsts)
 
 
@@ -107,10 +108,11 @@ def _sorted_words(engine: "Engine", words: Any, bits: range) -> Any:
 
 
 def _value_key(values: Any, position: int) -> Any:
+    """All NaNs come last, and adding 0 makes the two zeros alike."""
     value = values[position]
     if not isinstance(value, np.floating):
         return ordinal(value)
-    return ordinal(type(value)(np.inf)) + 1 if value != value else ordinal(value if value else type(value)(0))
+    return ordinal(type(value)(np.inf)) + 1 if value != value else ordinal(value + 0)
 
 
 def _row_key(row: int, position: int) -> Any:
@@ -123,7 +125,10 @@ def _make_word(key: Any, order: Any, lowest: Any, shift: Any, position_bits: Any
 
 def _follow_word(words: Any, position_mask: Any, earlier: Any, order: Any, at: int) -> None:
     position = np.int64(words[at] & position_mask)
-    order[at] = position if earlier is None else earlier[position]
+    if earlier is None:
+        order[at] = position
+    else:
+        copy_element(order, at, earlier, position)
 
 
 def _count_digits(words: Any, shift: Any, counts: Any, run: int) -> None:
@@ -141,7 +146,7 @@ def _move_words(words: Any, shift: Any, ends: Any, out: Any, run: int) -> None:
 
 
 def _take(values: Any, order: Any, out: Any, at: int) -> None:
-    out[at] = values[order[at]]
+    copy_element(out, at, values, order[at])
 
 
 def _within_row(order: Any, row: int, at: int) -> None:

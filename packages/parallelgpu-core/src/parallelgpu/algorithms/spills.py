@@ -1,4 +1,4 @@
-"""Keeps values of any make-up between loops: each machine number in one goes to a column of its own."""
+"""Keeps frozen values between loops: each machine number in one goes to a column of its own."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import ir
-from ..errors import CompileError
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader
-from ..frontend.numbers import Complex, Number
+from ..frontend.numbers import Number
 from ..frontend.rules import Rule, intrinsic
-from ..frontend.values import Host, Identity, Record, Static, Tuple, Union, Val
+from ..frontend.values import Host, Val
 from .results import Results, column, store_numbers
 
 
@@ -27,11 +26,6 @@ class Template:
 def _key(part: Any) -> Hashable:
     if not isinstance(part, Val):
         return part if isinstance(part, ir.Const) else None
-    if not isinstance(part, Number | Complex | Tuple | Record | Union | Static):
-        raise CompileError(
-            f"reduce cannot keep a {part.python_type.__name__} as a value",
-            "Use numbers, None, and tuples and records of those.",
-        )
     key, parts = part.anatomy()
     return key, *map(_key, parts)
 
@@ -39,11 +33,11 @@ def _key(part: Any) -> Hashable:
 def _filled(part: Any, fill: Callable[[ir.Value], ir.Value]) -> Any:
     if isinstance(part, Val):
         return part.map_parts(lambda each: _filled(each, fill))
-    return Identity() if isinstance(part, Identity) else part if isinstance(part, ir.Const) else fill(part)
+    return part if isinstance(part, ir.Const) else fill(part)
 
 
 def _spill(c: Compiler, results: Host, at: Val, value: Val) -> None:
-    value, numbers = c.settled(value), []
+    numbers = []
 
     def hole(leaf: ir.Value) -> ir.Value:
         numbers.append(Number(leaf.type.dtype.type, leaf))

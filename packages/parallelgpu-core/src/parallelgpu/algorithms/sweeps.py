@@ -1,5 +1,6 @@
 """What the library's own loop bodies are made of."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ir
-from ..data.arrays import capture_array
+from ..data.arrays import Array, capture_array
 from ..frontend.compiler import Compiler
 from ..frontend.numbers import Number, canonical, integer
 from ..frontend.ranges import Range
@@ -99,6 +100,12 @@ def ceiling(a: int, b: int) -> int:
 
 def element(data: Any, *at: int) -> Any:
     return data[at]
+
+
+@intrinsic
+def copy_element(c: Compiler, target: Array, to: Number, source: Array, start: Number) -> None:
+    """`target[to] = source[start]`, for int64 positions that the algorithm knows to be in range."""
+    c.apply(operator.setitem, target.at(c, 0, to.bits), Tuple(()), source.item(c, start.bits))
 
 
 @intrinsic

@@ -22,7 +22,8 @@ from ..library.arithmetic import strong
 from .ordering import from_ordinal, ordinal
 from .sweeps import Scratch, widened
 
-_FUNCTIONS = {"min": min, "max": max} | {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
+_FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
+_FUNCTIONS |= {"min": min, "max": max}
 
 
 class Tally:

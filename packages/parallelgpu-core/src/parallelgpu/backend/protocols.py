@@ -11,7 +11,11 @@ from ..ir import Kernel
 
 
 class Memory(Protocol):
-    """One allocation on a device. Offsets count bytes, `host` is contiguous, and calls return when done."""
+    """One allocation on a device. Offsets count bytes, `host` is contiguous, and calls return when done.
+
+    If it has an integer `address`, buffers lend it to other libraries: as memory in the first of the device's
+    `address_spaces`, or else as the host's.
+    """
 
     def write(self, offset: int, host: NDArray[np.uint8]) -> None: ...
 
@@ -30,7 +34,8 @@ class Region(NamedTuple):
 
 
 class Program(Protocol):
-    """It may also have `recorder()`, as the module `shortcuts` describes.
+    """It may also have `recorder()`, as the module `shortcuts` describes, and `source(extents, scalars)`, which gives
+    the generated code for an explanation.
 
     One that leaves some compiling until it sees a call should have `prepare(extents, scalars)`, which does that and
     tells whether there was any. Profiles then count it as compiling.

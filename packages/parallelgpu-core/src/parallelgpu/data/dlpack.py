@@ -57,6 +57,15 @@ def _export(array: Any, stream: int | None) -> Any:
         return array.__dlpack__(stream=stream)
 
 
+def tensor_in(capsule: Any) -> tuple[_Tensor, bool]:
+    """And whether it is read-only."""
+    name = _name_of(capsule)
+    if name != b"dltensor_versioned":  # nothing says that it may be written
+        return _Tensor.from_address(_pointer_in(capsule, name)), True
+    versioned = _Versioned.from_address(_pointer_in(capsule, name))
+    return versioned.tensor, bool(versioned.flags & (_READ_ONLY | _COPIED))
+
+
 def _place(array: Any, owner: Any, label: str) -> Place:
     """The capsule is kept and not consumed, so dropping it releases the array."""
     device = tuple(map(int, array.__dlpack_device__()))
@@ -68,12 +77,7 @@ def _place(array: Any, owner: Any, label: str) -> Place:
         capsule = _export(array, None if memory is None else _LEGACY_STREAM)
     except (BufferError, RuntimeError) as error:
         raise CompileError(f"a loop body cannot use `{label}`, which DLPack does not export: {error}") from error
-    name = _name_of(capsule)
-    if name == b"dltensor_versioned":
-        versioned = _Versioned.from_address(_pointer_in(capsule, name))
-        tensor, read_only = versioned.tensor, bool(versioned.flags & (_READ_ONLY | _COPIED))
-    else:  # nothing says that it may be written
-        tensor, read_only = _Tensor.from_address(_pointer_in(capsule, name)), True
+    tensor, read_only = tensor_in(capsule)
     if tensor.code not in _KINDS or tensor.lanes != 1 or tensor.bits % 8:
         raise CompileError(f"a loop body cannot use `{label}`, whose dtype NumPy lacks", "Convert it to float32.")
 

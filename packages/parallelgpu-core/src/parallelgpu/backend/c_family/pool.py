@@ -27,6 +27,10 @@ class Allocation:
     pointer: Pointer
     size: int
 
+    @property
+    def address(self) -> int | None:
+        return self.pointer if isinstance(self.pointer, int) else None
+
     def write(self, offset: int, host: NDArray[np.uint8]) -> None:
         if host.size:
             self.pool.driver.write(self.pointer, offset, host)
