@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parallelgpu import CapacityError
-from parallelgpu.backend import DeviceInfo, Region
+from parallelgpu.backend import DeviceInfo, Region, deep_stack
 from parallelgpu.ir import Kernel
 
 from . import jit
 from .emitter import block_format, emit
+from .groups import GroupPlanner
 from .guesses import Scalars
 from .planner import Choice, Planner
 from .recorder import CpuRecorder, can_replay
@@ -52,7 +53,8 @@ class CpuProgram:
     """Compiles each of the planner's choices when a call first needs it."""
 
     def __init__(self, kernel: Kernel, target: Target) -> None:
-        self._kernel, self._target, self._planner = kernel, target, Planner(kernel, target, scheduler().threads)
+        planner = GroupPlanner if kernel.lanes else Planner
+        self._kernel, self._target, self._planner = kernel, target, planner(kernel, target, scheduler().threads)
         self._pack, self._record_length = block_format(kernel).pack, kernel.record_length()
         self._launch = scheduler().launch
         self._libraries: dict[Choice, jit.Library] = {}
@@ -92,9 +94,11 @@ class CpuProgram:
     def _entry(self, extents: Sequence[int], scalars: Scalars) -> int:
         kind = self._planner.kind_of(extents, scalars)
         if kind not in self._entries:
-            choice = self._planner.choose(extents, scalars)
-            if choice not in self._libraries:
-                machine_code = jit.compiler(self._target).machine_code(self._module(choice))
+            with deep_stack():
+                choice = self._planner.choose(extents, scalars)
+                module = None if choice in self._libraries else self._module(choice)
+            if module:
+                machine_code = jit.compiler(self._target).machine_code(module)
                 # Of two threads that compile at once, both must run the copy that is kept.
                 self._libraries.setdefault(choice, jit.link(machine_code, scheduler().services, ["kernel"]))
             self._entries[kind] = self._libraries[choice]["kernel"]
@@ -106,7 +110,7 @@ class CpuProgram:
 
 
 class CpuDevice:
-    shares_host_memory = True
+    shares_host_memory = runs_groups = True
 
     def __init__(self, target: Target) -> None:
         self.target = target

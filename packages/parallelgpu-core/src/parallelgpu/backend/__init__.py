@@ -1,9 +1,11 @@
 """The plugin contract. With `parallelgpu.ir`, it is all that a back end needs."""
 
+from ..lanes import fold_lanes
 from .code_cache import cached_code
 from .events import Compiled, Launched
 from .hooks import hookimpl
 from .protocols import Backend, Device, DeviceInfo, Memory, Program, Region
+from .stack import deep_stack
 
 __all__ = [
     "Backend",
@@ -15,5 +17,7 @@ __all__ = [
     "Program",
     "Region",
     "cached_code",
+    "deep_stack",
+    "fold_lanes",
     "hookimpl",
 ]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ir
-from ..backend import Region
+from ..backend import Region, deep_stack
 from ..data.arrays import Array, Place
 from ..errors import Location
 from ..frontend.compiler import Naming
@@ -22,7 +22,7 @@ from ..spaces import axes_of, extents_of
 from .engine import Engine
 from .loops import Loop, Variant, race_error
 from .tables import Report, Table
-from .tracing import deep_stack, trace
+from .tracing import trace
 from .transfers import Footprint, host_bytes
 
 

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias, cast
 
 from .. import ir
 from ..algorithms.sweeps import Sweep
-from ..backend import Device, Program, Region
+from ..backend import Device, Program, Region, deep_stack
 from ..backend.shortcuts import Shortcut
 from ..errors import RaceError
+from ..lanes import without_lanes
 from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
 from ..passes.races import Race
@@ -17,7 +18,7 @@ from ..spaces import Axes, describe_iteration
 from .options import GpuOptions
 from .overlaps import Overlaps, find_overlaps, merged_region
 from .rollback import Rollback
-from .tracing import Bindings, Trace, deep_stack
+from .tracing import Bindings, Trace, commit_all
 from .transfers import Traffic, launch_on_copies
 
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
@@ -66,8 +67,8 @@ class Family:
             if (scalars := variant.specialised.scalars(values)) is not None:
                 return variant, scalars
         specialised = self.specialise(values, device)
-        kernel = specialised.kernel
         with deep_stack():
+            kernel = specialised.kernel if getattr(device, "runs_groups", False) else without_lanes(specialised.kernel)
             text = ir.show(kernel)
             program = self._programs.get(text) or self._programs.setdefault(text, device.compile(kernel))
         storages = [self._positions[storage] for storage in kernel.storages]
@@ -114,7 +115,7 @@ class Loop:
         variant, scalars = family.variant(values, self.device)
         find_race = variant.specialised.find_race
         if find_race and self.options.check_races and (race := find_race(values)):
-            raise _race_error(race, axes)
+            raise race_error(race, axes)
         if variant.specialised.in_order:
             extents = [1] * len(extents)
         return variant, values, extents, scalars, [regions[position] for position in variant.storages]
@@ -136,8 +137,8 @@ class Loop:
             record = program.launch(extents, scalars, regions)
         if record:
             raise self.failure(record, body, axes)
-        for commit in bindings[2]:
-            commit()
+        if bindings[2]:
+            commit_all(*bindings[2])
 
     def failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
         rank, site, *words = record
@@ -147,7 +148,7 @@ class Loop:
         return self.trace.sites[site].exception(words, objects, iteration)
 
 
-def _race_error(race: Race, axes: Axes) -> RaceError:
+def race_error(race: Race, axes: Axes) -> RaceError:
     writer, other = (describe_iteration(axes, rank) for rank in (race.writer, race.other))
     verb = "reads" if race.reads else "also writes"
     return RaceError(

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Device, Program, Region
+from ..backend import Device, Program, Region, deep_stack
 from ..data.arrays import Place
 from ..ir import Kernel
 from ..passes.rehearsal import Rehearsal, rehearsal_of
 from .gaps import copy_elements, gapped_views
-from .tracing import deep_stack
 from .transfers import Footprint, Traffic, host_bytes
 
 _OPERATIONS_A_BYTE = 8  # that vector code gets through in the time it takes to save one byte

@@ -15,7 +15,7 @@ from ..frontend.sources import MISMATCHES, Binder, Step
 from ..spaces import axes_of, extents_of
 from .recording import Bounds, Variables
 from .rollback import restore
-from .tracing import Trace
+from .tracing import Trace, commit_all
 from .transfers import host_bytes
 
 if TYPE_CHECKING:
@@ -68,9 +68,10 @@ def record(loop: "Loop", variant: "Variant", places: Sequence[Place]) -> Shortcu
         saved += _save(recorder, used[at], bounds.slot(footprint.written_start), bounds.slot(footprint.written_end))
     arguments = [recorder.word(1)] * len(extents) if specialised.in_order else extents
     arguments += [params[param] for param in specialised.kernel.params] + [word for span in used for word in span[:2]]
+    commits = list(map(variables.object, trace.commits))
     recorder.launch(arguments, partial(_fail, loop), body, axes, *saved)
-    for commit in trace.commits:
-        recorder.do("call", variables.object(commit))
+    if commits:
+        recorder.do("call", recorder.constant(commit_all), *commits)
     return recorder.finish(MISMATCHES)
 
 

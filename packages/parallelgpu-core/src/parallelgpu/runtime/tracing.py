@@ -1,19 +1,19 @@
 """Runs the front end on a body and a space, and keeps what later calls need of it."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .. import ir
+from ..backend import deep_stack
 from ..data.arrays import Place
 from ..data.registry import Registry
 from ..data.storages import Backing, Lessons, Recompile, Storages
 from ..errors import CompileError
-from ..frontend.compiler import Compiler
+from ..frontend.compiler import Compiler, Naming
 from ..frontend.failures import Site
 from ..frontend.flow import PathEnded
 from ..frontend.numbers import integer
@@ -23,8 +23,6 @@ from ..frontend.values import Generator, Val
 from ..spaces import Axes
 from .options import GpuOptions
 
-_STACK_FRAMES = 6000  # the compiler's own, for the deepest nesting that it accepts
-
 
 class Bindings(NamedTuple):
     """What one call gives a trace."""
@@ -32,6 +30,17 @@ class Bindings(NamedTuple):
     values: Sequence[Any]  # for the kernel's parameters
     places: Sequence[Place]  # for its storages
     commits: Sequence[Callable[[], Any]]
+
+
+def commit_all(*commits: Callable[[], Any]) -> None:
+    """One that raises must not cost the others their results."""
+    pending = iter(commits)
+    try:
+        for commit in pending:
+            commit()
+    except BaseException:
+        commit_all(*pending)
+        raise
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,20 @@ class Trace:
     commits: list[str]
 
 
-def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner: object) -> tuple[Trace, Bindings]:
+def trace(
+    body: Any,
+    axes: Axes,
+    registry: Registry,
+    options: GpuOptions,
+    owner: object,
+    namings: dict[Any, Naming] | None = None,
+) -> tuple[Trace, Bindings]:
     lessons: dict[object, object] = {}
     while True:
         c = Compiler(Sources(body, axes), registry.capture, ir.F64 if options.python_float == "float64" else ir.F32)
-        c.scratch_bytes, c.owner = options.scratch_bytes, owner
+        c.scratch_bytes, c.owner, c.namings = options.scratch_bytes, owner, namings
+        if namings:
+            namings.clear()
         c.service(Lessons).update(lessons)
         try:
             with deep_stack(), np.errstate(all="ignore"):
@@ -66,19 +84,6 @@ def trace(body: Any, axes: Axes, registry: Registry, options: GpuOptions, owner:
             raise error.with_traceback(None) from None
         finally:
             c.sources.objects.clear()  # the compiler is full of cycles, and would keep the user's data alive
-
-
-@contextmanager
-def deep_stack() -> Iterator[None]:
-    """Python frames take no room on the C stack, so the limit can safely rise."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + _STACK_FRAMES)
-    try:
-        yield
-    except RecursionError:
-        raise CompileError("the loop body nests too deeply", "Split it over several loops.") from None
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
@@ -101,7 +106,7 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
 
     backings = c.service(Storages).backings
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
-    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
+    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math, c.lanes)
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
     parts = sources.params.values(), [each.source for each in backings.values()], commits
