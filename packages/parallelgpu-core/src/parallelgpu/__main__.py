@@ -1,7 +1,9 @@
-"""The command line: `python -m parallelgpu devices`."""
+"""The command line: `python -m parallelgpu devices` and `python -m parallelgpu bench`."""
 
 import argparse
 
+from .bench import SIZES, bench
+from .errors import NoDeviceError
 from .runtime.discovery import devices
 
 
@@ -17,8 +19,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m parallelgpu")
     commands = parser.add_subparsers(required=True)
     commands.add_parser("devices", help="list each device, and why any is passed over").set_defaults(run=show_devices)
+    timing = commands.add_parser("bench", help="time a few loops on each device, beside plain Python and NumPy")
+    timing.set_defaults(run=bench)
+    timing.add_argument("--backend", type=str.lower, help="only this back end's devices")
+    timing.add_argument("--largest", type=int, choices=SIZES, default=SIZES[-1], help="the last size to time")
     arguments = vars(parser.parse_args())
-    arguments.pop("run")(**arguments)
+    try:
+        arguments.pop("run")(**arguments)
+    except NoDeviceError as error:
+        raise SystemExit(str(error)) from None
 
 
 if __name__ == "__main__":
