@@ -141,8 +141,6 @@ EXACT = {
         operator.ipow(vector.copy(), 2); operator.imatmul(matrix.copy(), matrix); np.add(vector, 1, out=np.empty(3))
         [f(counts[:2].copy(), 1) for f in (operator.ilshift, operator.irshift, operator.iand, operator.ior, operator.ixor)]
         after(np.empty(k), lambda a: a.fill(n)); after(matrix.copy(), lambda a: np.copyto(a, vector))
-        after(row.copy(), lambda a: operator.setitem(a, a < 0, 0))
-        after(row.copy(), lambda a: operator.setitem(a, [k, 5, -1], vector))
     """,
     "making_arrays": """
         np.zeros(i); np.ones((2, k), int); np.full(2, single); np.zeros_like(counts); np.ones_like(few); np.array(many)
@@ -151,11 +149,24 @@ EXACT = {
         np.arange(x, 2, 0.5); np.linspace(x, 1, 4); np.eye(2, 3, k); np.identity(k); np.concatenate((vector, many))
         np.stack((vector, few), axis=1); np.roll(row, n); np.where(vector > 2, vector, n); np.where(counts)
     """,
+    "more_arrays": """
+        np.hstack((vector, n)); np.vstack((vector, few)); np.column_stack((matrix, vector)); np.append(many, x)
+        np.expand_dims(vector, 1); np.diag(vector); np.diag(matrix); np.unravel_index(i, (3, 4)); np.unique(counts)
+        np.bincount(counts); np.bincount(many[:3], vector, 4); np.nan_to_num(1 / counts); np.isin(few, many)
+        np.nan_to_num(np.sqrt(x)); np.convolve(row, vector, 'same'); np.convolve(few, many); np.trapezoid(row, dx=0.5)
+        np.percentile(row, 10 * i); np.quantile(counts, (0.25, 0.5)); (row / 3).round(1); np.round(few)
+    """,
+    "chosen_elements": """
+        row[row > 0]; row[counts]; matrix[[k, 0]]; matrix[:, [k, 0]]; matrix[matrix > 1]; matrix[[0, 2], k]
+        matrix[np.ix_([k, 1], [2, 0])]; after(row.copy(), lambda a: operator.setitem(a, a < 0, 0))
+        after(row.copy(), lambda a: operator.setitem(a, [k, 5, -1], vector))
+        after(matrix.copy(), lambda a: operator.setitem(a, (slice(1, None), [k, 0]), (n, x)))
+    """,
     "array_views": """
         row[k::3]; matrix[:, k]; matrix[..., None, 1]; matrix.T; np.transpose(matrix); matrix.transpose(1, 0)
         (row.shape, row.ndim, row.size, row.dtype, np.shape(few), np.ndim(matrix), np.size(matrix)); list(matrix.flat)
         np.flip(matrix, 1); row[1:].reshape(-1, 2); np.reshape(few, (3, 1)); matrix.T.ravel(); np.ravel(matrix)
-        matrix.flatten(); row[row > 0]; row[counts]; matrix[[k, 0]]; np.flatnonzero(counts); np.nonzero(few)
+        matrix.flatten(); np.flatnonzero(counts); np.nonzero(few)
         counts.nonzero(); row[:1].item(); bool(row[k : k + 1]); float(np.array(x)); int(np.array(x))
         (vector * z).real; (vector * z).imag; (vector * z).conj(); vector.conjugate()
     """,

@@ -106,6 +106,20 @@ def test_shared_rows_are_updated_indivisibly(gpu, width):
 
 
 @like_python
+def test_chosen_elements_are_updated_indivisibly_and_once(gpu):
+    n = 6000
+    chosen, totals, grid = np.arange(n * 3).reshape(n, 3) ** 2 % 7 - 3, np.zeros(4), np.zeros((4, 4))
+
+    @gpu.parallel_for(n)
+    def _(i):
+        totals[chosen[i]] += chosen[i] + 5
+        totals[np.arange(4) > i % 4] -= 1
+        grid[np.ix_(chosen[i], chosen[i])] += i
+
+    return totals, grid
+
+
+@like_python
 def test_two_captures_may_overlap(gpu):
     results = []
     for source in (lambda a: a.copy(), lambda a: a, lambda a: a[:, ::-1]):

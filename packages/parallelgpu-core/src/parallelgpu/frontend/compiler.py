@@ -161,6 +161,8 @@ class Compiler(Flow):
                 return self.call(callee.function, *callee.args, *args, **(callee.keywords.as_dict() | keywords))
             case Union():
                 return self.split(callee, lambda option: self.call(option, *args, **keywords))
+            case Host(source, cls) if cls in (MethodDescriptorType, WrapperDescriptorType):
+                return self._call_object(self.sources.pin(source), args, keywords)
             case Host(source, cls) if cls.__module__.partition(".")[0] in WRAPPING_MODULES:
                 if hasattr(self.sources[source], "__wrapped__"):
                     return self.call(self.capture(self.sources.read("{}.__wrapped__", source)), *args, **keywords)

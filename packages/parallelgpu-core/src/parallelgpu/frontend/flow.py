@@ -181,6 +181,9 @@ class Flow:
         outcomes: dict[Option, Val | None] = {Option(union.tag, at): None for at in range(len(union.options))}
 
         def case(position: int) -> Val:
+            for other in outcomes:
+                if other.position != position:
+                    self.build.note(other)
             outcome = outcomes[Option(union.tag, position)] = use(taken_option(union, position)) or NONE
             return outcome
 

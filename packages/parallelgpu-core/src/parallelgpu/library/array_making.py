@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -14,11 +15,11 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
 from ..frontend.numbers import canonical, integer
 from ..frontend.rules import implements, intrinsic
-from ..frontend.values import Sequence, Static, Val
+from ..frontend.values import Function, Sequence, Static, Union, Val
 from .conversions import cast
 from .elementwise import assign, elements, elementwise
 from .local_arrays import ONE, ZERO, Shape, dense_strides, new_array, visit
-from .primitives import fail_like, refuse
+from .primitives import fail_like
 from .tuples import index_of, items_of
 
 
@@ -34,14 +35,25 @@ def _allocate(c: Compiler, shape: Val, dtype: Static) -> Val:
     return new_array(c, extents, dtype.object)
 
 
+def _closure(c: Compiler, function: Val) -> Iterator[Val]:
+    for cell in function.cells if isinstance(function, Function) else ():
+        if cell in c.state:
+            yield c.state[cell]
+            yield from _closure(c, c.state[cell])
+
+
 @intrinsic
 def tabulate(c: Compiler, shape: Val, function: Val) -> Val:
-    """The array of `function(*index)`, whose class must not vary."""
+    """The array of `function(*index)`, whose class must not depend on the index."""
     extents, before = _extents(c, shape), c.checkpoint()
     sample = c.call(function, *[integer(0)] * len(extents))
     c.restore(before)
     if not extents:
         return c.call(function)
+    if isinstance(sample, Union):
+        open_choices = (each for each in map(c.narrowed, _closure(c, function)) if isinstance(each, Union))
+        choice = next(open_choices, None) or unsupported("make an array whose dtype varies by element")
+        return c.split(choice, lambda _: tabulate.function(c, shape, function))
     dtype = np.dtype(sample.python_type)
 
     def compute(element: Array, index: Shape) -> None:
@@ -294,6 +306,49 @@ def _stack(arrays: Any, axis: int = 0) -> Any:
     return _concatenate(tuple(part[(slice(None),) * along + (None,)] for part in parts), along)
 
 
+def _with_rank(rank: int, a: Any) -> Any:
+    array = as_array(a)
+    return array[(None,) * (rank - array.ndim)] if array.ndim < rank else array
+
+
+@implements(np.hstack)
+def _hstack(arrays: Any) -> Any:
+    parts = tuple(_with_rank(1, each) for each in arrays)
+    return _concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+implements(np.vstack)(lambda arrays: _concatenate(tuple(_with_rank(2, each) for each in arrays)))
+implements(np.column_stack)(
+    lambda arrays: _concatenate(tuple(each if np.ndim(each) > 1 else _with_rank(2, each).T for each in arrays), 1)
+)
+implements(np.append)(lambda arr, values: _concatenate((np.ravel(arr), np.ravel(values))))
+implements(np.expand_dims)(lambda a, axis: as_array(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)])
+
+
+@implements(np.diag)
+def _diag(v: Any) -> Any:
+    a = as_array(v)
+    if a.ndim == 1:
+        return tabulate((len(a), len(a)), lambda row, column: a[row] if row == column else a.dtype.type(0))
+    if a.ndim != 2:
+        fail_like(np.diag, a)
+    return _read_only(tabulate(min(a.shape), lambda k: a[k, k]))
+
+
+implements(np.ix_)(
+    lambda *args: tuple(
+        as_array(each)[(..., *(None,) * (len(args) - 1 - k))][(None,) * k] for k, each in enumerate(args)
+    )
+)
+
+
+@implements(np.unravel_index)
+def _unravel(indices: Any, shape: Any) -> Any:
+    if not 0 <= operator.index(indices) < math.prod(shape):
+        fail_like(np.unravel_index, indices, shape)
+    return tuple(np.int64(indices) // math.prod(shape[k + 1 :]) % shape[k] for k in range(len(shape)))
+
+
 @implements(np.roll)
 def _roll(a: Any, shift: int) -> Any:
     flat = np.ravel(a)
@@ -307,9 +362,10 @@ def _flat_nonzero(a: Any) -> Any:
 
 @implements(np.nonzero, (np.ndarray, "nonzero"))
 def _nonzero(a: Any) -> Any:
-    if np.ndim(a) != 1:
-        refuse("find the nonzero elements of an array that has several axes", "Use np.flatnonzero.")
-    return (_flat_nonzero(a),)
+    flat, shape = _flat_nonzero(a), np.shape(a)
+    if len(shape) == 1:
+        return (flat,)
+    return tuple(np.array(flat // math.prod(shape[k + 1 :]) % shape[k]) for k in range(len(shape)))
 
 
 def _pick(cls: type, condition: Any, x: Any, y: Any) -> Any:
@@ -327,42 +383,6 @@ def _where(condition: Any, *choices: Any) -> Any:
         return _nonzero(condition)
     x, y = choices
     return elementwise(partial(_pick, np.result_type(_operand_type(x), _operand_type(y))), condition, x, y)
-
-
-def _chosen(a: Any, key: Any) -> Any:
-    """The array, and the positions along its first axis that an array of integers or a mask chooses."""
-    index = as_array(key)
-    if index.dtype.kind != "b":
-        if index.dtype.kind not in "iu" and index.size:
-            fail_like(operator.getitem, a, index)
-        return a, index if index.dtype.kind in "iu" else index.astype(np.int64)
-    if index.shape != a.shape[: index.ndim]:
-        fail_like(operator.getitem, a, index)
-    return a.reshape(index.size, *a.shape[index.ndim :]), _flat_nonzero(index)
-
-
-def gather(a: Any, key: Any) -> Any:
-    rows, index = _chosen(a, key)
-    return tabulate(index.shape + rows.shape[1:], lambda *at: rows[(index[at[: index.ndim]], *at[index.ndim :])])
-
-
-def scatter(a: Any, key: Any, value: Any) -> None:
-    if np.ndim(value) == 0 and _class_of(key) is np.bool_ and np.shape(key) == a.shape:
-        _put_where(a, np.array(key), value)
-        return
-    rows, index = _chosen(a, key)
-    positions = index.flatten()
-    values = _full(index.shape + rows.shape[1:], value, a.dtype).reshape(index.size, *rows.shape[1:])
-    for k, position in enumerate(positions):
-        rows[position] = values[k]
-
-
-def _put_where(a: Any, mask: Any, value: Any) -> None:
-    if a.ndim:
-        for position in range(len(a)):
-            _put_where(a[position, ...], mask[position, ...], value)
-    elif mask[()]:
-        a[()] = value
 
 
 def _part(get: Any, a: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from ..frontend.rules import implements
 from .array_making import as_array, axis_last, axis_of, converted, tabulate
 from .elementwise import elements, elementwise
-from .primitives import fail_like, select
+from .primitives import fail_like, refuse, select
 
 
 def reduction(*functions: Any) -> Callable[[Any], Any]:
@@ -127,6 +127,53 @@ def _median(a: Any) -> Any:
     return (
         _mean(ordered[middle : middle + 1]) if a.size % 2 else _mean(np.array((ordered[middle - 1], ordered[middle])))
     )
+
+
+def _quantile(values: Any, q: Any) -> Any:
+    a = as_array(values)
+    if np.ndim(q):
+        return np.array([_quantile(a, q=each) for each in as_array(q)])
+    if not 0 <= q <= 1:
+        raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
+    ordered, position = np.sort(a, axis=None), (a.size - 1) * (q + 0.0)
+    below = math.floor(position)
+    low, high, share = ordered[below], ordered[min(below + 1, a.size - 1)], position - below
+    found = low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+    return found if ordered[-1] == ordered[-1] else type(found)(math.nan)
+
+
+implements(np.quantile)(lambda a, q: _quantile(a, q))
+implements(np.percentile)(lambda a, q: _quantile(a, q=np.true_divide(q, 100) if np.ndim(q) else q / 100))
+
+
+@implements(np.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: float = 1.0) -> Any:
+    heights = as_array(y)
+    return ((dx if x is None else np.diff(x)) * (heights[..., 1:] + heights[..., :-1]) / 2.0).sum(-1)
+
+
+@implements(np.bincount)
+def _bin_count(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    if any(k < 0 for k in x) or minlength < 0 or (weights is not None and len(weights) != len(x)):
+        raise ValueError("np.bincount takes integers that are not negative, and as many weights")
+    counts = np.zeros(max(max(map(int, x), default=-1) + 1, minlength), np.int64 if weights is None else np.float64)
+    for position, k in enumerate(x):
+        counts[k] += 1 if weights is None else weights[position]
+    return counts
+
+
+def _finite(nan: Any, high: Any, low: Any, x: Any) -> Any:
+    if not isinstance(x, np.floating) or np.isfinite(x):
+        return x
+    limit = np.finfo(x.dtype).max
+    return type(x)(nan if x != x else (limit if high is None else high) if x > 0 else -limit if low is None else low)
+
+
+@implements(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if as_array(x).dtype.kind == "c":
+        refuse("call np.nan_to_num on complex numbers")
+    return elementwise(partial(_finite, nan, posinf, neginf), as_array(x))
 
 
 @implements(np.average)

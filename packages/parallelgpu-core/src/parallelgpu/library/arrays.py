@@ -11,9 +11,9 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import canonical, integer
 from ..frontend.rules import lowers
 from ..frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
-from .array_making import gather, scatter
 from .conversions import for_store
-from .elementwise import assign, is_array_like, is_itself, outline
+from .elementwise import assign, is_itself, outline
+from .fancy_indexing import chooses_several, gather, scatter
 from .structured import assign_records, field_of
 from .tuples import position_in, positions_in
 
@@ -59,16 +59,12 @@ def _integer_key(c: Compiler, key: Val) -> Val:
     return key
 
 
-def _chooses_several(key: Val) -> bool:
-    return is_array_like(key) and not isinstance(key, Tuple)
-
-
 @lowers((np.ndarray, "__getitem__"))
 def _get_item(c: Compiler, array: Array, key: Val) -> Val:
     if issubclass(key.python_type, str):
         return field_of(c, array, key)
-    if _chooses_several(key):
-        return c.apply(gather, array, key)
+    if chooses_several(key):
+        return gather(c, array, key)
     view, is_element = view_of(c, array, key)
     return view.load(c) if is_element else view
 
@@ -82,8 +78,8 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
     def store(key: Val) -> Val:
         if not array.writable:
             c.fail_with(ValueError, "assignment destination is read-only")
-        if _chooses_several(key):
-            return c.apply(scatter, array, key, value)
+        if chooses_several(key):
+            return scatter(c, array, key, value)
         is_field = issubclass(key.python_type, str)
         view, is_element = (field_of(c, array, key), False) if is_field else view_of(c, array, key)
         if view.dtype.names:

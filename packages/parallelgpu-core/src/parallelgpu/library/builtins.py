@@ -13,6 +13,7 @@ from ..frontend.values import Val
 from . import ints
 from .arithmetic import size_of, strong, weak
 from .conversions import cast, construct, is_numeric, truncate
+from .elementwise import elementwise
 from .operators import by_method
 from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
 
@@ -173,8 +174,10 @@ def _round_float(x: float, digits: int) -> float:
     return weak(np.copysign(whole / scale if digits >= 0 else whole * scale, real))  # type: ignore[no-any-return]
 
 
-@implements(np.round, np.around, (np.generic, "round"))
+@implements(np.round, np.around, (np.generic, "round"), (np.ndarray, "round"))
 def _numpy_round(a: Any, decimals: int = 0) -> Any:
+    if isinstance(a, (np.ndarray, list, tuple)):
+        return elementwise(partial(_numpy_round, decimals=decimals), a)
     x = np.positive(a)
     if isinstance(x, np.integer):
         return x if decimals >= 0 else type(x)(np.round(np.float64(x), decimals))

@@ -391,10 +391,20 @@ def _operator(ufunc: np.ufunc, order: int, c: Compiler, *args: Val) -> Val:
     return _array_ufunc(c, NONE, Static(ufunc), NONE, *args[::order])
 
 
+class LatestUpdate:
+    """The latest `target op= operand` on an array. Get it with `Compiler.service`."""
+
+    def __init__(self, c: Compiler) -> None:
+        self.ufunc: np.ufunc = np.add
+        self.target = self.operand = self.result = NONE
+
+
 def _in_place(ufunc: np.ufunc, c: Compiler, array: Val, other: Val) -> Val:
-    return (
-        _update(c, Static(ufunc), array, other, array) if is_numeric(other) or is_array_like(other) else NOT_IMPLEMENTED
-    )
+    if not (is_numeric(other) or is_array_like(other)):
+        return NOT_IMPLEMENTED
+    result, latest = _update(c, Static(ufunc), array, other, array), c.service(LatestUpdate)
+    vars(latest).update(ufunc=ufunc, target=array, operand=other, result=result)
+    return result
 
 
 for _function, _ufunc in UFUNCS.items():

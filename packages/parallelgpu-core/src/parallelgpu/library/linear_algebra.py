@@ -62,13 +62,27 @@ def _cross(a: Any, b: Any) -> Any:
     return np.array((u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]))
 
 
-def _diagonal(a: Any) -> Any:
-    if a.ndim != 2:
-        refuse("take the diagonal of anything but a matrix")
-    return tabulate(min(a.shape), lambda k: a[k, k])
+@implements(np.trace, (np.ndarray, "trace"))
+def _trace(a: Any) -> Any:
+    if np.ndim(a) != 2:
+        refuse("take the trace of anything but a matrix")
+    return np.diag(a).sum()
 
 
-implements(np.trace, (np.ndarray, "trace"))(lambda a: _diagonal(as_array(a)).sum())
+@implements(np.convolve)
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    x, y = as_array(a), as_array(v)
+    short, long = min(len(x), len(y)), max(len(x), len(y))
+    if not short or mode not in ("full", "same", "valid"):
+        fail_like(np.convolve, x, y, mode)
+    skipped = 0 if mode == "full" else (short - 1) // 2 if mode == "same" else short - 1
+
+    def at(position: int) -> Any:
+        k = position + skipped
+        low, high = max(0, k - len(y) + 1), min(k + 1, len(x))
+        return _inner(x[low:high], y[k + 1 - high : k + 1 - low][::-1])
+
+    return tabulate(long + short - 1 if mode == "full" else long if mode == "same" else long - short + 1, at)
 
 
 def _as_inexact(a: Any) -> Any:

@@ -94,6 +94,15 @@ def _argsort(a: Any, *, kind: Any = None, stable: Any = None) -> Any:
     return order
 
 
+@implements(np.unique)
+def _unique(ar: Any) -> Any:
+    ordered, kept = np.sort(ar, axis=None), 0
+    for x in ordered:
+        if not kept or _nan_last(ordered[kept - 1], x):
+            ordered[kept], kept = x, kept + 1
+    return ordered[:kept]
+
+
 # Searching
 
 
@@ -142,6 +151,9 @@ def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
         return np.int64(_first_where(is_past, a, 0, len(a)))
 
     return _for_each(place, v)
+
+
+implements(np.isin)(lambda element, test_elements: _for_each(lambda x: np.any(as_array(test_elements) == x), element))
 
 
 @implements(np.interp)
