@@ -1,7 +1,7 @@
 """Gives the `parallelgpu` distribution its dependencies.
 
-In a clone they name `packages/*` by URL, so that installing it needs nothing published. The sdist has no `packages`
-folder, so a wheel built from it names them by version.
+In a clone they name `packages/*` by URL, so that installing it needs nothing published. `nox -s build` works on a
+copy with no `packages` folder, so the distributions that it makes name them by version.
 """
 
 from pathlib import Path

@@ -76,7 +76,10 @@ def build(session: nox.Session) -> None:
     """Makes an sdist of each distribution, and a wheel from that, in dist/."""
     session.install("uv")
     shutil.rmtree("dist", ignore_errors=True)
-    for project in (Path(), *sorted(Path("packages").iterdir())):
+    top = session.create_tmp()  # away from `packages`, it names its dependencies by version and not by path
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
+        shutil.copy(name, top)
+    for project in (top, *sorted(Path("packages").iterdir())):
         session.run("uv", "build", "--quiet", "--out-dir=dist", project)
 
 

@@ -81,7 +81,7 @@ def test_a_gpu_back_end_runs_or_says_why_not(environment, backend, alone):
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_the_readme_example_after_installing_from_git(environment, installer):
-    python, requirement = environment.python, f"parallelgpu @ git+{ROOT.as_uri()}"
+    python, requirement = environment.python, f"git+{ROOT.as_uri()}"
     if installer == "uv":
         environment.install(requirement)
     else:
