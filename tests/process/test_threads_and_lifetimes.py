@@ -1,7 +1,9 @@
 """The library beside other threads, other processes, and the garbage collector."""
 
 import array
+import ctypes
 import gc
+import mmap
 import multiprocessing
 import sys
 import threading
@@ -11,6 +13,7 @@ import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -325,3 +328,21 @@ def test_a_commit_that_raises_does_not_stop_the_others(gpu):
         with pytest.raises(OSError, match="unwritable"):
             gpu.parallel_for(2, body)
         assert (items, total) == ([done] * 2, 2 * done)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_machine_code_is_freed_and_what_is_kept_still_runs(monkeypatch):
+    jit, target = pytest.importorskip("parallelgpu_cpu.jit"), pytest.importorskip("parallelgpu_cpu.target")
+    monkeypatch.setenv("PARALLELGPU_CACHE", "off")
+    module = jit.Module("define i64 @seven() {\nret i64 7\n}", needs_vectorising=True)
+    compiler = jit.compiler(target.chosen_target())
+    kept = jit.link(code := compiler.machine_code(module), {}, ["seven"])
+
+    def resident_after(turns):
+        for turn in range(turns):
+            jit.link(code if turn % 10 else compiler.machine_code(module), {}, ["seven"])
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    before, after = resident_after(300), resident_after(2000)
+    assert after - before < 2000 * 2000
+    assert ctypes.CFUNCTYPE(ctypes.c_int64)(kept["seven"])() == 7
