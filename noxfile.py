@@ -62,7 +62,8 @@ def frontend(session: nox.Session) -> None:
 @nox.session
 def fuzz(session: nox.Session) -> None:
     """Compares many random loop bodies with plain Python: `nox -s fuzz -- --fuzz-seeds=5000:9000`."""
-    run_pytest(session, "--numprocesses=auto", "tests/fuzz/test_random_bodies.py", "--fuzz-seeds=0:5000")
+    tests = "tests/fuzz", "tests/language/test_standard_library.py"
+    run_pytest(session, "--numprocesses=auto", *tests, "--fuzz-seeds=0:5000", "--thorough")
 
 
 @nox.session

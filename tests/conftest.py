@@ -20,6 +20,7 @@ def pytest_addoption(parser):
         help="Cpu, Cuda, OpenCL, CudaSim or Auto, in any letter case (default: PARALLEL_GPU_TEST_BACKEND, or Cpu)",
     )
     parser.addoption("--fuzz-seeds", default="0:60", help="START:STOP, the seeds of the random loop bodies")
+    parser.addoption("--thorough", action="store_true", help="feed the front end all, not a share, of its corpus")
 
 
 def pytest_configure(config):

@@ -12,6 +12,8 @@ import re
 
 import numpy as np
 
+from guarded import guarded
+
 # In a form, <kind> stands for any expression of that kind. A "real" is a double or an integer.
 LEAVES = {
     "int": ["i", "i", "j", "a", "a", "b", "b", "n", "m", "<digit>", "<digit>"],
@@ -91,6 +93,21 @@ FORMS = {
         "bool": ["(nodes[i].link is None)", "(nodes[i].link is nodes[0])"],
         "statement": ["nodes[<int> % len(nodes)].visits += 1"],
     },
+    "tables": {
+        "int": [
+            "ord(words[i][<int>])", "len(words[<int>])", "prices[<int>]", "prices.get(<int>, <digit>)", "octets[<int>]",
+            "int(records[<int>]['id'])", "words[i].count('a')",
+        ],
+        "real": ["float(records[i]['mass'])", "float(np.float16(<digit>) * records[i]['mass'])", "(waves[i] + <digit>).real"],
+        "bool": ["(words[i] < words[<small>])", "(<int> in prices)", "((<int>, 1) in pairs)", "('ab' in words[i][1:])"],
+    },
+    "rows": {
+        "int": [
+            "int(grid[:, <int>].sum())", "int((grid[:, i] * 2 - out[i, j, :3]).max())", "int(np.argmin(grid[<small>]))",
+            "len(grid[0, <int>:<int>])", "int(grid[:, i] @ grid[::-1, 0])",
+        ],
+        "statement": ["out[i, j, 3:6] = grid[:, <int>]", "out[i, j, :<small>] += 2", "sums[<int> % 2] += grid[:, i]"],
+    },
     "locals": {
         "int": [
             "stack[<int>]", "len(stack)", "sum(stack)", "max(stack)", "sorted(stack)[0]", "(<int>, <int>, 5)[<small>]",
@@ -100,7 +117,7 @@ FORMS = {
     },
 }  # fmt: skip
 INTEGER_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "int32", "uint32", "int64", "int64", "uint64"]
-OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "cells", "visits")
+OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "sums", "cells", "visits")
 
 
 @dataclasses.dataclass
@@ -124,7 +141,7 @@ def inside(position, length):
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.features = ["core", *(name for name in FORMS if name != "core" and self.random.random() < 0.3)]
+        self.features = ["core", *(name for name in FORMS if name != "core" and self.random.random() < 0.25)]
         self.forms = {}
         for feature in self.features:
             for kind, forms in FORMS[feature].items():
@@ -175,9 +192,10 @@ def make_data(seed, call, axes):
 
     def laid_out(array):
         order = kinds.choice(["plain", "plain", "reversed", "spaced", "fortran"])
-        if order == "reversed":
-            return array[::-1].copy()[::-1]
-        return np.repeat(array, 2, 0)[::2] if order == "spaced" else np.array(array, order="FC"[order == "plain"])
+        rearrange = {"plain": np.asarray, "reversed": np.flipud, "fortran": np.transpose}.get(order)
+        if rearrange is None:
+            return np.repeat(array, 2, 0)[::2]
+        return rearrange(guarded(rearrange(array), at_end=(seed + call) % 3 > 0))
 
     def integers(dtype):
         extremes = rng.choice(np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype), count)
@@ -220,6 +238,13 @@ def make_data(seed, call, axes):
         "mixed": [value if value % 2 else value / 4 for value in rng.integers(-9, 9, count).tolist()],
         "cells": [[0] * width for _ in range(count)],
         "nodes": nodes,
+        "sums": np.zeros((2, 3), np.int64),
+        "words": ["".join(rng.choice([*"abé€"], rng.integers(0, 6))) for _ in range(count)],
+        "octets": rng.bytes(count),
+        "prices": {key: key * 3 for key in rng.integers(-9, 40, 30).tolist()},
+        "pairs": {(key, 1) for key in rng.integers(0, 9, 4).tolist()},
+        "records": np.array([(k / 8, k) for k in range(count)], [("mass", "f2"), ("id", "i4")]),
+        "waves": rng.integers(-9, 9, count) * (1 + 2j),
     }
 
 
