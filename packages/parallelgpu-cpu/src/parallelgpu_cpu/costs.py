@@ -56,6 +56,10 @@ class Costs:
     def goes_lane_by_lane(self) -> bool:
         return any(each.each_lane for each in self._passes)
 
+    @property
+    def has_uneven_loops(self) -> bool:
+        return any(each.uneven_loops for each in self._passes)
+
     def cycles(self, layout: Layout, cached: bool) -> float:
         """`cached` says that the launch's data fits in a core's own cache."""
         if layout.lanes:

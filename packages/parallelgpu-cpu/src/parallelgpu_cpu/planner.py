@@ -57,8 +57,14 @@ class Planner:
             if extents[axis] >= _WIDE and not costs[axis].goes_lane_by_lane:
                 break
 
+        @cache
+        def in_one_row(axis: int) -> Costs:
+            """A loop whose count differs only between rows is even in a tile that has just one."""
+            is_alike = not (axis and costs[axis].has_uneven_loops)
+            return costs[axis] if is_alike else Costs(self._plan(constants, axis, False), self._target, guesses)
+
         def regret(layout: Layout) -> float:
-            cycles = self._cycles(costs[layout.axis], layout, extents)
+            cycles = self._cycles(costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents)
             if Choice(constants, layout) in self._chosen:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             return float(cycles * (costs[layout.axis].code_size(layout) / 40) ** _DISLIKE_OF_CODE)

@@ -16,7 +16,7 @@ from .. import ir
 from ..errors import CompileError
 from ..frontend.compiler import Compiler
 from ..frontend.flow import PathEnded
-from ..frontend.numbers import Number
+from ..frontend.numbers import Number, boolean
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Static, Tuple, Val
 from ..library.primitives import primitive
@@ -29,6 +29,7 @@ from .sweeps import Constant, ceiling, element, is_small, point, ranked, scratch
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
 
+_SHORT = 80  # statements, checks included
 _NOWHERE = 2**63 - 1  # the rank of no value
 
 
@@ -149,6 +150,7 @@ class Tiling(NamedTuple):
     columns: tuple[int, ...]  # likewise; all of them, where the last is too short to fill the lanes
     width: int  # values in a row
     lanes: Constant
+    full_steps: int  # in a row, for which every lane has a value
     steps: int  # values in one lane of a segment
     across: int  # segments in a row
     segments: int
@@ -156,7 +158,7 @@ class Tiling(NamedTuple):
 
 
 def _tiling(extents: list[int], is_gpu: bool) -> Tiling:
-    lanes, workers = (256, 1 << 16) if is_gpu else (64, 1 << 13)
+    lanes, workers = (256, 1 << 16) if is_gpu else (32, 1 << 13)
     split = len(extents) - 1 if extents[-1] >= lanes else 0
     height, width = math.prod(extents[:split]), math.prod(extents[split:])
     # With two steps, an iteration's position never passes the ranks of its values, as `ir.Fail` requires.
@@ -164,7 +166,7 @@ def _tiling(extents: list[int], is_gpu: bool) -> Tiling:
     across = ceiling(width, steps * lanes)
     share = max(ceiling(height * across * lanes, workers), 1)
     rows, columns = tuple(extents[:split]), tuple(extents[split:])
-    return Tiling(rows, columns, width, Constant(lanes), steps, across, height * across, share)
+    return Tiling(rows, columns, width, Constant(lanes), width // lanes, steps, across, height * across, share)
 
 
 def _reduce_space(engine: "Engine", reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
@@ -195,17 +197,22 @@ def _reduce_lane(reduction: Any, function: Any, axes: Any, tiling: Any, results:
         value = ranked(row * tiling.width + column, function, *point(axes, positions))
         return _terms(reduction, results, reduction.prepare(value))
 
-    nothing = tuple(reduction.start(example) for example in _example(numbers_at, block, lane))
-    totals = nothing
+    def including(subtotals: Any, row: int, column: int) -> Any:
+        news = tuple(reduction.total_of(number, row * tiling.width + column) for number in numbers_at(row, column))
+        return tuple(map(reduction.join, subtotals, news))
+
+    examples, is_short = _probe(numbers_at, block, lane)
+    totals = nothing = tuple(map(reduction.start, examples))
     for segment in range(block * tiling.share, min((block + 1) * tiling.share, tiling.segments)):
-        row, first = divmod(segment, tiling.across) if tiling.rows else (0, segment)
-        subtotals = nothing
-        for step in range(first * tiling.steps, (first + 1) * tiling.steps):
-            column = step * tiling.lanes + lane
-            if column < tiling.width:
-                rank = row * tiling.width + column
-                news = tuple(reduction.total_of(number, rank) for number in numbers_at(row, column))
-                subtotals = tuple(map(reduction.join, subtotals, news))
+        row, place = divmod(segment, tiling.across) if tiling.rows else (0, segment)
+        subtotals, start, stop = nothing, place * tiling.steps, (place + 1) * tiling.steps
+        if is_short:  # then a second copy of the function is cheaper than testing for the row's end at each step
+            for step in range(start, min(stop, tiling.full_steps)):
+                subtotals = including(subtotals, row, step * tiling.lanes + lane)
+            start = max(start, tiling.full_steps)
+        for step in range(start, stop):
+            if step * tiling.lanes + lane < tiling.width:
+                subtotals = including(subtotals, row, step * tiling.lanes + lane)
         totals = tuple(map(reduction.join, totals, subtotals))
     _store_totals(results, (block, lane), totals)
 
@@ -221,13 +228,15 @@ _terms = Rule(_as_terms, "terms", unions=True)
 
 
 @intrinsic
-def _example(c: Compiler, function: Val, *args: Val) -> Val:
-    """What a call would give, for its types alone: no code is kept."""
-    start, example = c.checkpoint(), Tuple(())
+def _probe(c: Compiler, function: Val, *args: Val) -> Val:
+    """What a call would give, for its types alone, and whether its code is short. None of the code is kept."""
+    start = c.checkpoint()
+    example: Val = Tuple(())
     with suppress(PathEnded):
-        example = c.call(function, *args)  # type: ignore[assignment]
+        example = c.call(function, *args)
+    code = list(ir.walk(c.build.body[start.length :]))
     c.restore(start)
-    return example
+    return Tuple((example, boolean(len(code) <= _SHORT and not any(isinstance(each, ir.Loop) for each in code))))
 
 
 @intrinsic
