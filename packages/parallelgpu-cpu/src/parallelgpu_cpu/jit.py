@@ -1,10 +1,10 @@
 """From LLVM's text to machine code in this process."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -13,7 +13,8 @@ from parallelgpu.backend import cached_code
 
 from .target import Target
 
-Library = llvm.ResourceTracker  # maps names to addresses; the code is freed with it
+Library: TypeAlias = Any  # a ResourceTracker, which maps names to addresses; the code is freed with it
+_LIBRARIES_OF_A_LINKER = 64
 _library_numbers = count()
 
 
@@ -55,11 +56,17 @@ class Compiler:
 
     def _optimise(self, source: Module) -> Any:
         module = llvm.parse_assembly(self._header + source.text, llvm.create_context())
-        builder = llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
-        self._passes.run(module, builder)
+        self._passes.run(module, self._builder())
         if source.needs_vectorising:
-            builder.getModulePassManager().run(module, builder)
+            pipeline = (builder := self._builder()).getModulePassManager()
+            pipeline.run(module, builder)
+            llvm.NewPassManager._dispose(pipeline)  # llvmlite's own `close` does not reach this, and leaks 60 kB
+            pipeline.detach()
         return module
+
+    def _builder(self) -> Any:
+        """Serves one run, which leaves pointers to its own stack in it."""
+        return llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
 
 
 @cache
@@ -67,8 +74,9 @@ def compiler(target: Target) -> Compiler:
     return Compiler(target)
 
 
-@cache
-def _linker() -> Any:
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker keeps 9 kB for each library that it has ever made, and is freed with the last of them."""
     return llvm.create_lljit_compiler()
 
 
@@ -78,4 +86,5 @@ def link(machine_code: bytes, imports: Mapping[str, int], exports: Sequence[str]
         builder.import_symbol(name, address)
     for name in exports:
         builder.export_symbol(name)
-    return builder.link(_linker(), f"library{next(_library_numbers)}")
+    number = next(_library_numbers)
+    return builder.link(_linker(number // _LIBRARIES_OF_A_LINKER), f"library{number}")
