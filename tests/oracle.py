@@ -155,7 +155,7 @@ class Plain:
             raise
 
     def _values(self, source, fn):
-        return np.ravel(source) if fn is None else self._each(fn, points(source))
+        return np.ravel(np.asarray(source)) if fn is None else self._each(fn, points(source))
 
     def parallel_for(self, *args):
         if not callable(args[-1]):

@@ -13,7 +13,7 @@ from parallelgpu import CompileError
 from oracle import assert_same, like_python
 
 # Round a vector, a row of lanes, a group, and the points at which an iteration takes more values.
-SIZES = [1, 2, *(edge + step for edge in (16, 64, 256, 8192, 32768, 65536) for step in (-1, 0, 1)), 300_007]
+SIZES = [1, 2, *(edge + step for edge in (16, 32, 256, 8192, 32768, 65536) for step in (-1, 0, 1)), 300_007]
 NAMES = ["sum", "min", "max", "argmin", "argmax", "any", "all"]
 
 
@@ -126,12 +126,12 @@ def test_empty_spaces_are_as_in_numpy(gpu):
 @like_python
 def test_spaces_of_any_shape(gpu):
     spaces = [(range(9, -90, -2), 3), (range(3), 257), (range(70), 65), (range(130), 300)]
-    grid = np.random.default_rng(3).permutation(120_000).reshape(40, 10, 300)[::-1, ::2]
+    grid = np.random.default_rng(3).permutation(120_000).reshape(40, 10, 300)
     return (
         [gpu.sum(space, lambda y, x: y * x + x) for space in spaces],
         [gpu.argmax(space, lambda y, x: (y * 31 + x * 7) % 1009) for space in spaces],
-        gpu.argmin(grid),
-        gpu.sum(grid.T),
+        gpu.argmin(gpu.upload(grid)[::-1, ::2]),
+        gpu.sum(gpu.upload(grid).T),
     )
 
 

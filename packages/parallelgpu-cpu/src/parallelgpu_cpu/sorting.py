@@ -9,8 +9,8 @@ _LEAST_SHARE = 1 << 17  # elements that repay starting a thread
 
 
 def sort_in_place(array: NDArray[Any], threads: int) -> None:
-    """Along the last axis. A single row is first split round its median."""
-    if threads == 1 or array.size < 2 * _LEAST_SHARE:
+    """Along the last axis. A single row is first split round its median, where NumPy has vector code for that."""
+    if threads == 1 or array.size < 2 * _LEAST_SHARE or (array.ndim == 1 and array.itemsize < 4):
         array.sort(kind="stable" if array.itemsize == 1 else None)  # which is then a counting sort
         return
     if len(array) == 1:

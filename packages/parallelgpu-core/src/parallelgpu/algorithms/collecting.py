@@ -34,8 +34,10 @@ def collect(engine: "Engine", space: Any, function: Callable[..., Any]) -> NDArr
     if points > size:
         size = max(size, _least_slab(engine, axes, function))
     results, pile, done = Results((0,), partial(scratch, engine)), _Pile(), 0
+    selection = Selection(engine, 0)
     for slab in _slabs(axes, size):
-        selection = Selection(engine, math.prod(extents_of(slab)))
+        if selection.size != (slab_points := math.prod(extents_of(slab))):
+            selection = Selection(engine, slab_points)
         results.shape, done = (selection.size,), done + selection.size
         sweep(engine, slab, slab, _evaluate, function, results, selection.flags)
         count = selection.count()

@@ -28,7 +28,7 @@ def histogram(engine: "Engine", source: Any, bins: Any, limits: tuple[float, flo
     edges = np.histogram_bin_edges(np.array(ends, data.dtype), bins, limits)
     counts = np.zeros(len(edges), np.intp).view(Scratch)
     if len(edges) > 1:
-        find_bin = _even_finder(edges) if is_even else _searched_bin
+        find_bin = _even_finder(edges) if is_even and engine.options.python_float == "float64" else _searched_bin
         engine.run(len(values), partial(_count, find_bin, values, edges, counts))
     return result_like(engine, data, counts[:-1]), edges
 

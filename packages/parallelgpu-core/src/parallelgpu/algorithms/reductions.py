@@ -6,8 +6,9 @@ NumPy then reduces their few thousand results. The grouping depends only on the 
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from contextlib import ExitStack, suppress
+from functools import lru_cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .. import ir
 from ..errors import CompileError
 from ..frontend.compiler import Compiler
 from ..frontend.flow import PathEnded
+from ..frontend.frames import iterate
 from ..frontend.numbers import Number, boolean
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Static, Tuple, Val
@@ -29,6 +31,7 @@ from .sweeps import Constant, ceiling, element, is_small, point, ranked, scratch
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
 
+_SMALL = 1 << 18  # elements of a host array that NumPy reduces before threads could have woken
 _SHORT = 80  # statements, checks included
 _NOWHERE = 2**63 - 1  # the rank of no value
 
@@ -132,7 +135,7 @@ def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, functi
     if type(source) is int:
         raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
-    if is_small(data) or data.dtype.kind not in kinds or data.dtype.char in "gG":
+    if is_small(data, _SMALL) or data.dtype.kind not in kinds or data.dtype.char in "gG":
         with np.errstate(all="ignore"):
             return reduction.numpy(np.asarray(data))
     if data.ndim != 1 and is_contiguous(data):
@@ -157,7 +160,8 @@ class Tiling(NamedTuple):
     share: int  # segments for one iteration
 
 
-def _tiling(extents: list[int], is_gpu: bool) -> Tiling:
+@lru_cache(maxsize=256)
+def _tiling(extents: tuple[int, ...], is_gpu: bool) -> Tiling:
     lanes, workers = (256, 1 << 16) if is_gpu else (32, 1 << 13)
     split = len(extents) - 1 if extents[-1] >= lanes else 0
     height, width = math.prod(extents[:split]), math.prod(extents[split:])
@@ -165,14 +169,14 @@ def _tiling(extents: list[int], is_gpu: bool) -> Tiling:
     steps = max(min(math.isqrt(height * width // workers), ceiling(width, lanes)), 2 if split else 1)
     across = ceiling(width, steps * lanes)
     share = max(ceiling(height * across * lanes, workers), 1)
-    rows, columns = tuple(extents[:split]), tuple(extents[split:])
+    rows, columns = extents[:split], extents[split:]
     return Tiling(rows, columns, width, Constant(lanes), width // lanes, steps, across, height * across, share)
 
 
 def _reduce_space(engine: "Engine", reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
     if not callable(function):
         raise TypeError(f"{reduction.numpy.__name__} takes a space and then a function, not {function!r:.80}")
-    tiling = _tiling(extents_of(axes), engine.is_gpu)
+    tiling = _tiling(tuple(extents_of(axes)), engine.is_gpu)
     if not tiling.segments and reduction is not Sum:
         return reduction.numpy(())
     launch = ceiling(tiling.segments, tiling.share), tiling.lanes.value
@@ -197,23 +201,26 @@ def _reduce_lane(reduction: Any, function: Any, axes: Any, tiling: Any, results:
         value = ranked(row * tiling.width + column, function, *point(axes, positions))
         return _terms(reduction, results, reduction.prepare(value))
 
-    def including(subtotals: Any, row: int, column: int) -> Any:
+    def with_step(row: int, totals: Any, step: int) -> Any:
+        column = step * tiling.lanes + lane
         news = tuple(reduction.total_of(number, row * tiling.width + column) for number in numbers_at(row, column))
-        return tuple(map(reduction.join, subtotals, news))
+        return tuple(map(reduction.join, totals, news))
 
-    examples, is_short = _probe(numbers_at, block, lane)
-    totals = nothing = tuple(map(reduction.start, examples))
-    for segment in range(block * tiling.share, min((block + 1) * tiling.share, tiling.segments)):
+    def with_tested_step(row: int, totals: Any, step: int) -> Any:
+        return with_step(row, totals, step) if step * tiling.lanes + lane < tiling.width else totals
+
+    def with_segment(totals: Any, segment: int) -> Any:
         row, place = divmod(segment, tiling.across) if tiling.rows else (0, segment)
         subtotals, start, stop = nothing, place * tiling.steps, (place + 1) * tiling.steps
         if is_short:  # then a second copy of the function is cheaper than testing for the row's end at each step
-            for step in range(start, min(stop, tiling.full_steps)):
-                subtotals = including(subtotals, row, step * tiling.lanes + lane)
+            subtotals = _fold(partial(with_step, row), range(start, min(stop, tiling.full_steps)), subtotals)
             start = max(start, tiling.full_steps)
-        for step in range(start, stop):
-            if step * tiling.lanes + lane < tiling.width:
-                subtotals = including(subtotals, row, step * tiling.lanes + lane)
-        totals = tuple(map(reduction.join, totals, subtotals))
+        subtotals = _fold(partial(with_tested_step, row), range(start, stop), subtotals)
+        return tuple(map(reduction.join, totals, subtotals))
+
+    examples, is_short = _probe(numbers_at, block, lane)
+    nothing = tuple(map(reduction.start, examples))
+    totals = _fold(with_segment, range(block * tiling.share, min((block + 1) * tiling.share, tiling.segments)), nothing)
     _store_totals(results, (block, lane), totals)
 
 
@@ -239,9 +246,31 @@ def _probe(c: Compiler, function: Val, *args: Val) -> Val:
     return Tuple((example, boolean(len(code) <= _SHORT and not any(isinstance(each, ir.Loop) for each in code))))
 
 
+def _numbers_in(totals: Any) -> list[Val]:
+    return [number for total in totals.items for number in total.items]
+
+
 @intrinsic
-def _store_totals(c: Compiler, results: Host, at: Val, totals: Any) -> None:
-    store_numbers(c, results.source, at, [number for total in totals.items for number in total.items])
+def _fold(c: Compiler, function: Val, items: Val, totals: Any) -> Val:
+    """`functools.reduce`. Told that every number changes, the compiler goes through `function` only once."""
+    with ExitStack() as stack:
+        slots = [stack.enter_context(c.held(number)) for number in _numbers_in(totals)]
+
+        def current() -> Val:
+            numbers = (c.state[slot] for slot in slots)
+            return Tuple(tuple(Tuple(tuple(islice(numbers, len(total.items)))) for total in totals.items))
+
+        def step(item: Val) -> None:
+            following = _numbers_in(c.call(function, current(), item))
+            c.state.update(zip(slots, following, strict=True))
+
+        iterate(c, items, step, slots)
+        return current()
+
+
+@intrinsic
+def _store_totals(c: Compiler, results: Host, at: Val, totals: Val) -> None:
+    store_numbers(c, results.source, at, _numbers_in(totals))
 
 
 @intrinsic

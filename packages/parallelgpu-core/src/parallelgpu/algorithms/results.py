@@ -50,6 +50,7 @@ class Results:
         self.form: Any = None  # stays None if the function never returns a value
         self.columns: list[Any] = []
         self.classes: Any = None  # for each cell, those that occurred
+        self._made: Any = None
 
     def describe(self, form: Any) -> None:
         self.form = form
@@ -60,7 +61,9 @@ class Results:
         return self.classes  # type: ignore[no-any-return]
 
     def allocate(self, kinds: Sequence[tuple[tuple[int, ...], Dtype]]) -> list[Any]:
-        self.columns = [self.make(self.shape + shape, dtype) for shape, dtype in kinds]
+        if self._made != (self.shape, kinds):
+            self.columns = [self.make(self.shape + shape, dtype) for shape, dtype in kinds]
+            self._made = self.shape, kinds
         return self.columns
 
     def decisions(self) -> Iterator[tuple[Dtype, int]]:

@@ -44,7 +44,7 @@ def _popcount(mask: Any) -> Any:
 
 def _pack_flags(octets: Any, size: int, masks: Any, counts: Any, word: int) -> None:
     mask = np.uint64(0)
-    for k in (0, 1, 2, 3, 4, 5, 6, 7):
+    for k in range(8):
         mask |= (octets[8 * word + k] & 0x0101010101010101) * _GATHER_BITS >> 56 << 8 * k
     mask &= ~np.uint64(0) >> np.uint64(max((word + 1) * _WORD - size, 0))
     masks[word], counts[word] = mask, _popcount(mask)

@@ -23,9 +23,6 @@ from .buffers import Buffer, Data, empty, upload
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
 
-# NumPy finishes a simple job on so few of the host's elements before a loop could have started.
-SMALL = 1 << 14
-
 
 class Sweep(partial[Any]):
     """A loop body that visits the points of another space, in terms of which its failures are worded."""
@@ -90,8 +87,9 @@ def flat(engine: "Engine", data: Data) -> Any:
     return (upload(engine, data) if isinstance(data, Buffer) and not data.is_contiguous else data).reshape(-1)
 
 
-def is_small(data: Data) -> bool:
-    return not isinstance(data, Buffer) and data.size <= SMALL
+def is_small(data: Data, limit: int = 1 << 14) -> bool:
+    """Whether NumPy would finish a simple job on it before a loop had got going."""
+    return not isinstance(data, Buffer) and data.size <= limit
 
 
 def ceiling(a: int, b: int) -> int:
