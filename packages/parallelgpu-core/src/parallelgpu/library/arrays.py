@@ -8,14 +8,15 @@ import numpy as np
 from .. import ir
 from ..data.arrays import Array
 from ..frontend.compiler import Compiler, unsupported
-from ..frontend.numbers import canonical, integer
+from ..frontend.numbers import boolean, canonical, integer
 from ..frontend.rules import lowers
 from ..frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
 from .conversions import for_store
-from .elementwise import assign, is_itself, outline
+from .elementwise import LatestUpdate, assign, is_itself, outline
 from .fancy_indexing import chooses_several, gather, scatter
 from .structured import assign_records, field_of
-from .tuples import position_in, positions_in
+from .tuples import position_in
+from .windows import start_count_step
 
 
 def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
@@ -33,9 +34,8 @@ def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
         if is_static(each, None):
             view = with_axis(view, axis, ir.const(ir.I64, 1), ir.const(ir.I64, 0))
         elif each.python_type is slice:
-            positions = positions_in(c, each, view.shape[axis])
-            stride = c.build.op("mul", view.strides[axis], positions.step)
-            view = with_axis(view.at(c, axis, positions.start), axis, positions.length(c), stride)
+            start, count, step = start_count_step(c, each, view.shape[axis])
+            view = with_axis(view.at(c, axis, start), axis, count, c.build.op("mul", view.strides[axis], step))
         else:
             message = f"index {{}} is out of bounds for axis {original_axis} with size {{}}"
             view = view.at(
@@ -73,7 +73,7 @@ def _get_item(c: Compiler, array: Array, key: Val) -> Val:
 def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
     if isinstance(array, Pending):
         array.give_up()
-    is_certain = not any(isinstance(part, Union) for part in key.nested())
+    may_be_itself = isinstance(value, Union) or value is c.service(LatestUpdate).result
 
     def store(key: Val) -> Val:
         if not array.writable:
@@ -85,7 +85,7 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
         if view.dtype.names:
             return assign_records(c, view, value)
         if not is_element:
-            skips = ir.FALSE if is_certain else is_itself(c, view, value)
+            skips = c.truth(c.split(value, lambda x: boolean(is_itself(c, view, x)))) if may_be_itself else ir.FALSE
             return c.choose(skips, lambda: NONE, lambda: c.call(Static(assign), view, value))
         view.store(c, c.split(value, lambda option: for_store(c, option, canonical(view.dtype))))
         return NONE

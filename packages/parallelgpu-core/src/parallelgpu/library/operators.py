@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from types import NoneType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .. import ir
 from ..data.heap import Member
 from ..data.instances import is_same
 from ..frontend.compiler import Compiler, unsupported
+from ..frontend.merging import taken_option
 from ..frontend.numbers import Complex, Number, boolean
 from ..frontend.rules import implements, lowers
 from ..frontend.scratch import Room
@@ -20,6 +21,7 @@ from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static,
 from .arithmetic import UFUNCS, calculate
 from .conversions import is_numeric
 from .enums import plain_value
+from .ints import from_integer
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
@@ -100,8 +102,18 @@ def _one_index(c: Compiler, owner: Val, key: Val) -> Val:
         return key
     if isinstance(key, Tuple):
         return replace(key, items=tuple(_one_index(c, owner, part) for part in key.items))
-    mixed = isinstance(key, Union) and all(isinstance(each, Number) and each.kind in "iu" for each in key.options)
-    return c.apply(int, key) if mixed else key
+    if not isinstance(key, Union):
+        return key
+    options = {at: taken_option(key, at) for at in range(len(key.options)) if not is_static(key.options[at], None)}
+    if not all(isinstance(each, Number) and each.kind in "iu" for each in options.values()):
+        return key
+    for at in range(len(key.options)):
+        if at not in options:  # NumPy would add an axis, which is never what an index that was not found is for
+            c.check(c.build.op("eq", key.tag, at), lambda: c.fail_with(TypeError, "an index is None"))
+    (_, chosen), *others = ((at, from_integer(c, cast(Number, each))) for at, each in options.items())
+    for at, whole in others:
+        chosen = cast(Number, c.select(c.build.op("eq", key.tag, at), whole, chosen))
+    return chosen
 
 
 lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))
