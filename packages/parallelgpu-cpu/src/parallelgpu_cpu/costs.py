@@ -20,6 +20,7 @@ _EXPOSED = 0.15  # the share of a chain of dependent operations that the process
 _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # throughput and latency
 _GATHER, _SCATTER, _LIBM = 3, 3.5, 20  # for each lane
 _BYTES_A_CYCLE = 12
+_STALL = 12  # a load that waits for a masked store
 _STREAM = 2.5  # for each vector
 
 
@@ -48,6 +49,8 @@ class Costs:
         self._needed = self._find_needed()
         self._tests = {each.body[1] for each in walk(plan.kernel.body) if isinstance(each, Loop) and count_of(each)}
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
+        self._code: Counter[tuple[int, int]] = Counter()
+        self._written = plan.kernel.written()
         self._passes = [_Pass()]
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
@@ -74,9 +77,8 @@ class Costs:
         waiting = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 16)
         return max(work, waiting) + _EXPOSED * min(work, waiting)
 
-    def code_size(self, layout: Layout) -> float:
-        sizes = (cycles * self._parts(layout, *kind) for each in self._passes for kind, cycles in each.work.items())
-        return 40 + sum(sizes)
+    def instructions(self, layout: Layout) -> int:
+        return sum(count * self._parts(layout, *kind) if layout.lanes else count for kind, count in self._code.items())
 
     def _parts(self, layout: Layout, shape: int, bits: int) -> int:
         """The registers that hold a value."""
@@ -115,6 +117,7 @@ class Costs:
                 case Load() | Store() | Atomic():
                     self._access(statement, one)
                 case If() if is_rare(statement):
+                    self._code[self._shapes[statement.args[0]], 32] += 8
                     self._charge(one, statement.args[0], _VECTOR_OP)
                 case If():
                     varies = bool(self._shapes[statement.args[0]])
@@ -166,11 +169,14 @@ class Costs:
         offset, value = access.args[0], access.args[1] if isinstance(access, Store) else access
         shape, step = self._shapes[offset] | self._shapes[value], self._plan.steps.of(offset)
         one.scalar += 1 if isinstance(access, Atomic) else 0.5
+        self._code[shape, value.type.bits] += 2 * abs(step) if step and self._plan.steps.is_dense(offset) else 4
         if isinstance(access, Atomic) and step != 0:
             one.each_lane[shape] += _SCATTER
         elif access in self._streamed:
             one.work[shape, value.type.bits] += _STREAM
         elif self._plan.steps.is_dense(offset):
+            if abs(step or 0) > 1 and isinstance(access, Load) and access.storage in self._written:
+                one.work[shape, value.type.bits] += _STALL
             one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 1.5)
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
@@ -184,6 +190,7 @@ class Costs:
         shape, bits = self._shapes[value], bits or value.type.bits
         # The integer units are otherwise idle.
         one.work[shape, bits] += cycles if shape & LANES or value.type.kind == "f" else cycles / 3
+        self._code[shape, bits] += 1
         if masked:
             one.masked[shape, bits] += 1
 

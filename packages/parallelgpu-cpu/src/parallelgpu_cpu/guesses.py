@@ -29,7 +29,7 @@ class Guesses:
     def _value(self, value: Value, depth: int = 0) -> Any:
         if isinstance(value, Const):
             return value.value
-        if value not in self._known and isinstance(value, Op) and depth < _DEEPEST:
+        if value not in self._known and isinstance(value, Op) and value.type.kind != "f" and depth < _DEEPEST:
             args = [self._value(arg, depth + 1) for arg in value.args]
             self._known[value] = None if None in args else evaluate(value.name, value.type, value.args[-1].type, args)
         return self._known.get(value)

@@ -7,7 +7,7 @@ from parallelgpu.ir import Body, Const, Kernel, Load, Op, Param, Rewriter, Value
 
 from .hoisting import Hoisting
 from .integers import WideIntegers
-from .maths import FUNCTIONS, Number
+from .maths import FUNCTIONS, MathBuilder, Number
 from .reshaping import reshape_loops
 from .shortcuts import IndexShortcuts
 from .target import Target
@@ -23,7 +23,7 @@ class Lowered:
 def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
     kernel = reshape_loops(kernel, constants)
     kernel = (WideIntegers() if has_lanes else IndexShortcuts()).rewrite(kernel)
-    hoisting, lowering = Hoisting(kernel), _Lowering(target)
+    hoisting, lowering = Hoisting(kernel), _Lowering(target, exponents=has_lanes and target.mask_registers)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []
     lowering.body(kernel.body)
@@ -32,11 +32,11 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
 
 
 class _Lowering(Rewriter):
-    def __init__(self, target: Target) -> None:
-        super().__init__()
-        self._target = target
+    def __init__(self, target: Target, exponents: bool) -> None:
+        self._target, self._build = target, MathBuilder(exponents)
+        super().__init__(self._build)
 
     def op(self, op: Op, args: list[Value]) -> Value:
         if op.name in FUNCTIONS and self._target.fma and not all(isinstance(arg, Const) for arg in args):
-            return FUNCTIONS[op.name](*(Number(self.build, arg) for arg in args)).value
+            return FUNCTIONS[op.name](*(Number(self._build, arg) for arg in args)).value
         return super().op(op, args)

@@ -123,18 +123,29 @@ class Memory:
         result = Variable(code, parts)
         code.goto(after)
         code.start(edge)
-        if (
-            offset in self._lines.steps.doubtful
-            or step != 1
-            or not (self._has_own_mask(load) and tile.target.masks(load.type))
-        ):
-            result.set(self._gather(load))
-        else:
-            vector, pairs = vector_type(element, lanes), zip(addresses, tile.active_bits(), strict=True)
-            calls = [f"call {vector} @llvm.masked.load({at}, {bits}, {vector} zeroinitializer)" for at, bits in pairs]
-            result.set([code.define(element, lanes, call) for call in calls])
+        # A clamp or a remainder leaves the line in every row, but the bounds only at the ends of the storage.
+        often = offset in self._lines.steps.doubtful and tile.target.gathers and load.type.size >= 4
+        result.set(self._gather(load) if often else self._load_one_by_one(load))
         code.enter(after)
         return result.get()
+
+    def _load_one_by_one(self, load: Load) -> list[Reg]:
+        """Slow, but little code."""
+        tile, code, offset, element = self._tile, self._code, load.args[0], stored(load.type)
+        (start, last), width, shape = self.limits(load.storage, load.type), tile.layout.width, tile.shapes[load]
+        rows, results = self._lines.rows(offset), tile.buffer(0)
+        spilled = tile.spill(offset, 1, shape) if offset in self._lines.steps.doubtful else None
+        with code.counting(word(width)) as lane:
+            for row in rows:
+                place = code.binary("add", lane, row * width)
+                if spilled:
+                    position = code.resize(tile.pick(offset, spilled, place), "i64")
+                else:
+                    distance = code.binary("mul", lane, self._step(load))
+                    position = code.binary("add", self._lines.get(offset, row).start, distance)
+                value = code.load(element, 0, code.address(element, start, code.intrinsic("umin", position, last)))
+                code.store(code.address(element, results, place), value)
+        return [code.load(element, tile.layout.lanes, at) for at in tile.spread(load.type, results, shape)]
 
     def _gather(self, load: Load) -> list[Reg]:
         tile, code = self._tile, self._code
@@ -267,7 +278,9 @@ class Memory:
     def _private_parts(self, access: Access, type_: Type) -> list[Reg]:
         code = self._code
         offset = code.binary("mul", self._lines.get(access.args[0], 0).start, self._tile.layout.size)
-        return self._tile.spread(type_, code.address(stored(type_), self.spans[access.storage].start, offset))
+        return self._tile.spread(
+            type_, code.address(stored(type_), self.spans[access.storage].start, offset), self._tile.full
+        )
 
     @contextmanager
     def _each_address(self, access: Access, type_: Type) -> Iterator[tuple[Reg, Reg, list[Reg]]]:

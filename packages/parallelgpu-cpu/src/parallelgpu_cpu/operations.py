@@ -3,6 +3,7 @@
 from parallelgpu.ir import BOOL, F32, F64, I64, OPERATIONS, U64, Const, Op, Type
 
 from .assembly import ELEMENTS, Function, Reg, constant
+from .exponents import EXPONENT_OPERATIONS, apply_to_exponents
 from .target import Target
 
 _PREDICATES = {
@@ -17,7 +18,7 @@ _FAST_MATH = "reassoc contract arcp afn nsz"  # not nnan or ninf, which make poi
 
 
 def calls_libm(op: Op) -> bool:
-    return OPERATIONS[op.name].approximate or op.name == "fmod"
+    return (op.name in OPERATIONS and OPERATIONS[op.name].approximate) or op.name == "fmod"
 
 
 def divides_as_floats(op: Op) -> bool:
@@ -81,6 +82,8 @@ class Operations:
                 return self.cast(a, operand, op.type)
             case "bitcast":
                 return code.convert("bitcast", a, ELEMENTS[op.type])
+        if name in EXPONENT_OPERATIONS:
+            return apply_to_exponents(code, name, args)
         if calls_libm(op):
             return code.call(a.element, name + "f" * (operand is F32), *args)
         return code.intrinsic(_INTRINSICS[name], *args, flags=flags)

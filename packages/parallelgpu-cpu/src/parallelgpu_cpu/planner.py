@@ -20,7 +20,7 @@ _SMALL = 8  # a stride or a count up to this may become a constant
 _WORTH_CONSTANTS = 2048  # iterations
 _MOST_SETS_OF_CONSTANTS = 4
 _WIDE = 32  # an extent that leaves few lanes idle
-_DISLIKE_OF_CODE = 0.1  # doubling the code, and so the time to compile it, must gain 7%
+_DEAR_INSTRUCTIONS = 3500  # each 1% of these must gain 1% in speed, as they take time to compile
 _GAIN_WORTH_COMPILING = 0.8
 _CACHE_BYTES = 2 << 20
 _WAKING_CYCLES = 30_000
@@ -67,7 +67,7 @@ class Planner:
             cycles = self._cycles(costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents)
             if Choice(constants, layout) in self._chosen:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
-            return float(cycles * (costs[layout.axis].code_size(layout) / 40) ** _DISLIKE_OF_CODE)
+            return cycles * (1 + costs[layout.axis].instructions(layout) / _DEAR_INSTRUCTIONS)
 
         choice = Choice(constants, min(self.layouts(extents, list(costs)), key=regret))
         if choice not in self._chosen:

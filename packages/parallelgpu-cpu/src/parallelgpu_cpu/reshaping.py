@@ -1,6 +1,7 @@
 """Gives counted loops the form that suits vector code: short ones are unrolled, and lanes share their counts."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from parallelgpu.ir import (
     BOOL,
@@ -44,10 +45,20 @@ def telling_params(kernel: Kernel) -> set[Value]:
         if isinstance(each, Access):
             products = [term for term in terms_of((each.args[0], 1)) if isinstance(term, Op) and term.name == "mul"]
             telling += [term for product in products for arg in product.args for term in terms_of((arg, 1))]
-        elif isinstance(each, Loop) and (count := count_of(each)) and _can_unroll(count, 3):
+        elif (
+            isinstance(each, Loop)
+            and (count := count_of(_without_leading_invariants(each)[1]))
+            and _can_unroll(count, 3)
+        ):
             length = terms_of((count.end, 1), (count.first, -1))
             telling += length if all(isinstance(term, Param | None) for term in length) else ()
     return {each for each in telling if isinstance(each, Param) and each.type.kind == "i"}
+
+
+def _without_leading_invariants(loop: Loop) -> tuple[Body, Loop]:
+    """The end of a count may be worked out inside the loop, just before its test."""
+    ops: Body = [*takewhile(lambda each: isinstance(each, Op) and set(loop.params).isdisjoint(each.args), loop.body)]
+    return ops, Loop(loop.params, loop.args, loop.body[len(ops) :])
 
 
 def _can_unroll(count: Count, passes: int) -> bool:
@@ -71,6 +82,8 @@ class _Reshaper(Rewriter):
         return result
 
     def loop(self, loop: Loop) -> None:
+        invariants, loop = _without_leading_invariants(loop)
+        self.body(invariants)
         count = count_of(loop)
         if count and count.counter.type is I32:  # so that its length cannot overflow an i64
             length = terms_of((count.end, 1), (count.first, -1))

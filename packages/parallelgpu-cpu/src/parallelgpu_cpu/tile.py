@@ -149,10 +149,12 @@ class Tile:
         if not self.layout.lanes:
             yield constant("i64", 0), [self.own(value)[0] for value in values]
             return
-        buffers = {value: self._spill(value, 1 + number) for number, value in enumerate(values) if self.shapes[value]}
+        buffers = {
+            value: self.spill(value, 1 + number, self.full) for number, value in enumerate(values) if self.shapes[value]
+        }
 
         def scalars(lane: Reg) -> list[Reg]:
-            return [self._pick(each, buffers[each], lane) if each in buffers else self.own(each)[0] for each in values]
+            return [self.pick(each, buffers[each], lane) if each in buffers else self.own(each)[0] for each in values]
 
         waiting, after = Variable(code, [self.active_set()]), code.label("visited")
         top = code.enter(code.label("visit"))
@@ -170,18 +172,18 @@ class Tile:
         return self.results(op.type)
 
     def put_result(self, lane: Reg, type_: Type, scalar: Reg) -> None:
-        self.code.store(self.code.address(stored(type_), self._buffer(0), lane), self.to_memory(type_, scalar))
+        self.code.store(self.code.address(stored(type_), self.buffer(0), lane), self.to_memory(type_, scalar))
 
     def results(self, type_: Type) -> list[Reg]:
         """What `put_result` left for each lane."""
-        return [self.read(type_, self.layout.lanes, at) for at in self.spread(type_, self._buffer(0))]
+        return [self.read(type_, self.layout.lanes, at) for at in self.spread(type_, self.buffer(0), self.full)]
 
-    def spread(self, type_: Type, start: Reg) -> list[Reg]:
+    def spread(self, type_: Type, start: Reg, shape: int) -> list[Reg]:
         """Where each part lies in an array that has an element for each lane."""
-        numbers = range(len(self.cells(self.full)))
+        numbers = range(len(self.cells(shape)))
         return [self.code.address(stored(type_), start, number * self.layout.lanes) for number in numbers]
 
-    def _buffer(self, number: int) -> Reg:
+    def buffer(self, number: int) -> Reg:
         while len(self._buffers) <= number:
             vector = vector_type("i8", self.target.vector_bits // 8)
             self._buffers.append(
@@ -189,13 +191,13 @@ class Tile:
             )
         return self._buffers[number]
 
-    def _spill(self, value: Value, number: int) -> Reg:
-        buffer = self._buffer(number)
-        for at, part in zip(self.spread(value.type, buffer), self.get(value, self.full), strict=True):
+    def spill(self, value: Value, number: int, shape: int) -> Reg:
+        buffer = self.buffer(number)
+        for at, part in zip(self.spread(value.type, buffer, shape), self.get(value, shape), strict=True):
             self.code.store(at, self.to_memory(value.type, part))
         return buffer
 
-    def _pick(self, value: Value, buffer: Reg, lane: Reg) -> Reg:
+    def pick(self, value: Value, buffer: Reg, lane: Reg) -> Reg:
         return self.read(value.type, 0, self.code.address(stored(value.type), buffer, lane))
 
     # In memory a bool is a byte

@@ -5,7 +5,7 @@ import math
 from parallelgpu.ir import F32
 
 from .coefficients import ASIN, ATAN, COS, SIN
-from .numbers import Number, fma, polynomial, two_sum, unless, where
+from .numbers import Number, fma, polynomial, two_product, two_sum, unless, where
 
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 
@@ -14,9 +14,9 @@ def _quadrant(x: Number) -> tuple[Number, tuple[Number, Number], tuple[Number, N
     """The nearest count of quarter turns, in the low bits; and the sine and cosine of the rest, each as a sum."""
     coded = fma(x, 2 / math.pi, x.rounder)
     n, (first, second, third) = coded - x.rounder, x.split(_HALF_PI)
-    rough = fma(n, -first, x)
-    r = fma(n, -second, rough)
-    r_low = fma(n, -third, fma(n, -second, rough - r))
+    product, product_low = two_product(n, -second)
+    r, r_low = two_sum(fma(n, -first, x), product)  # the first is exact, and a multiple of the other's last place
+    r_low = fma(n, -third, r_low + product_low)
     z = r * r
     sine_tail = fma(r * z, polynomial(SIN, z), r_low)
     cosine_tail = fma(z, fma(z, polynomial(COS, z), -0.5), -r * r_low)
@@ -93,16 +93,9 @@ def acos(x: Number) -> Number:
 
 
 def hypot(x: Number, y: Number) -> Number:
-    a, b = abs(x), abs(y)
-    large, small = where(a < b, b, a), where(a < b, a, b)
-    edge, step = 2.0 ** (x.bias // 3), 2.0 ** (x.bias * 3 // 4)
-
-    def factor(shrink: float) -> Number:
-        return where(large > edge, shrink, where(large < 1 / edge, x.like(1 / shrink), 1))
-
-    major, minor = large * factor(1 / step), small * factor(1 / step)
-    length = fma(major, major, minor * minor).apply("sqrt") * factor(step)
-    return where(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
+    squares = fma(x, x, y * y)
+    underflows = (squares < 2.0 ** (32 - x.bias)) & (x.differs(0) | y.differs(0))
+    return unless(underflows | ~(squares < math.inf), squares.apply("sqrt"), "hypot", x, y)
 
 
 def fmod(x: Number, y: Number) -> Number:

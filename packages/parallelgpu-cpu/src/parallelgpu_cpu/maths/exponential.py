@@ -1,11 +1,12 @@
 """Exponentials, logarithms, powers, and the functions that are made of them."""
 
 import math
+from collections.abc import Callable
 
 from parallelgpu.ir import F32, F64, Const
 
-from .coefficients import ATANH, ERF, ERFC, EXP, EXPM1, FINE_ATANH, LOG, SINH, TANH
-from .numbers import Number, clamp, fma, polynomial, two_product, two_sum, where
+from .coefficients import ATANH, ERF, ERFC, EXP, EXPM1, FINE_ATANH, FINE_ERFC, LOG, SINH, TANH
+from .numbers import Number, clamp, fma, polynomial, two_product, two_sum, unless, where
 
 # Each is the nearest double and what that leaves.
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
@@ -15,18 +16,20 @@ _LOG10_2 = (0.3010299956639812, -2.8037281277851704e-18)
 _TWO_THIRDS = (0.6666666666666666, 3.700743415417188e-17)
 
 
-def _nearest_power(x: Number, log2_base: float, shift: int = 0) -> tuple[Number, Number, Number]:
-    """x within the useful range; the integer n nearest to x * log2_base; and n + shift, coded for `_scale`."""
+def _nearest_power(x: Number, log2_base: float, shift: int = 0) -> tuple[Number, Number, Callable[[Number], Number]]:
+    """x within the useful range; the integer n nearest to x * log2_base; and what multiplies by 2**(n + shift)."""
     x = clamp(x, -(x.bias + x.fraction_bits + 2) / log2_base, (x.bias + 3) / log2_base)
     rounder = x.rounder + 2 * x.bias + shift
     coded = fma(x, log2_base, rounder)
-    return x, coded - rounder, coded.bits()
+    n = coded - rounder
 
+    def scale(value: Number) -> Number:
+        if x.build.exponents:
+            return value.apply_to_exponent("scale", n + shift if shift else n)
+        half = (coded.bits() >> 1) << x.fraction_bits  # in two halves, so that it may overflow or go subnormal
+        return value * half.as_float() * ((coded.bits() << x.fraction_bits) - half).as_float()
 
-def _scale(x: Number, coded: Number) -> Number:
-    """Multiplies by a power of two in two halves, so that it may overflow or go subnormal."""
-    half = (coded >> 1) << x.fraction_bits
-    return x * half.as_float() * ((coded << x.fraction_bits) - half).as_float()
+    return x, n, scale
 
 
 def _exp_near_zero(r: Number) -> Number:
@@ -35,14 +38,14 @@ def _exp_near_zero(r: Number) -> Number:
 
 def exp(x: Number, shift: int = 0) -> Number:
     """exp(x) * 2**shift"""
-    x, n, coded = _nearest_power(x, _LOG2_E[0], shift)
+    x, n, scale = _nearest_power(x, _LOG2_E[0], shift)
     high, low, _ = x.split(_LN2)
-    return _scale(_exp_near_zero(fma(n, -low, fma(n, -high, x))), coded)
+    return scale(_exp_near_zero(fma(n, -low, fma(n, -high, x))))
 
 
 def exp2(x: Number) -> Number:
-    x, n, coded = _nearest_power(x, 1)
-    return _scale(_exp_near_zero((x - n) * _LN2[0]), coded)
+    x, n, scale = _nearest_power(x, 1)
+    return scale(_exp_near_zero((x - n) * _LN2[0]))
 
 
 def expm1(x: Number) -> Number:
@@ -80,8 +83,23 @@ def erf(x: Number) -> Number:
     return where(a < 1, fma(a, polynomial(ERF, z), a), far).with_sign_of(x)
 
 
+def erfc(x: Number) -> Number:
+    a = where(abs(x) > 27.5, 27.5, abs(x))
+    z, z_low = two_product(a, a)
+    divisor, divisor_low = two_sum(where(a > 2, a, 2), where(a > 2, 2, a))
+    inverse = 1 / divisor
+    tail = polynomial(FINE_ERFC, (a - 2) * inverse)
+    head = fma(tail, inverse, inverse)
+    slip = fma(-inverse, divisor_low, fma(-inverse, divisor, 1)) - z_low  # of the inverse and the square together
+    upper = exp(-z) * fma(head, slip, head)
+    return where(x < 0, 2 - upper, upper)
+
+
 def _decompose(x: Number) -> tuple[Number, Number]:
     """e and f such that a positive, finite x is 2**e * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+    if x.build.exponents:
+        e, m = x.apply_to_exponent("exponent"), x.apply_to_exponent("mantissa")
+        return where(m > math.sqrt(2), e + 1, e), where(m > math.sqrt(2), m * 0.5, m) - 1
     subnormal, fraction_bits = x < 2.0 ** (1 - x.bias), x.fraction_bits
     lowest = x.like(math.sqrt(0.5)).bits()
     shifted = where(subnormal, x * 2.0**64, x).bits() + (x.like(1).bits() - lowest)
@@ -136,6 +154,35 @@ def log1p(x: Number) -> Number:
     return where(x.equals(0), x, _with_log_edges(u, usual))
 
 
+def _unless_huge(x: Number, usual: Number, name: str) -> Number:
+    """For a formula that squares x."""
+    return unless(abs(x) > 2.0**60, usual, name, x)
+
+
+def asinh(x: Number) -> Number:
+    z = x * x
+    return _unless_huge(x, log1p(abs(x) + z / ((z + 1).apply("sqrt") + 1)).with_sign_of(x), "asinh")
+
+
+def acosh(x: Number) -> Number:
+    t = x - 1
+    return _unless_huge(x, where(x < 1, math.nan, log1p(t + fma(t, t, t + t).apply("sqrt"))), "acosh")
+
+
+def atanh(x: Number) -> Number:
+    a = abs(x)
+    return where(a > 1, math.nan, 0.5 * log1p(fma(a + a, a / (1 - a), a + a))).with_sign_of(x)
+
+
+def cbrt(x: Number) -> Number:
+    """One step of Newton's method makes the root of a cube exact."""
+    rough = exp(log(abs(x)) * (1 / 3))
+    square, square_low = two_product(rough, rough)
+    excess = fma(square_low, rough, fma(square, rough, -abs(x)))
+    root = where(x.equals(0), 0, fma(excess / square, -1 / 3, rough)).with_sign_of(x)
+    return unless((abs(x) > 2.0**100) | ((abs(x) < 2.0**-80) & x.differs(0)), root, "cbrt", x)
+
+
 def _fine_log(x: Number) -> tuple[Number, Number]:
     """The logarithm of a double to about 64 bits, as a sum."""
     e, f = _decompose(x)
@@ -161,11 +208,11 @@ def _positive_power(x: Number, y: Number) -> Number:
     high, low = _fine_log(x)
     product, product_low = two_product(y, _with_log_edges(x, high))
     product_low = where(abs(product) < 1000, fma(y, low, product_low), 0)
-    product, n, coded = _nearest_power(product, _LOG2_E[0])
+    product, n, scale = _nearest_power(product, _LOG2_E[0])
     head, tail = fma(n, -_LN2[0], product), fma(n, -_LN2[1], product_low)
     r = head + tail
     first, first_low = two_sum(x.like(1), head)
-    return _scale(first + fma(r * r, polynomial(EXPM1, r), first_low + tail), coded)
+    return scale(first + fma(r * r, polynomial(EXPM1, r), first_low + tail))
 
 
 def power(x: Number, y: Number) -> Number:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from parallelgpu.ir import F32, Block, Builder, If, Type, Value, const, type_of, unsigned
+from parallelgpu.ir import F32, Block, Builder, If, Op, Type, Value, const, type_of, unsigned
 
 Operand: TypeAlias = "Number | float"
 
@@ -15,8 +15,14 @@ def _operator(name: str, swap: bool = False) -> Callable[["Number", Operand], "N
     return lambda a, b: a.like(b).apply(name, a) if swap else a.apply(name, b)
 
 
+class MathBuilder(Builder):
+    def __init__(self, exponents: bool) -> None:
+        super().__init__()
+        self.exponents = exponents  # whether the operations in `exponents.py` may be used
+
+
 class Number:
-    def __init__(self, build: Builder, value: Value) -> None:
+    def __init__(self, build: MathBuilder, value: Value) -> None:
         self.build, self.value, self.type = build, value, value.type
 
     def like(self, operand: Operand) -> "Number":
@@ -26,6 +32,10 @@ class Number:
         operands = [each.value if isinstance(each, Number) else each for each in others]
         # On floats, `exact` keeps fast_math away.
         return Number(self.build, self.build.op(name, self.value, *operands, exact=self.type.kind == "f"))
+
+    def apply_to_exponent(self, name: str, *others: "Number") -> "Number":
+        self.build.body.append(op := Op(self.type, name, (self.value, *(each.value for each in others))))
+        return Number(self.build, op)
 
     __add__ = __radd__ = _operator("add")
     __mul__ = __rmul__ = _operator("mul")
