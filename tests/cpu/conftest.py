@@ -3,10 +3,10 @@
 import functools
 
 import pytest
-from parallelgpu_cpu import planner
-from parallelgpu_cpu.target import host_targets
 
 import parallelgpu
+from parallelgpu_cpu import planner
+from parallelgpu_cpu.target import host_targets
 
 
 @pytest.fixture(autouse=True)

@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 import pytest
-from guarded import guarded
+
+import parallelgpu
 from parallelgpu_cpu import device, jit
 from parallelgpu_cpu.target import TARGETS
 
-import parallelgpu
+from guarded import guarded
 from oracle import compare
 
 # The bits for each lane, the vectors and the rows.

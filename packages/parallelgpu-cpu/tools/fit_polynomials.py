@@ -37,6 +37,10 @@ def scaled_erfc(u: Any) -> Any:
     return mp.erfc(x := 1 / (u + mp.mpf(3) / 8) - 1) * mp.exp(x * x)
 
 
+def widened_erfc(u: Any) -> Any:
+    return mp.erfc(x := 2 * (1 + u) / (1 - u)) * mp.exp(x * x) * (x + 2)
+
+
 LARGEST_S = (ROOT2 - 1) / (ROOT2 + 1)
 FITS = {
     "EXP": Fit("exp(x) = 1 + x + x**2 P(x)", lambda x: (mp.expm1(x) - x) / x**2, lambda x: x * x / mp.exp(x),
@@ -57,6 +61,8 @@ FITS = {
     "ERF": Fit("erf(x) = x + x P(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: 1, 0, 1, 0.25),
     "ERFC": Fit("erfc(x) = exp(-x**2) P(1 / (1 + x) - 3/8)", scaled_erfc,
                 lambda u: mp.exp(-((1 / (u + 0.375) - 1) ** 2)), mp.mpf(1) / 7 - 0.375, 0.125, 0.25),
+    "FINE_ERFC": Fit("erfc(x) = exp(-x**2) (1 + P((x - 2) / (x + 2))) / (x + 2)", lambda u: widened_erfc(u) - 1,
+                     lambda u: 1 / widened_erfc(u), -1, mp.mpf(25.5) / 29.5, 0.5),
 }  # fmt: skip
 
 
