@@ -68,6 +68,7 @@ class Compiler(Flow):
         self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled
         self.place: Hashable = None  # the statement being compiled, and the calls that lead to it
         self.calls: list[CodeType] = []  # the functions being inlined
+        self.globals: dict[tuple[str, str], Val] = {}  # by a function's source and a name
         self.latest_choice = 0  # when one was last born
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
         self.copies = 1  # of the current statement, that loops unrolled on request make
@@ -76,6 +77,7 @@ class Compiler(Flow):
         self._choices: dict[Hashable, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
+        self._constants: dict[int, Val] = {}
         self._steps = 0
         self._services: dict[Any, Any] = {}
 
@@ -111,7 +113,9 @@ class Compiler(Flow):
         return self._captured[source.variable]
 
     def constant(self, thing: Any) -> Val:
-        return self.capture(self.sources.constant(thing))
+        if id(thing) not in self._constants:  # `sources` keeps it alive
+            self._constants[id(thing)] = self.capture(self.sources.constant(thing))
+        return self._constants[id(thing)]
 
     def known(self, extent: ir.Value) -> ir.Value:
         """A constant in place of a parameter that is small in this call. Another value will be compiled apart."""

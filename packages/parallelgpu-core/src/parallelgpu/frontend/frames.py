@@ -53,6 +53,7 @@ class Frame:
     def __init__(self, c: "Compiler", function: Function, on_yield: Callable[[Val], Any] | None = None) -> None:
         self.c, self.function, self.on_yield = c, function, on_yield
         self.caller, self.place = c.location, c.place
+        self.parsed = parse(function.code)
         self.exit = Join()
         self.serial = ir.next_serial()
         self.joins: dict[syntax.Label, Join] = {}
@@ -68,7 +69,7 @@ class Frame:
             c.state[self.cell(name) if name in code.co_cellvars else Register(self.serial, name)] = value
             self.note(name, value, code.co_firstlineno)
         try:
-            result = c.until(self.exit, lambda: self.run(parse(code).body))
+            result = c.until(self.exit, lambda: self.run(self.parsed.body))
         finally:
             c.place = self.place
         if code.co_cellvars:
@@ -112,9 +113,8 @@ class Frame:
 
     def arrive(self, line: int) -> None:
         """Errors in the library's own functions belong to the line that called them."""
-        code = self.function.code
-        own = Location(code.co_filename, line, code.co_name, self.caller)
-        self.c.step(self.caller if self.function.home.fixed else own)
+        code, is_own = self.function.code, self.function.home.fixed
+        self.c.step(self.caller if is_own else Location(code.co_filename, line, code.co_name, self.caller))
 
     def statement(self, statement: syntax.Statement) -> None:
         c = self.c
@@ -165,25 +165,21 @@ class Frame:
     # Variables
 
     def read(self, operand: syntax.Operand | syntax.Global | syntax.Cell) -> Val:
-        c, error = self.c, NameError
-        match operand:
-            case str():
-                name, value, error = operand, c.state.get(Register(self.serial, operand), UNBOUND), UnboundLocalError
-            case syntax.Literal():
-                return c.constant(operand.value)
-            case syntax.Global(name) | syntax.Cell(name) if self.is_total(operand):
-                return Total(name, self.holder(operand))
-            case syntax.Global(name):
-                otherwise = vars(builtins).get(name, UNBOUND.object)
-                c.service(CapturedNames).note(c.sources[scope := self.holder(operand)], name, "read")
-                value = c.capture(c.sources.read("{}.get({}, {})", scope, name, otherwise, label=name))
-            case syntax.Cell(name):
-                value = self.read_cell(name)
-                error = UnboundLocalError if name in self.function.code.co_cellvars else NameError
-        if not isinstance(value := c.narrowed(value), Union | Static) or not any(
-            is_static(option, UNBOUND.object) for option in options_of(value)
-        ):
+        c = self.c
+        if isinstance(operand, syntax.Literal):
+            return c.constant(operand.value)
+        if isinstance(operand, str):
+            name, value = operand, c.state.get(Register(self.serial, operand), UNBOUND)
+        elif self.is_total(operand):
+            return Total(operand.name, self.holder(operand))
+        else:
+            name = operand.name
+            value = self.read_cell(name) if isinstance(operand, syntax.Cell) else self.read_global(operand)
+        if not isinstance(value, Union) and not is_static(value, UNBOUND.object):
             return value
+        if not any(is_static(option, UNBOUND.object) for option in options_of(value := c.narrowed(value))):
+            return value
+        error = UnboundLocalError if name == operand or name in self.function.code.co_cellvars else NameError
 
         def bound(option: Val) -> Val:
             if is_static(option, UNBOUND.object):
@@ -191,6 +187,14 @@ class Frame:
             return option
 
         return c.split(value, bound)
+
+    def read_global(self, name: syntax.Global) -> Val:
+        c, key = self.c, (self.function.home.variable, name.name)
+        if key not in c.globals:
+            c.service(CapturedNames).note(c.sources[scope := self.holder(name)], name.name, "read")
+            otherwise = vars(builtins).get(name.name, UNBOUND.object)
+            c.globals[key] = c.capture(c.sources.read("{}.get({}, {})", scope, name.name, otherwise, label=name.name))
+        return c.globals[key]
 
     def read_cell(self, name: str) -> Val:
         cell, sources = self.cell(name), self.c.sources
@@ -223,8 +227,9 @@ class Frame:
             c.namings[c.place, name, line] = location, name, value
 
     def is_total(self, name: syntax.Global | syntax.Cell) -> bool:
-        is_local = isinstance(name, syntax.Cell) and isinstance(self.cell(name.name), LocalCell)
-        return not is_local and name in parse(self.function.code).outer_targets
+        if name not in self.parsed.outer_targets:
+            return False
+        return isinstance(name, syntax.Global) or not isinstance(self.cell(name.name), LocalCell)
 
     def holder(self, name: syntax.Global | syntax.Cell) -> Source:
         """Gives the globals or the cell that hold a captured name."""

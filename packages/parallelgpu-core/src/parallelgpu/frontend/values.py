@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from functools import cache
 from types import CodeType, FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias, cast, dataclass_transform
 
@@ -78,10 +78,11 @@ class Val:
         return None, None
 
     def anatomy(self) -> tuple[Hashable, list["Part"]]:
+        if "_anatomy" not in vars(self):
+            self._anatomy = self._dissect()
         return self._anatomy
 
-    @cached_property
-    def _anatomy(self) -> tuple[Hashable, list["Part"]]:
+    def _dissect(self) -> tuple[Hashable, list["Part"]]:
         key: list[Hashable] = [type(self)]
         parts: list[Part] = []
         for name in _essential_fields(type(self)):
