@@ -20,12 +20,13 @@
 #include <thread>
 #include <vector>
 
+#include "fibers.h"
 #include "launch.h"
 
 // Tests read and set these through ctypes.
 extern "C" {
 long cudasim_version = 13000, cudasim_devices = 2, cudasim_capability = 90, cudasim_capacity = 8L << 30;
-long cudasim_init_status = 0, cudasim_launch_status = 0;
+long cudasim_function_threads = 1024, cudasim_init_status = 0, cudasim_launch_status = 0;
 long cudasim_allocated = 0, cudasim_allocations = 0, cudasim_modules = 0, cudasim_launches = 0;
 long cudasim_pinned_bytes_copied = 0, cudasim_complaints = 0;
 }
@@ -33,7 +34,7 @@ long cudasim_pinned_bytes_copied = 0, cudasim_complaints = 0;
 namespace {
 enum Status {
   SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_DEVICE = 101,
-  INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500,
+  INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, LAUNCH_FAILED = 719,
 };
 constexpr size_t PAGE = 4096, MOST_THREADS = 1024, MOST_ROWS = 65535;
 
@@ -114,6 +115,7 @@ int cuDeviceGetName(char *name, int size, int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   ON_DEVICE;
   const std::map<int, long> known = {
+      {1, MOST_THREADS}, {8, 48 << 10} /* shared bytes */,
       {6, MOST_ROWS}, {16, 4} /* multiprocessors */, {39, 2048} /* threads on each */,
       {75, cudasim_capability / 10}, {76, cudasim_capability % 10},
   };
@@ -193,7 +195,14 @@ int cuMemcpyDtoHAsync(char *target, char *source, size_t size, size_t handle) {
   return SUCCESS;
 }
 
-int cuStreamSynchronize(size_t handle) { ON_STREAM; finish(); return SUCCESS; }
+int cuStreamSynchronize(size_t handle) {
+  ON_STREAM;
+  finish();
+  const bool all_threads_reach_each_barrier = !barrier_was_missed.exchange(false);
+  REQUIRE(all_threads_reach_each_barrier, LAUNCH_FAILED);
+  return SUCCESS;
+}
+
 int cuEventCreate(Event **event, unsigned) { IN_CONTEXT; *event = new Event{0}; return SUCCESS; }
 int cuEventSynchronize(Event *event) { IN_CONTEXT; finish(event->after); return SUCCESS; }
 
@@ -238,7 +247,7 @@ int cuModuleGetFunction(Module **function, Module *module, const char *name) {
 int cuFuncGetAttribute(int *value, int attribute, Module *) {
   IN_CONTEXT;
   REQUIRE(attribute == 0, INVALID_VALUE);
-  *value = MOST_THREADS;
+  *value = cudasim_function_threads;
   return SUCCESS;
 }
 
@@ -248,7 +257,8 @@ int cuLaunchKernel(Module *function, unsigned grid_x, unsigned grid_y, unsigned 
   if (cudasim_launch_status) return cudasim_launch_status;
   { LOCKED; REQUIRE(modules.count(function) && function->context == current.back(), INVALID_HANDLE); }
   REQUIRE(grid_x >= 1 && grid_x < 1u << 31 && grid_y >= 1 && grid_y <= MOST_ROWS && grid_z == 1, INVALID_VALUE);
-  REQUIRE(block_x && block_y && size_t(block_x) * block_y <= MOST_THREADS && block_z == 1 && !shared, INVALID_VALUE);
+  REQUIRE(block_x && block_y && block_z == 1 && !shared, INVALID_VALUE);
+  REQUIRE(long(block_x) * block_y <= cudasim_function_threads, INVALID_VALUE);
   REQUIRE(!separate && extra && extra[0] == 1 && extra[2] == 2 && extra[4] == 0, INVALID_VALUE);
 
   const HostKernel kernel = *function->kernel;
@@ -270,10 +280,13 @@ int cuLaunchKernel(Module *function, unsigned grid_x, unsigned grid_y, unsigned 
     std::vector<char *> arguments;
     for (size_t offset : offsets) arguments.push_back(&packed[offset]);
     Dim grid = {grid_x, grid_y, 1}, block = {block_x, block_y, 1};
-    unsigned workers = kernel.needs_threads ? 2 : 1;  // which share the threads of every block
+    unsigned workers = kernel.needs_threads ? 2 : 1;  // which share the threads of every block, or whole blocks
+    static const Blocks fibers = {run_block, reach_barrier};
+    const Blocks *blocks = kernel.has_lanes ? &fibers : nullptr;
     std::vector<std::thread> others;
-    for (unsigned k = 1; k < workers; k++) others.emplace_back(kernel.run, arguments.data(), grid, block, k, workers);
-    kernel.run(arguments.data(), grid, block, 0, workers);
+    for (unsigned k = 1; k < workers; k++)
+      others.emplace_back(kernel.run, arguments.data(), grid, block, k, workers, blocks);
+    kernel.run(arguments.data(), grid, block, 0, workers, blocks);
     for (auto &each : others) each.join();
   });
   return SUCCESS;

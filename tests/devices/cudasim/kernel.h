@@ -2,6 +2,9 @@
 #include "launch.h"
 #define __global__
 #define __device__
+#define __launch_bounds__(threads)
+#define __shared__ static thread_local
+#define __syncthreads() blocks->barrier(__LINE__)
 typedef unsigned long size_t;
 typedef long long ll;
 typedef unsigned long long ull;
@@ -61,7 +64,7 @@ inline float atomicAdd(float *place, float x) {
   return update(place, [=](float old) { return flushed(flushed(old) + flushed(x)); });
 }
 
-struct Thread { Dim threadIdx, blockIdx, blockDim, gridDim; };
+struct Thread { Dim threadIdx, blockIdx, blockDim, gridDim; const Blocks *blocks; };
 
 template <class T> constexpr int is_pointer = 0;
 template <class T> constexpr int is_pointer<T *> = 1;
@@ -73,18 +76,25 @@ template <class K, class... Parameters> struct Signature<void (K::*)(Parameters.
 
   // Blocks run from last to first, so that nothing comes to rely on their order.
   template <auto method, size_t... k>
-  static void run(char **arguments, Dim grid, Dim block, unsigned worker, unsigned workers) {
+  static void run(char **arguments, Dim grid, Dim block, unsigned worker, unsigned workers, const Blocks *blocks) {
     [=](Parameters... values) {
       for (unsigned row = grid.y; row--;)
-        for (unsigned column = grid.x; column--;)
-          for (unsigned y = 0; y < block.y; y++)
-            for (unsigned x = (worker + y) % workers; x < block.x; x += workers)
-              (K{{{x, y, 0}, {column, row, 0}, block, grid}}.*method)(values...);
+        for (unsigned column = grid.x; column--;) {
+          auto thread = [&](unsigned x, unsigned y) {
+            (K{{{x, y, 0}, {column, row, 0}, block, grid, blocks}}.*method)(values...);
+          };
+          auto numbered = [&](unsigned n) { thread(n % block.x, n / block.x); };
+          if (!blocks)
+            for (unsigned y = 0; y < block.y; y++)
+              for (unsigned x = (worker + y) % workers; x < block.x; x += workers) thread(x, y);
+          else if ((row + column) % workers == worker)
+            blocks->run(block.x * block.y, [](void *f, unsigned n) { (*(decltype(numbered) *)f)(n); }, &numbered);
+        }
     }(*(Parameters *)arguments[k]...);
   }
 };
 
-#define EXPORT(entry, needs_threads) \
+#define EXPORT(entry, ...) \
   typedef Signature<decltype(&Kernel::entry)> Entry; \
   template <int count> constexpr auto runner = &Entry::run<&Kernel::entry, __integer_pack((size_t)count)...>; \
-  extern "C" const HostKernel host_kernel = {Entry::count, Entry::layout, needs_threads, runner<Entry::count>};
+  extern "C" const HostKernel host_kernel = {Entry::count, Entry::layout, __VA_ARGS__, runner<Entry::count>};

@@ -22,10 +22,13 @@ def build_for_host(text, entry, folder):
         return
     # As members of a struct, the kernel and its helpers see the indices of their own thread.
     members = text.replace('extern "C"', "")
-    unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry}, {int('atomic' in text)})\n"
+    traits = f"{int('atomic' in text)}, {int('__launch_bounds__' in text)}"
+    unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry}, {traits})\n"
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         draft = Path(drafts, library.name)
-        subprocess.run(["g++", *OPTIONS, "-include", HEADER, "-xc++", "-", "-o", draft], input=unit.encode(), check=True)
+        subprocess.run(
+            ["g++", *OPTIONS, "-include", HEADER, "-xc++", "-", "-o", draft], input=unit.encode(), check=True
+        )
         draft.replace(library)
     stamp.write_text(text)
 
@@ -41,7 +44,7 @@ def install(folder):
     def compile_program(program, *args):
         (status,), text = compile_(program, *args), texts.pop(int(program), "")
         if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            for entry in re.findall(r"__global__ void (\w+)", text):
+            for entry in re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)", text):
                 build_for_host(text, entry, Path(folder))
         return (status,)
 

@@ -4,6 +4,7 @@ from .algorithms import atomic
 from .algorithms.appending import AppendBuffer
 from .algorithms.buffers import Buffer
 from .algorithms.graphs import Graph
+from .algorithms.groups import Group
 from .algorithms.random import Random
 from .backend import hookimpl
 from .data.adapters import Snapshot
@@ -22,6 +23,7 @@ __all__ = [
     "GpuError",
     "GpuOptions",
     "Graph",
+    "Group",
     "NoDeviceError",
     "RaceError",
     "Random",

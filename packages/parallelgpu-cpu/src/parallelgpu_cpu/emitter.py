@@ -63,7 +63,7 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
     def take(element: str) -> Reg:
         return code.load(element, 0, code.address("i64", _BLOCK, next(positions)))
 
-    extents = [take("i64") for _ in kernel.indices]
+    extents = [word(kernel.lanes[index]) if index in kernel.lanes else take("i64") for index in kernel.indices]
     for param in kernel.params:
         passed = _passed_as(param.type)
         value = take(ELEMENTS[passed])
@@ -79,14 +79,15 @@ def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None
     """A thread that cannot have the memory takes no part in the launch."""
     code = tile.code
     sizes = {each: each.count * each.type.size * tile.layout.size for each in kernel.private_storages() if each.type}
+    sizes |= {each: each.count * each.type.size for each in kernel.group_storages() if each.type}
     if not sizes:
         return None
-    scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + _CACHE_LINE * len(sizes)))
+    with code.at_entry():
+        end = scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + _CACHE_LINE * len(sizes)))
+        for storage, size in sizes.items():
+            start = code.intrinsic("ptrmask", code.address("i8", end, _CACHE_LINE - 1), word(-_CACHE_LINE))
+            memory.spans[storage], end = Span(start, word(size), code.alias_class()), code.address("i8", start, size)
     with code.when(code.compare("eq", scratch, Reg("ptr", 0, "null")), expect=False):
         code.do("ret void")
         code.start(code.label("unreachable"))
-    end = scratch
-    for storage, size in sizes.items():
-        start = code.intrinsic("ptrmask", code.address("i8", end, _CACHE_LINE - 1), word(-_CACHE_LINE))
-        memory.spans[storage], end = Span(start, word(size), code.alias_class()), code.address("i8", start, size)
     return scratch

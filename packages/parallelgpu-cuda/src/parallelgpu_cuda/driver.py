@@ -38,6 +38,8 @@ class CudaDriver:
             threads=units * attribute(device, "MAX_THREADS_PER_MULTIPROCESSOR"),
             smallest_group=128,
             largest_group=256,
+            widest_group=attribute(device, "MAX_THREADS_PER_BLOCK"),
+            group_bytes=attribute(device, "MAX_SHARED_MEMORY_PER_BLOCK"),
             row_groups=attribute(device, "MAX_GRID_DIM_Y"),
         )
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -63,7 +63,7 @@ def _build(context: cl.Context, text: str, options: list[str]) -> cl._cl._Progra
 
     def from_source() -> bytes:
         built.append(_finish(cl._cl._Program(context, text), device, flags))
-        return bytes(built[0].get_info(cl.program_info.BINARIES)[0])
+        return cast(list[bytes], built[0].get_info(cl.program_info.BINARIES))[0]
 
     identity = device.platform.name, device.platform.version, device.name, device.version, device.driver_version
     binary = cached_code([*identity, flags, text], from_source)
@@ -112,6 +112,8 @@ def _limits(device: cl.Device) -> Limits:
         threads=units * (512 if cpu else 2048),
         smallest_group=16 if cpu else 64,
         largest_group=min(4096 if cpu else 256, *device.max_work_item_sizes[:2]),
+        widest_group=min(device.max_work_group_size, *device.max_work_item_sizes[:2]),
+        group_bytes=device.local_mem_size,
         row_groups=1 << 30,
         # Only a CPU is sure to use aligned memory in place. A copy written back whole would spoil the neighbours.
         window_alignment=min(device.mem_base_addr_align // 8, mmap.PAGESIZE) if cpu else 1,

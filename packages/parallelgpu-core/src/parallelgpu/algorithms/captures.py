@@ -1,7 +1,7 @@
 """Teaches loops to capture this package's objects."""
 
 from ..data.registry import Registry
-from . import totals  # noqa: F401  # importing it enters its rule in the table
+from . import group_rules, totals  # noqa: F401  # importing them enters their rules in the table
 from .buffers import Buffer, capture_buffer
 from .graphs import Graph, Roots, capture_graph, capture_roots
 from .random import Random, refuse_capture

@@ -3,6 +3,7 @@
 A kernel describes one iteration. A value is visible from its statement to the end of the body that
 holds it, and leaves that body only as an argument of a `Jump` or a `Repeat`. Every statement keeps
 its operands in `args`, so a pass need not know a statement's class to follow its uses.
+A `location` is the line that a statement came from. It is for people, and changes no code.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal, TypeAlias
 
+from ..errors import Location
 from .types import Type
 
 next_serial = count(1).__next__
@@ -44,11 +46,12 @@ class Storage:
 
     An access counts its offset in elements of its own type, and is aligned and in bounds whenever it
     is reached. A "global" storage is passed at launch. A "private" one belongs to one iteration,
-    starts with unspecified contents, and is `count` elements that are only accessed as `type`.
+    starts with unspecified contents, and is `count` elements that are only accessed as `type`. A "group" one
+    is like that, but all lanes of the iteration share it, and may access it as any type of the same size.
     """
 
     name: str  # users' text, as in Param
-    space: Literal["global", "private"] = "global"
+    space: Literal["global", "private", "group"] = "global"
     type: Type | None = None
     count: int = 0
     whole: "Storage | None" = None  # the one whose elements this storage completes, offset for offset
@@ -62,18 +65,21 @@ class Op(Value):
     name: str
     args: tuple[Value, ...]
     exact: bool = False  # an integer result that has not wrapped around, wherever it is really used
+    location: Location | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(eq=False, slots=True)
 class Load(Value):
     storage: Storage
     args: tuple[Value, ...]  # offset, an i32 or an i64
+    location: Location | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(eq=False, slots=True)
 class Store:
     storage: Storage
     args: tuple[Value, ...]  # offset, value
+    location: Location | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -88,6 +94,7 @@ class Atomic(Value):
     name: str
     storage: Storage
     args: tuple[Value, ...]
+    location: Location | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -103,7 +110,7 @@ class If:
         """Whether the body does nothing but word a failure."""
         inside = list(walk(self.body)) if isinstance(self.body[-1], Fail) else []
         escapes = any(isinstance(each, Jump) and each.target not in inside for each in inside)
-        return bool(inside) and not escapes and not any(isinstance(each, Store | Atomic | Loop) for each in inside)
+        return bool(inside) and not escapes and not any(isinstance(each, Store | Atomic | Loop | Barrier) for each in inside)
 
 
 @dataclass(eq=False, slots=True)
@@ -141,6 +148,17 @@ class Repeat:
 
 
 @dataclass(eq=False, slots=True)
+class Barrier:
+    """Every lane of a group reaches it or none does. What each wrote before it, all see after it.
+
+    Once a lane has failed, no lane of its group passes a barrier.
+    """
+
+    location: Location | None = None
+    args: tuple[Value, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
 class Fail:
     """Ends the iteration with a failure record. A check is an `If` whose body ends in one.
 
@@ -152,7 +170,7 @@ class Fail:
 
 
 Access: TypeAlias = Load | Store | Atomic
-Statement: TypeAlias = Op | Load | Store | Atomic | If | Block | Jump | Loop | Repeat | Fail
+Statement: TypeAlias = Op | Load | Store | Atomic | If | Block | Jump | Loop | Repeat | Barrier | Fail
 Body: TypeAlias = list[Statement]
 NESTING = (If, Block, Loop)
 ENDINGS = (Jump, Loop, Repeat, Fail)
@@ -160,7 +178,10 @@ ENDINGS = (Jump, Loop, Repeat, Fail)
 
 @dataclass(eq=False)
 class Kernel:
-    """`body` runs once for each point of a space, in any order, and may fall off its end."""
+    """`body` runs once for each point of a space, in any order, and may fall off its end.
+
+    With `lanes`, an iteration is a group: each of its lanes runs the body, with private storages of its own.
+    """
 
     name: str  # users' text, as in Param
     indices: list[Value]  # one for each axis, counting from 0; i32 where the extent is known to fit, else i64
@@ -168,10 +189,17 @@ class Kernel:
     storages: list[Storage]  # the global ones, in launch order
     body: Body
     fast_math: bool = False
+    lanes: dict[Value, int] = field(default_factory=dict)  # an i32 index for each axis of a group, with its extent
 
     def private_storages(self) -> list[Storage]:
+        return self._storages_in("private")
+
+    def group_storages(self) -> list[Storage]:
+        return self._storages_in("group") if self.lanes else []
+
+    def _storages_in(self, space: str) -> list[Storage]:
         used = dict.fromkeys(each.storage for each in walk(self.body) if isinstance(each, Access))
-        return [storage for storage in used if storage.space == "private"]
+        return [storage for storage in used if storage.space == space]
 
     def written(self) -> set[Storage]:
         return {each.storage for each in walk(self.body) if isinstance(each, Store | Atomic)}

@@ -27,9 +27,11 @@ class _Printer:
 
     def lines(self, kernel: Kernel) -> Iterator[str]:
         yield f"kernel {kernel.name!r} ({self.defines(kernel.indices)})"
+        for lane, extent in kernel.lanes.items():
+            yield f"  lane {self.defines([lane])} below {extent}"
         for param in kernel.params:
             yield f"  param {self.defines([param])}  # {param.name!r}"
-        for storage in kernel.storages + kernel.private_storages():
+        for storage in kernel.storages + kernel.private_storages() + kernel.group_storages():
             size = f" {storage.type}[{storage.count}]" if storage.type else ""
             yield f"  {storage.space} {self.name(storage)}{size}  # {storage.name!r}"
         yield from self.body(kernel.body, "  ")

@@ -7,6 +7,7 @@ from .builder import Builder
 from .folding import FALSE, TRUE
 from .nodes import (
     Atomic,
+    Barrier,
     Block,
     Body,
     Fail,
@@ -33,17 +34,21 @@ class Rewriter:
         self.build = build or Builder()
         self.values: MutableMapping[Value, Value] = {}  # old to new; one that is absent stands for itself
         self._epochs: dict[Storage, int] = {}  # of the storages whose loads may be shared
+        self._exchanged: list[Storage] = []  # those that other lanes may have written, after a barrier
         self._blocks: dict[Block, Block] = {}
         self._jumps: dict[Block, list[Jump]] = {}
         self._loops: list[Loop] = []
 
     def rewrite(self, kernel: Kernel) -> Kernel:
-        self._epochs = dict.fromkeys(kernel.storages + kernel.private_storages(), 0)
+        self._epochs = dict.fromkeys(kernel.storages + kernel.private_storages() + kernel.group_storages(), 0)
+        if kernel.lanes:
+            self._exchanged = [storage for storage in kernel.written() if storage.space != "private"]
         self.body(kernel.body)
         return replace(kernel, body=self.build.body)
 
     def body(self, body: Body) -> None:
         for statement in body:
+            self.build.location = getattr(statement, "location", self.build.location)
             self.statement(statement)
             if not self.build.reachable:
                 break
@@ -77,6 +82,10 @@ class Rewriter:
                 self.loop(statement)
             case Repeat():
                 build.repeat(self._passed(statement, self._loops[-1].params))
+            case Barrier():
+                build.barrier(statement.location)
+                for storage in self._exchanged:
+                    self.touch(storage)
             case Fail():
                 build.fail(self.args(statement))
 
@@ -139,6 +148,8 @@ class Rewriter:
         for statement in walk(loop.body):
             if isinstance(statement, Store | Atomic):
                 self.touch(statement.storage)
+            for storage in self._exchanged if isinstance(statement, Barrier) else ():
+                self.touch(storage)
         with self.build.inside(copy.body):
             self._bind(loop.params, [p if used else a for p, a, used in zip(params, copy.args, changing, strict=True)])
             self.body(loop.body)

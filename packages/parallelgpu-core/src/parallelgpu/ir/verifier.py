@@ -6,6 +6,7 @@ from .nodes import (
     ENDINGS,
     Access,
     Atomic,
+    Barrier,
     Block,
     Body,
     Const,
@@ -31,7 +32,7 @@ class MalformedKernel(Exception):
 
 def verify(kernel: Kernel) -> None:
     try:
-        _verify_body(kernel, kernel.body, {*kernel.indices, *kernel.params}, set(), None)
+        _verify_body(kernel, kernel.body, {*kernel.indices, *kernel.lanes, *kernel.params}, set(), None)
     except MalformedKernel as error:
         error.add_note(show(kernel))
         raise
@@ -82,6 +83,8 @@ def _well_formed(kernel: Kernel, statement: Statement, labels: set[Block], owner
             return set(types) == {U64}
         case Block():
             return not types
+        case Barrier():
+            return bool(kernel.lanes)
     return _valid_access(kernel, statement, types)
 
 
@@ -103,5 +106,7 @@ def _valid_access(kernel: Kernel, access: Access, types: list[Type]) -> bool:
         kinds, smallest, count = {"cas": ("iu", 1, 2), "add": ("iuf", 4, 1)}.get(access.name, ("iu", 4, 1))
         if element.kind not in kinds or element.size < smallest or types[1:] != [element] * count:
             return False
+    if access.storage.space == "group" and access.storage.type:
+        return bool(kernel.lanes) and access.storage.type.size == element.size and types[0] in (I32, I64)
     known = access.storage in kernel.storages if access.storage.space == "global" else access.storage.type is element
     return known and types[0] in (I32, I64)

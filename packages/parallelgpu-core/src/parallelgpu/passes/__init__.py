@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..ir import Kernel, Load, Param, Rewriter, Storage, Store, verify
+from ..lanes import remove_idle_barriers, without_lanes
 from .addresses import Addresses
 from .atomics import make_indivisible, run_in_order
 from .compound import settle_compound_updates
 from .deadcode import remove_dead_code
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
+from .meetings import shared_by_lanes
 from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
@@ -54,15 +56,17 @@ def specialise(
     addresses = Addresses(kernel, ranges)
     footprints = find_footprints(kernel, addresses, copying)
     shared, suspects = _meeting_places(addresses)
+    if kernel.lanes:  # barriers order their accesses, so none is a certain race
+        shared, suspects = shared | shared_by_lanes(kernel, addresses), set()
     kernel = _tidied(flatten_branches(_tidied(narrow(kernel, ranges))))
     updates = Updates(kernel, shared)
     suspects -= settle_compound_updates(kernel, shared, updates) | updates.ordered
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None
     if updates.needs_order:
-        kernel = run_in_order(kernel, extents)
+        kernel = run_in_order(without_lanes(kernel), extents)
     elif updates.found:
         kernel = make_indivisible(kernel, updates.found)
-    kernel = _tidied(expand_derived(kernel))
+    kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
     entry, precondition = Formulas(params), assumptions.precondition()
     for condition in precondition:
         entry.require(*condition)

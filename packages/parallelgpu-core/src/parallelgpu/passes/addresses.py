@@ -58,7 +58,7 @@ def _row_of(access: Access) -> Load | None:
 
 class Addresses:
     def __init__(self, kernel: Kernel, ranges: Ranges) -> None:
-        self.ranges, self.indices = ranges, kernel.indices
+        self.ranges, self.indices = ranges, [*kernel.indices, *kernel.lanes]
         self.accesses: dict[Storage, list[Access]] = {storage: [] for storage in kernel.storages}
         self.counts: dict[Value, Count] = {}  # by cursor
         self._forms: dict[Value, Form] = {}
@@ -80,15 +80,21 @@ class Addresses:
             self._form(access.args[0], self.ranges.operands[access][0]).scaled(size), size, self.span(access)
         )
 
-    def never_meet(self, writes: Sequence[Access], reads: Sequence[Access] | None = None) -> bool:
-        """Whether no iteration touches, through `reads` or else `writes`, what another may write."""
+    def never_meet(
+        self, writes: Sequence[Access], reads: Sequence[Access] | None = None, axes: Collection[Value] = ()
+    ) -> bool:
+        """Whether no iteration touches, through `reads` or else `writes`, what another may write.
+
+        With `axes`, only iterations that differ along one of those count.
+        """
+        axes = axes or self.indices
         rows = [list(map(_row_of, each or ())) for each in (writes, reads)]
         if len({row and row.storage for row in rows[0] + rows[1]}) == 1 and all(rows[0] + rows[1]) and rows[0]:
             return self.never_meet(rows[0], reads and rows[1])  # type: ignore[arg-type]
         written, read = (dict.fromkeys(map(self.of, each or ())) for each in (writes, reads))
         pairs = product(written, read) if reads is not None else combinations_with_replacement(written, 2)
         affordable = len(written) * len(read or written) <= _MAX_PAIRS
-        return affordable and all(self.separates(a, b, self.indices) or self._are_disjoint(a, b) for a, b in pairs)
+        return affordable and all(self.separates(a, b, axes) or self._are_disjoint(a, b) for a, b in pairs)
 
     def _are_disjoint(self, a: Address, b: Address) -> bool:
         holds = self.ranges.assumptions.holds

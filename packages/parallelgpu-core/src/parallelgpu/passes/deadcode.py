@@ -7,6 +7,7 @@ from itertools import compress
 from ..ir import (
     NESTING,
     Atomic,
+    Barrier,
     Block,
     Body,
     Fail,
@@ -58,7 +59,7 @@ class _Liveness:
                     if statement.storage.space == "global" or statement.storage in self.read:
                         needs[block] += (statement, statement.storage, *statement.args)
                         reach.add(None)
-                case Fail():
+                case Fail() | Barrier():
                     needs[block] += statement.args
                     reach.add(None)
                 case If():

@@ -60,7 +60,7 @@ class _Coverage:
 
     def __init__(self, kernel: Kernel, addresses: Addresses) -> None:
         self._addresses, self._ranges = addresses, addresses.ranges
-        self._lengths = {index: self._ranges.ranges[index].high + 1 for index in kernel.indices}
+        self._lengths = {index: self._ranges.ranges[index].high + 1 for index in addresses.indices}
         self._exits: list[tuple[Block, _Stores]] = []
         parts = defaultdict[_Pattern, list[Address]](list)
         for (pattern, _), address in (self._body(kernel.body, {}) or {}).items():

@@ -46,7 +46,8 @@ class Ranges(Facts):
         for index, extent in zip(kernel.indices, extents, strict=True):
             self.ranges[index] = Interval(0, self.of(extent).high - 1)
         with self.scope():
-            self._body(kernel.body)
+            self.ranges.update({lane: Interval(0, extent - 1) for lane, extent in kernel.lanes.items()})
+        self._body(kernel.body)
 
     def _body(self, body: Body) -> tuple[Interval, ...] | None:
         """Gives the operands of the body's Repeat, if that is reached."""

@@ -9,6 +9,7 @@ from ..ir import (
     NESTING,
     Access,
     Atomic,
+    Barrier,
     Block,
     Body,
     Const,
@@ -25,6 +26,7 @@ from ..ir import (
     Value,
     walk,
 )
+from ..lanes import stretches
 
 
 class Guard(NamedTuple):
@@ -57,7 +59,11 @@ class Updates:
         self.ordered = set[Storage]()  # those that hold such words
         if shared:
             self._search(kernel.body, [], None)
-        if self.found:
+        if self.found and kernel.lanes:  # beyond a barrier, an element may have another owner, or none
+            own = {each for update in self.found.values() for each in (update.load, update.store, *update.candidates)}
+            for stretch in stretches(kernel):
+                self._drop_owned([each for each in stretch if isinstance(each, Load | Store) and each in own])
+        elif self.found:
             self._drop_owned([each for each in walk(kernel.body) if isinstance(each, Load | Store)])
 
     def only_updates(self, load: Load) -> bool:
@@ -115,7 +121,8 @@ class Updates:
                 self.needs_order = True
                 self.ordered.add(source.storage)
         owned |= {source for source, targets in feeds.items() if targets - {source}}
-        self.found = {store: update for store, update in self.found.items() if _element(store) not in owned}
+        dropped = {each for each in accesses if _element(each) in owned}
+        self.found = {store: update for store, update in self.found.items() if store not in dropped}
 
 
 class _Element(NamedTuple):
@@ -139,7 +146,9 @@ def _update(store: Store, path: list[Step]) -> Update | None:
     start, passed_a_write = len(path), False
     for position in reversed(range(len(path))):
         step = path[position]
-        inside = () if isinstance(step, If) else _within(step)
+        inside = [] if isinstance(step, If) else list(_within(step))
+        if any(isinstance(each, Barrier) for each in inside):
+            break
         accesses = [each for each in inside if isinstance(each, Access) and each.storage is store.storage]
         if writes := [each for each in accesses if not isinstance(each, Load)]:
             if writes != [step] or writes[0].args[1].type.size != type_.size or _element(writes[0]) == element:

@@ -15,13 +15,16 @@ from ..algorithms.buffers import Buffer, Data
 from ..algorithms.collecting import collect
 from ..algorithms.each import for_each
 from ..algorithms.graphs import Graph
+from ..algorithms.groups import Group, parallel_groups
 from ..algorithms.histograms import histogram
 from ..algorithms.mapping import map_arrays
 from ..spaces import Space
 from .discovery import open_device
 from .engine import Engine
+from .explaining import Explanation, explain
 from .options import BACKEND_VARIABLE, GpuOptions
 from .plugins import plugins
+from .profiling import Profile, profile
 from .resident import resident
 
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -80,6 +83,17 @@ class Gpu:
     def _decorate(self, space: Space, body: Body) -> Body:
         self._engine.run(space, body)
         return body
+
+    def parallel_groups(
+        self, groups: Space, size: int | tuple[int, ...], body: Callable[[Group], Any] | None = None
+    ) -> Any:
+        """Calls `body` for each of `size` lanes in each group. The lanes of a group can share memory, and wait.
+
+        Without `body` this is a decorator, which runs the loop at once and returns the function.
+        """
+        if body is None:
+            return lambda body: self.parallel_groups(groups, size, body) or body
+        return parallel_groups(self._engine, groups, size, body)
 
     def for_each(self, items: Any, body: Callable[[Any], Any] | None = None, /) -> Any:
         """Calls `body` with each item, in any order. Records, rows and objects change in place.
@@ -181,6 +195,17 @@ class Gpu:
     def resident(self, *arrays: Data) -> AbstractContextManager[tuple[Buffer, ...]]:
         """A buffer for each array. The arrays are read-only until the end of the `with` writes them back."""
         return resident(self._engine, arrays)
+
+    # Insight
+
+    def explain(self, space: Space, body: Callable[..., Any]) -> Explanation:
+        """What `parallel_for` would do: types, checks and transfers by source line, then the code. Nothing runs."""
+        return explain(self._engine, space, body)
+
+    def profile(self) -> AbstractContextManager[Profile]:
+        """Counts the time and the bytes of each loop that this Gpu runs, on any thread, until the `with` ends."""
+        _ = self._engine.device
+        return profile(self._engine.observers)
 
 
 @cache

@@ -51,13 +51,13 @@ class Family:
         storages = trace.kernel.storages
         self._positions = {storage: position for position, storage in enumerate(storages)}
         starts = {at: ir.Param(ir.I64, f"start of {storages[at].name}") for group in overlaps for _, at in group}
-        self._params = [*trace.kernel.params, *starts.values()]
+        self.params = [*trace.kernel.params, *starts.values()]
         self.twins = [(at, group[0].storage) for group in overlaps for at in dict.fromkeys(twin for _, twin in group)]
         moved = {storages[at]: (storages[group[0].storage], starts[twin]) for group in overlaps for at, twin in group}
         self._kernel = simplify(merge_storages(trace.kernel, moved) if moved else trace.kernel)
 
     def specialise(self, values: Sequence[Any], device: Device) -> Specialised:
-        given, trusting = dict(zip(self._params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
+        given, trusting = dict(zip(self.params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
         with deep_stack():
             return specialise(self._kernel, self.trace.extents, given, trusting, not device.shares_host_memory)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from .. import ir
+from ..algorithms.group_rules import with_lanes
 from ..backend import deep_stack
 from ..data.arrays import Place
 from ..data.registry import Registry
@@ -106,7 +107,9 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
 
     backings = c.service(Storages).backings
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
-    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math, c.lanes)
+    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
+    if c.lanes:
+        kernel = with_lanes(c, kernel)
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
     parts = sources.params.values(), [each.source for each in backings.values()], commits

@@ -50,7 +50,7 @@ def find_accumulators(kernel: Kernel) -> dict[Atomic, Accumulator]:
             updates[each] = Accumulator.of(each)
         elif isinstance(each, Access):
             observed.add(each.storage)
-    if not updates:
+    if not updates or kernel.lanes:
         return {}
     invariant = {*kernel.params, *invariant_operations(kernel)}
     return {

@@ -9,10 +9,11 @@ import numpy as np
 
 from ... import ir
 from ...errors import CompileError
+from ...lanes import fold_lanes
 from ..protocols import Region
-from .driver import Driver, Pointer, Window
-from .emitter import emit, read_status, status_bytes
-from .grid import LARGEST_BOX, fit_grid, next_box
+from .driver import Driver, Function, Pointer, Window
+from .emitter import Source, emit, read_status, status_bytes
+from .grid import LARGEST_BOX, fit_grid, fit_lanes, grid_of_groups, next_box
 from .pool import Allocation, Pool
 
 LAUNCH_SECONDS = 0.1  # Ctrl-C waits for a launch, and a display's watchdog resets the device after about 2 s
@@ -21,6 +22,8 @@ _GROWTH = 32  # from one launch to the next, as the iterations so far may have b
 
 
 class CDevice:
+    runs_groups = True
+
     def __init__(self, driver: Driver) -> None:
         self.driver, self.shares_host_memory = driver, driver.shares_host_memory
         self.pool = Pool(driver)
@@ -39,20 +42,37 @@ class CDevice:
 class CProgram:
     def __init__(self, pool: Pool, kernel: ir.Kernel) -> None:
         self._pool, self._driver, self._limits = pool, pool.driver, pool.driver.limits
-        self._code = code = emit(kernel, self._driver.dialect)
-        self.source = code.text
-        if (needed := 8 * code.pointers + code.numbers.size) > self._limits.argument_bytes:
-            raise CompileError(
-                f"the loop's arguments take {needed} bytes, and the device allows {self._limits.argument_bytes}",
-                "Gather separate numbers into an array, or split the loop.",
-            )
-        self._function = pool.making_room(lambda: self._driver.build(kernel, code))
+        code, self._function = self._build(kernel, self._limits.widest_group)
+        self._code, threads = code, math.prod(code.group or ())
+        self._filling = max(self._limits.threads // threads, self._limits.units)  # iterations, for the whole device
         written = kernel.written()
         self._written = [storage in written for storage in kernel.storages]
         fitting = self._limits.scratch // code.scratch_bytes if code.scratch_bytes else LARGEST_BOX
-        self._largest_box = min(max(fitting, 1), LARGEST_BOX)
+        self._largest_box = min(max(fitting, 1), LARGEST_BOX // threads)
         self._bounds = _loop_bounds(kernel)
         self._pace: tuple[list[int | float] | None, int] = (None, 0)  # iterations for a launch, given those bounds
+
+    def _build(self, kernel: ir.Kernel, most_threads: int) -> tuple[Source, Function]:
+        """Only a build tells how many threads of a kernel fit in a group."""
+        shape, limits = fit_lanes(kernel.lanes.values(), most_threads), self._limits
+        code = emit(fold_lanes(kernel, shape) if shape else kernel, self._driver.dialect)
+        if (needed := 8 * code.pointers + code.numbers.size) > limits.argument_bytes:
+            raise CompileError(
+                f"the loop's arguments take {needed} bytes, and the device allows {limits.argument_bytes}",
+                "Gather separate numbers into an array, or split the loop.",
+            )
+        if code.group_bytes > limits.group_bytes:
+            raise CompileError(
+                f"a group shares {code.group_bytes:,} bytes, and the device allows {limits.group_bytes:,}",
+                "Use smaller shared arrays, or fewer lanes.",
+            )
+        function = self._pool.making_room(lambda: self._driver.build(kernel, code))
+        if function.largest_group < math.prod(shape):
+            return self._build(kernel, function.largest_group)
+        return code, function
+
+    def source(self, extents: Sequence[int], scalars: Sequence[int | float]) -> str:
+        return self._code.text
 
     def launch(
         self, extents: Sequence[int], scalars: Sequence[int | float], regions: Sequence[Region]
@@ -95,12 +115,15 @@ class CProgram:
         columns, rows, limits = extents[-1], math.prod(extents[:-1]), self._limits
         paced_for, pace = self._pace
         if paced_for != bounds:
-            pace = limits.threads * _FIRST_WAVES
+            pace = self._filling * _FIRST_WAVES
         position, record = 0, None
         with self._function.bind(pointers) as run:
             while True:
                 box = next_box(position, min(pace, self._largest_box), columns, rows)
-                box, grid = fit_grid(box, limits, self._function.largest_group, self._code.takes_turns)
+                if self._code.group:
+                    box, grid = grid_of_groups(box, limits, self._code.group)
+                else:
+                    box, grid = fit_grid(box, limits, self._function.largest_group, self._code.takes_turns)
                 began = perf_counter()
                 run(grid, self._code.numbers.pack(*box, *grid.turns, *numbers))
                 count = box.columns * box.rows
@@ -123,7 +146,7 @@ class CProgram:
     def _next_pace(self, pace: int, count: int, seconds: float) -> int:
         """A small box is mostly overhead, so only a slow launch can lower the pace."""
         measured = int(count * LAUNCH_SECONDS / max(seconds, LAUNCH_SECONDS / _GROWTH))
-        return max(measured, self._limits.threads if seconds > LAUNCH_SECONDS else pace)
+        return max(measured, self._filling if seconds > LAUNCH_SECONDS else pace)
 
 
 def _loop_bounds(kernel: ir.Kernel) -> list[int]:

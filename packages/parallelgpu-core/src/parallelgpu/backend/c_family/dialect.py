@@ -24,6 +24,10 @@ class Dialect:
     entry: str  # what comes before a kernel's name
     helper: str  # what comes before a helper's result type
     global_space: str  # qualifies what a pointer to device memory points to
+    group_space: str  # likewise, for a group's memory
+    group_variable: str  # what comes before the declaration of such memory
+    group_shape: str  # what comes after `entry` in a kernel whose groups are {0} by {1} threads
+    barrier: str  # orders the accesses of a group to both kinds of memory
     restrict: str
     axes: tuple[Axis, Axis]  # adjacent threads lie along the first
     fence: str  # orders a thread's atomics for the whole device
@@ -32,7 +36,8 @@ class Dialect:
     truncations: Mapping[tuple[Type, Type], str]  # from a float to a 32- or 64-bit integer, even out of range
     functions: Mapping[tuple[str, Type], str]  # clz, popcount and mulhi on u32 and u64, and mulhi on i32 and i64
     # Of a pointer and the operands: min and max on every 32- and 64-bit integer, the others on u32 and u64. For
-    # floats "add" may be left out, or may call add_f32(pointer, operand) or add_f64, which loop over "cas".
+    # floats "add" may be left out, or may call add_f32(pointer, operand) or add_f64 if both spaces are
+    # unqualified. Those loop over "cas".
     atomics: Mapping[tuple[str, Type], str]
     overhangs: bool = True  # whether a grid is rounded up to whole groups, so that its last threads have no work
     wide_offsets: bool = False  # whether to compute offsets in 64 bits, without which a CPU's vectoriser gathers

@@ -1,11 +1,13 @@
 """Writes a kernel as C. No name or text of the user's reaches the source.
 
 The space is seen as a table: its last axis gives the columns, and the others together the rows. One launch
-covers a box of that table. Its arguments are a pointer for each global storage, then `status` if the kernel
-can fail, then `scratch` if it has large private storages, and last a struct of all the numbers.
+covers a box of that table, with a thread for each iteration, or for each lane of it. Its arguments are a pointer for
+each global storage, then `status` if the kernel can fail, then `scratch` if it has large private storages, and last
+a struct of all the numbers.
 """
 
 import hashlib
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -30,6 +32,8 @@ class Source:
     record_length: int
     scratch_bytes: int  # for each iteration of a box
     takes_turns: bool  # whether a thread can run several iterations, which pays when it accumulates
+    group: tuple[int, int] | None  # the threads of an iteration that has lanes, across and down
+    group_bytes: int  # that they share
 
 
 def emit(kernel: ir.Kernel, dialect: Dialect) -> Source:
@@ -56,7 +60,12 @@ def _stored(type_: ir.Type) -> ir.Type:
 
 class _Emitter:
     def __init__(self, kernel: ir.Kernel, dialect: Dialect) -> None:
-        self.kernel, self.dialect, self.spell = kernel, dialect, Expressions(dialect)
+        self.kernel, self.dialect = kernel, dialect
+        self.spellers = {space: Expressions(dialect, space) for space in (dialect.global_space, dialect.group_space)}
+        self.spell = self.spellers[dialect.global_space]
+        across, down, *_ = *reversed(kernel.lanes.values()), 1, 1
+        self.group = (across, down) if kernel.lanes else None
+        self.group_words = {each: -(-each.count * (each.type or ir.U8).size // 8) for each in kernel.group_storages()}
         self.record_length = kernel.record_length()
         self.accumulators = find_accumulators(kernel)
         self.hoisted = dict.fromkeys(invariant_operations(kernel) if self.accumulators else ())
@@ -78,7 +87,9 @@ class _Emitter:
             (f"{'' if each in written else 'const '}char", f"memory{k}") for k, each in enumerate(kernel.storages)
         ]
         pointers += [("u64", "status")] * bool(self.record_length) + [("char", "scratch")] * bool(self.in_scratch)
-        parameters = [f"{space}{type_} *{self.dialect.restrict} {name}" for type_, name in pointers]
+        # A compiler may keep what a restricted pointer leads to in a register, even over a barrier.
+        marks = ["" if kernel.lanes and type_ == "char" else self.dialect.restrict for type_, _ in pointers]
+        parameters = [f"{space}{type_} *{mark} {name}" for (type_, name), mark in zip(pointers, marks, strict=True)]
 
         fields = [(ir.I64, name) for name in _BOX_FIELDS]
         fields += [(ir.I64, f"extent{axis}") for axis in range(1, len(kernel.indices) - 1)]
@@ -90,17 +101,20 @@ class _Emitter:
         head = self.dialect.prelude
         head += "".join(f"typedef {each} __attribute__((may_alias)) any_{each};\n" for each in self.accessed)
         head += f"typedef struct {{ {' '.join(f'{_stored(type_)} {name};' for type_, name in fields)} }} Numbers;\n"
-        head += self.spell.helpers(body)
+        head += "".join(speller.helpers(body) for speller in self.spellers.values())
+        head += f"\n{self.dialect.entry} " + (self.dialect.group_shape.format(*self.group) + " " if self.group else "")
         tail = f"({', '.join([*parameters, 'const Numbers given'])}) {{\n{body}\n}}\n"
         entry = f"loop_{hashlib.sha256((head + tail).encode()).hexdigest()[:16]}"  # tells loops apart in a profiler
         return Source(
-            text=f"{head}\n{self.dialect.entry} {entry}{tail}",
+            text=head + entry + tail,
             entry=entry,
             pointers=len(pointers),
             numbers=struct.Struct(f"@{''.join(codes)}0q"),
             record_length=self.record_length,
-            scratch_bytes=self.scratch_bytes,
+            scratch_bytes=self.scratch_bytes * math.prod(kernel.lanes.values()),
             takes_turns=bool(self.accumulators),
+            group=self.group,
+            group_bytes=8 * sum(self.group_words.values()),
         )
 
     def line(self, text: str) -> None:
@@ -129,12 +143,26 @@ class _Emitter:
             self.names[storage] = f"(memory{k} + given.start{k})"
         if self.accumulators:
             self.take_turns()
+        elif self.group:
+            self.lane()
         else:
             for name, axis in self.axes:
                 self.line(f"{self.place_type} {name} = {axis.thread};")
                 if self.dialect.overhangs:
                     self.line(f"if ({name} >= ({self.place_type})given.{name}s) return;")
             self.iteration()
+
+    def lane(self) -> None:
+        for storage, words in self.group_words.items():
+            self.line(f"{self.dialect.group_variable} u64 {self.name(storage, 'shared')}[{max(words, 1)}];")
+        for name, axis in self.axes:
+            self.line(f"{self.place_type} {name} = {axis.group};")
+        for lane, axis in zip(reversed(self.kernel.lanes), self.dialect.axes, strict=False):
+            self.define(lane, axis.lane)
+        if self.dialect.wide_offsets:
+            last = next(reversed(self.kernel.lanes))
+            self.define(self.widened.setdefault(last, ir.Value(ir.I64)), self.dialect.axes[0].lane)
+        self.iteration()
 
     def take_turns(self) -> None:
         """Each group walks over a patch of the box, then applies what its threads have accumulated."""
@@ -200,6 +228,11 @@ class _Emitter:
         if self.in_scratch:
             self.line("i64 slots = given.columns * given.rows;")
             self.line(f"i64 slot = {'row * given.columns + ' if len(self.axes) > 1 else ''}column;")
+            for lane, extent in self.kernel.lanes.items():
+                self.line(f"slots *= {extent}, slot = slot * {extent} + {self.name(lane)};")
+
+    def space(self, storage: ir.Storage) -> str:
+        return self.dialect.group_space if storage.space == "group" else self.dialect.global_space
 
     def pointer(self, storage: ir.Storage, type_: ir.Type, offset: ir.Value) -> str:
         type_, at = _stored(type_), self.name(self.widened.get(offset, offset))
@@ -210,7 +243,7 @@ class _Emitter:
         else:
             start = self.name(storage)
         self.accessed[type_] = None
-        return f"({self.dialect.global_space}any_{type_} *){start} + {at}"
+        return f"({self.space(storage)}any_{type_} *){start} + {at}"
 
     def report_failure(self) -> None:
         """Keeps the record of lowest rank, and no thread ever waits for another.
@@ -266,6 +299,8 @@ class _Emitter:
                     for copy, arg in zip(copies, args, strict=True):
                         self.define(copy, arg)
                     self.assign(loop.params, [self.name(copy) for copy in copies])
+                case ir.Barrier():
+                    self.line(f"{self.dialect.barrier};")
                 case ir.Fail():
                     for k, word in zip_longest(range(self.record_length), args, fillvalue="0"):
                         self.line(f"word{k} = {word};")
@@ -294,8 +329,8 @@ class _Emitter:
             self.line(f"{total} = {self.spell.update(name, type_, total, *operands)};")
             return
         pointer = self.pointer(update.storage, type_, update.args[0])
-        if update.storage.space == "global":
-            self.define(update, self.spell.atomic(name, type_, pointer, *operands))
+        if update.storage.space != "private":
+            self.define(update, self.spellers[self.space(update.storage)].atomic(name, type_, pointer, *operands))
         else:
             self.define(update, f"*({pointer})")
             self.line(f"*({pointer}) = {self.spell.update(name, type_, self.name(update), *operands)};")

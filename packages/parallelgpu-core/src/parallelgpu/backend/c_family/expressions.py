@@ -17,7 +17,7 @@ _TEMPLATES = {
     "neg": "-{0}",
 }
 
-_ADD_BY_CAS = """{helper} {type} add_{type}({space}{type} *place, {type} operand) {{
+_ADD_BY_CAS = """{helper} {type} {name}({space}{type} *place, {type} operand) {{
   {space}{bits} *word = ({space}{bits} *)place;
   {bits} seen = *({space}volatile {bits} *)word;
   for (;;) {{
@@ -29,7 +29,7 @@ _ADD_BY_CAS = """{helper} {type} add_{type}({space}{type} *place, {type} operand
   }}
 }}
 """
-_NARROW_CAS = """{helper} {type} cas_{type}({space}{type} *place, {type} wanted, {type} replacement) {{
+_NARROW_CAS = """{helper} {type} {name}({space}{type} *place, {type} wanted, {type} replacement) {{
   u32 byte = (u32)(size_t)place & 3, shift = byte * 8;
   {space}u32 *word = ({space}u32 *)(({space}char *)place - byte);
   u32 seen = *({space}volatile u32 *)word;
@@ -50,8 +50,8 @@ def _promoted(type_: Type) -> Type:
 
 
 class Expressions:
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: Dialect, space: str) -> None:
+        self.dialect, self.space = dialect, space  # of the memory that the atomics update
 
     def literal(self, constant: Const) -> str:
         type_, value = constant.type, constant.value
@@ -107,9 +107,12 @@ class Expressions:
         """The element's old value. Where the sign makes no difference, the dialect sees an unsigned type."""
         if type_.kind == "i" and name not in ("min", "max"):
             type_ = unsigned(type_)
-        args = [f"({self.dialect.global_space}{type_} *)({pointer})", *(f"({type_}){each}" for each in operands)]
+        args = [f"({self.space}{type_} *)({pointer})", *(f"({type_}){each}" for each in operands)]
         template = self.dialect.atomics.get((name, type_))
-        return template.format(*args) if template else f"{name}_{type_}({', '.join(args)})"
+        return template.format(*args) if template else f"{self._helper(name, type_)}({', '.join(args)})"
+
+    def _helper(self, name: str, type_: Type) -> str:
+        return f"{name}_{type_} {self.space}".strip().replace(" ", "_")
 
     def update(self, name: str, type_: Type, old: str, *operands: str) -> str:
         """What an atomic would store."""
@@ -123,11 +126,12 @@ class Expressions:
         """Definitions of the functions that `atomic` has made `code` call."""
         found = []
         for name, type_ in (("add", F32), ("add", F64), ("cas", U8), ("cas", U16)):
-            if f"{name}_{type_}(" not in code:
+            if f"{self._helper(name, type_)}(" not in code:
                 continue
             bits = U64 if type_ is F64 else U32
             cas = self.dialect.atomics["cas", bits].format("word", "expected", "desired")
-            fields = {"helper": self.dialect.helper, "space": self.dialect.global_space, "type": type_, "cas": cas}
+            fields = {"helper": self.dialect.helper, "space": self.space, "type": type_, "cas": cas}
+            fields["name"] = self._helper(name, type_)
             if name == "cas":
                 found.append(_NARROW_CAS.format(**fields))
             else:

@@ -1,5 +1,6 @@
 """Cuts a space into launches, and a launch into groups of threads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ class Limits:
     threads: int  # that keep the whole device busy
     smallest_group: int  # below which a group wastes some of a unit
     largest_group: int  # past which a group gains nothing
+    widest_group: int  # the most threads that a group can have
+    group_bytes: int  # that they can share
     row_groups: int  # the most groups along a grid's second axis
     window_alignment: int = 1  # of host memory, below which the driver would copy it; at most a page
 
@@ -57,6 +60,21 @@ def _power_above(number: int) -> int:
 
 def _power_below(number: int) -> int:
     return 1 << number.bit_length() >> 1
+
+
+def fit_lanes(extents: Iterable[int], most: int) -> list[int]:
+    """The shape of a group of at most `most` threads, which take equal shares of the lanes if they can."""
+    shape: list[int] = []
+    for extent in reversed(list(extents)):
+        shape.insert(0, _ceiling(extent, _ceiling(extent, most)))
+        most //= shape[0]
+    return shape
+
+
+def grid_of_groups(box: Box, limits: Limits, group: tuple[int, int]) -> tuple[Box, Grid]:
+    """As `fit_grid`, for a kernel each of whose iterations is a group."""
+    box = box._replace(rows=min(box.rows, limits.row_groups))
+    return box, Grid((box.columns * group[0], box.rows * group[1]), group, (1, 1))
 
 
 def fit_grid(box: Box, limits: Limits, largest_group: int, takes_turns: bool) -> tuple[Box, Grid]:
