@@ -91,6 +91,15 @@ def installs(session: nox.Session) -> None:
 
 
 @nox.session
+def bench(session: nox.Session) -> None:
+    """Times loops beside their peers. `nox -s bench -- primitives` runs another script in benchmarks/."""
+    named = session.posargs and Path("benchmarks", f"{session.posargs[0]}.py").exists()
+    script, *args = session.posargs if named else ("loops", *session.posargs)
+    install(session, "bench", ["opencl"], OPENCL_RUNTIME)
+    session.run("python", f"benchmarks/{script}.py", *args, env={"PARALLELGPU_CACHE": "off"})
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Checks style, types and the direction of imports."""
     install(session, "lint", ["cuda", "opencl"], [])

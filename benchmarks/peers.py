@@ -1,0 +1,111 @@
+"""Turns a workload into a call of no arguments, for parallelgpu and for each of its peers."""
+
+import ast
+import contextlib
+import functools
+import inspect
+import linecache
+import math
+import os
+import sys
+import textwrap
+import types
+from pathlib import Path
+
+import numba
+import numpy as np
+import pyopencl as cl
+
+os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
+import taichi as ti
+
+
+def _names(work, space):
+    """The item's index names, and its data names."""
+    names = list(inspect.signature(work.item).parameters)
+    return names[: len(space)], names[len(space) :]
+
+
+def _statements(function, depth):
+    return textwrap.indent(ast.unparse(ast.parse(inspect.getsource(function)).body[0].body), " " * depth)
+
+
+def _define(lines, scope):
+    """The function `run` of some source, which Taichi can read back."""
+    source = "\n".join(lines) + "\n"
+    name = f"generated-{hash(source)}"
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    exec(compile(source, name, "exec"), scope)
+    return scope["run"]
+
+
+def with_parallelgpu(work, space, arrays, gpu):
+    """A whole call on host arrays, with a new closure each time."""
+    indices, data = map(", ".join, _names(work, space))
+    line = f"def run({data}): gpu.parallel_for(space, lambda {indices}: item({indices}, {data}))"
+    return functools.partial(_define([line], {"item": work.item, "gpu": gpu, "space": space}), *arrays)
+
+
+def with_numba(work, space, arrays, fastmath):
+    """The item's statements directly inside a prange loop, without bounds checks."""
+    indices, data = _names(work, space)
+    lines = [f"def run(space, {', '.join(data)}):"]
+    for axis, index in enumerate(indices):
+        lines.append(f"{' ' * (axis + 1)}for {index} in {'range' if axis else 'prange'}(space[{axis}]):")
+    if len(space) == 1:  # prange counts in uint64, which would turn `i + 1` into a float
+        lines.append(f"  {indices[0]} = np.int64({indices[0]})")
+    run = _define([*lines, _statements(work.item, len(space) + 1)], {**work.item.__globals__, "prange": numba.prange})
+    compiled = numba.njit(parallel=not work.shared, fastmath=fastmath, error_model="numpy")(run)
+    return functools.partial(compiled, space, *arrays)
+
+
+def with_taichi(work, space, arrays):
+    """The item's statements as a kernel, at Taichi's defaults: fast math and no bounds checks."""
+    real, integer = (getattr(ti, name) for name in work.taichi)
+    with contextlib.redirect_stdout(None):
+        ti.init(arch=ti.cpu, default_fp=real, default_ip=integer, offline_cache=False, log_level=ti.ERROR)
+    maths = types.SimpleNamespace(**{**vars(ti), **vars(ti.math), "pi": math.pi, "inf": math.inf})
+    scope = {"ti": ti, "math": maths, "np": maths, "f32": float, "u32": ti.u32, "u64": ti.u64}
+    for name, value in work.item.__globals__.items():
+        if inspect.isfunction(value) and name in work.item.__code__.co_names:
+            body, names = _statements(value, 1), inspect.signature(value).parameters
+            signature = ", ".join(each + ": ti.template()" * (f" {each}[" in body) for each in names)
+            scope[name] = _define(["@ti.func", f"def run({signature}):", body], scope)
+    indices, data = _names(work, space)
+    values = [each.item() if isinstance(each, np.generic) else each for each in arrays]
+    kinds = ["ti.types.ndarray()" if np.ndim(each) else type(each).__name__ for each in values]
+    lines = ["@ti.kernel", f"def run({', '.join(map('{}: {}'.format, data, kinds))}):"]
+    if work.bound == "memory":  # the faster form where the inner loops are light
+        lines += [f"{' ' * (axis + 1)}for {index} in range({space[axis]}):" for axis, index in enumerate(indices)]
+    else:
+        lines.append(f" for {', '.join(indices)} in ti.ndrange{space}:")
+    return functools.partial(_define([*lines, _statements(work.item, len(space) + 1)], scope), *values)
+
+
+@functools.cache
+def _opencl_program():
+    intel = Path(sys.prefix, "lib", "libintelocl.so")
+    if intel.exists():  # its wheel registers a path that does not exist
+        os.environ.setdefault("OCL_ICD_VENDORS", str(intel))
+    context = cl.create_some_context(interactive=False)
+    source = Path(__file__).with_name("workloads").joinpath("handwritten.cl").read_text()
+    return context, cl.CommandQueue(context), cl.Program(context, source).build(cache_dir=False)
+
+
+def with_opencl(work, space, arrays):
+    """The kernel in handwritten.cl, on the arrays in place. PYOPENCL_CTX picks the device."""
+    context, queue, program = _opencl_program()
+    kernel, values = cl.Kernel(program, work.item.__name__), []
+    for each in arrays:
+        if np.ndim(each):
+            values += [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=each), *map(np.int32, each.shape)]
+        else:
+            values.append(np.int32(each) if isinstance(each, int) else each)
+    kernel.set_args(*values)
+
+    def run():
+        cl.enqueue_nd_range_kernel(queue, kernel, space[::-1], None)
+        mapped, _ = cl.enqueue_map_buffer(queue, values[0], cl.map_flags.READ, 0, arrays[0].shape, arrays[0].dtype)
+        mapped.base.release(queue).wait()
+
+    return run
