@@ -177,7 +177,8 @@ class Frame:
             value = self.read_cell(name) if isinstance(operand, syntax.Cell) else self.read_global(operand)
         if not isinstance(value, Union) and not is_static(value, UNBOUND.object):
             return value
-        if not any(is_static(option, UNBOUND.object) for option in options_of(value := c.narrowed(value))):
+        value = c.narrowed(value)
+        if not any(is_static(option, UNBOUND.object) for option in options_of(value)):
             return value
         error = UnboundLocalError if name == operand or name in self.function.code.co_cellvars else NameError
 
