@@ -175,6 +175,34 @@ def test_overlaps_and_races_are_noticed(gpu, warm):
         copy(2)
 
 
+def test_overlapping_views_have_shortcuts_too(gpu, warm):
+    data, where = np.zeros(40), np.arange(8)
+
+    def shift(source, target):
+        def body(i):
+            target[where[i] * 4] = source[i * 4 + 1] + 1
+
+        before = data.copy()
+        expected = source[1:32:4] + 1
+        try:
+            gpu.parallel_for(8, body)
+        except IndexError:
+            assert data.tolist() == before.tolist()
+            raise
+        assert target[:32:4].tolist() == expected.tolist()
+
+    pairs = [(data, data), (data[1:], data), (data[5:], data[4:]), (data[2:34], data[4:]), (np.ones(32), data)]
+    for pair in pairs:
+        warm(lambda: shift(*pair))
+    for pair in random.Random(2).choices(pairs, k=60):
+        data[:] = np.random.default_rng(int(data.sum())).integers(0, 99, 40)
+        shift(*pair)
+    warm(lambda: shift(*pairs[1]))
+    data[:], where[-1] = np.arange(40), 99
+    with pytest.raises(IndexError):
+        shift(*pairs[1])
+
+
 def test_lists_totals_and_results_are_written_back(gpu, warm):
     items, total = [0] * 5, 0
 

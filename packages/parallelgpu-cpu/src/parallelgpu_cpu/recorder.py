@@ -10,7 +10,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from parallelgpu.backend import Memory
 from parallelgpu.backend.shortcuts import Operation, Shortcut, Slot
 
 from . import jit, replay
@@ -68,7 +67,7 @@ class CpuRecorder:
         self._kept: list[Any] = []
         self._owned = 0
         self._instructions: list[int] = []
-        self._words += map(id, [None, True, False, int, bool, tuple, np.ndarray, None])
+        self._words += map(id, [None, True, False, int, bool, range, tuple, np.ndarray, None])
 
     def constant(self, thing: Any) -> Slot:
         self._kept.append(thing)
@@ -100,9 +99,6 @@ class CpuRecorder:
 
         address, *key = self._append("fields", [array, self.word(rank)], 4 + 2 * rank)
         return [address, *self._recall(ask, array, key, count)]
-
-    def address(self, memory: Memory) -> int:
-        return cast(int, cast(Any, memory).address)
 
     def launch(self, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
         heading = self.recall(self._heading, [arguments[position] for position in self._positions], 2)

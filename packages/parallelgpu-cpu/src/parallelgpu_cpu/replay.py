@@ -19,7 +19,9 @@ from .assembly import Function, Reg, Variable, constant, word
 
 OPERATIONS = (*get_args(Operation), "fields", "recall", "launch", "call_unless_none", "end")
 Header = IntEnum("Header", "OPERATION LENGTH TARGET RESULTS OPERANDS", start=0)
-Fixed = IntEnum("Fixed", "BODY SPACE NONE TRUE FALSE INT BOOL TUPLE NDARRAY DECLINES_ON", start=0)  # the first slots
+Fixed = IntEnum(
+    "Fixed", "BODY SPACE NONE TRUE FALSE INT BOOL RANGE TUPLE NDARRAY DECLINES_ON", start=0
+)  # the first slots
 _NULL = Reg("ptr", 0, "null")
 
 
@@ -172,6 +174,7 @@ class _Interpreter:
             code.call("i32", "PyTuple_SetItem", single, word(0), space)
 
         case(Fixed.INT, wrap)
+        case(Fixed.RANGE, wrap)
         case(Fixed.TUPLE, lambda: None)
         axes.set([code.call("ptr", "PyObject_CallOneArg", self._object(1), space)])
         code.enter(done)

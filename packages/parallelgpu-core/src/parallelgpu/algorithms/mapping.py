@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence[Any], out: Data | None) -> Any:
     if not callable(function) or not sources:
         raise TypeError("map takes a function, and then one or more arrays")
-    if not isinstance(out, np.ndarray | Buffer | None):
+    if out is not None and not isinstance(out, (np.ndarray, Buffer)):
         raise TypeError(f"out is an array or a buffer, not {out!r:.80}")
     inputs = list(map(_as_input, sources))
     shapes = {each.shape for each in inputs}
@@ -46,7 +46,7 @@ def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence
 
 def _as_input(source: Any) -> Data:
     """As `np.asarray`, except that named tuples, strings and rows of unequal lengths stay whole."""
-    if not isinstance(source, list | tuple) or not source:
+    if not isinstance(source, (list, tuple)) or not source:
         return as_data(source)
     if not (hasattr(source[0], "_fields") or isinstance(source[0], str | bytes)):
         with suppress(ValueError):
@@ -69,12 +69,17 @@ def _apart_from(engine: "Engine", data: Data, out: Data) -> Data:
 
 def _reader(data: Data, shape: tuple[int, ...]) -> tuple[Any, Constant]:
     """The data without the axes that it is broadcast along, and the axes of the space that index the rest."""
-    axes = tuple(range(len(shape)))
+    axes = _all_axes(len(shape))
     if data.shape != shape:
         whole = data[(None,) * (len(shape) - data.ndim) + (...,)]
-        axes = tuple([axis for axis in axes if whole.shape[axis] == shape[axis]])
-        data = whole[(*[slice(None) if axis in axes else 0 for axis in range(len(shape))], ...)]
-    return data.tolist() if holds_objects(data) else data, Constant(axes)
+        axes = Constant(tuple([axis for axis in axes.value if whole.shape[axis] == shape[axis]]))
+        data = whole[(*[slice(None) if axis in axes.value else 0 for axis in range(len(shape))], ...)]
+    return data.tolist() if holds_objects(data) else data, axes
+
+
+@cache
+def _all_axes(rank: int) -> Constant:
+    return Constant(tuple(range(rank)))
 
 
 def _read(data: Any, axes: tuple[int, ...], at: tuple[int, ...]) -> Any:

@@ -78,6 +78,8 @@ class Results:
         """As `np.array` of the values, with records in a structured array."""
         if self.form is None:
             return np.empty(shape)
+        if type(self.form) is Cell and not self.form.typing.varies and shape == self.shape:  # the usual result
+            return np.asarray(columns[0]).astype(self.form.typing.usual, copy=False)
         arrays = (np.asarray(columns[column]).astype(dtype, copy=False) for dtype, column in self.decisions())
         array = _assembled(self.form, arrays, len(self.shape))
         return array.reshape(shape + array.shape[len(self.shape) :])

@@ -1,13 +1,12 @@
 """An optional part of the plugin contract, by which a warm call skips Python.
 
-A `Program` that runs in the host's memory may have a method `recorder()`, which gives a `Recorder`. Core records
-what it does on every call of a loop: read the captures, check them, launch. The back end replays that natively.
+A `Program` that runs in the host's memory may have a method `recorder()`, which gives a `Recorder`, if the
+device's `Memory` has an `address`. Core records what it does on every call of a loop: read the captures, check
+them, launch. The back end replays that natively.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NewType, Protocol, TypeAlias
-
-from .protocols import Memory
 
 Slot = NewType("Slot", int)  # holds an object or a signed 64-bit word, for the length of one call
 Shortcut: TypeAlias = Callable[[Any, Any], bool]  # of a body and a space; False if it declined, and ran nothing
@@ -18,7 +17,7 @@ Operation: TypeAlias = Literal[
     "item",  # object, key
     "call",  # function, *arguments
     "method",  # name, object, *arguments
-    "axes",  # space, function: a tuple as it is, an int in a tuple, or else what the function makes of it
+    "axes",  # space, function: a tuple as it is, an int or a range in a tuple, or else what the function makes of it
     "box",  # word
     "copy",  # address, size: a bytes object
     # These give a word. Arithmetic is never asked to overflow.
@@ -54,9 +53,6 @@ class Recorder(Protocol):
         self, function: Callable[[Any], tuple[int, ...] | None], array: Slot, rank: int, count: int
     ) -> list[Slot]:
         """An ndarray's address, then as `recall`, for a function of its dtype, shape, strides, flags and alignment."""
-
-    def address(self, memory: Memory) -> int:
-        """Of an allocation's first byte."""
 
     def launch(self, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
         """The arguments are the extents, the scalars, then each storage's address and size.

@@ -15,7 +15,7 @@ from ..frontend.compiler import Compiler, is_fixed, unsupported
 from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ..frontend.ranges import Range
 from ..frontend.rules import Rule, rule_for
-from ..frontend.sources import FITS_A_WORD, Source
+from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Bound, Function, HostCell, Mapping, Static, Tuple, Val
 from .arrays import Array, RecordArray, capture_array, is_plain
 from .composites import MAX_ITEMS, Complexes, PooledTuple, Tuples
@@ -46,7 +46,7 @@ def by_value(c: Compiler, source: Source) -> Val:
 def _int(c: Compiler, source: Source) -> Val:
     value = c.sources[source]
     if ir.I64.low <= value <= ir.I64.high:
-        c.sources.require(FITS_A_WORD, source)
+        c.sources.require(f"{ir.I64.low} <= {{}} <= {ir.I64.high}", source)
         return Number(int, c.sources.param(ir.I64, source))
     if not 0 <= value <= ir.U64.high:
         return by_value(c, source)
@@ -68,8 +68,10 @@ def _complex(c: Compiler, source: Source) -> Val:
 
 def _range(c: Compiler, source: Source) -> Val:
     start, stop, step = (c.sources.read(part, source) for part in ("{}.start", "{}.stop", "{}.step"))
-    if not c.sources.pin(c.sources.read("max(abs({}), abs({}), abs({})) < 2**63", start, stop, step)):
-        unsupported(f"use `{source.label}`, a range that does not fit in 64 bits")
+    for part in (start, stop, step):
+        if abs(c.sources[part]) > ir.I64.high:
+            unsupported(f"use `{source.label}`, a range that does not fit in 64 bits")
+        c.sources.require(f"{-ir.I64.high} <= {{}} <= {ir.I64.high}", part)
     unit_step = c.sources.pin(c.sources.read("{} == 1", step))
     first, end = (c.sources.param(ir.I64, each) for each in (start, stop))
     return Range(first, end, ir.const(ir.I64, 1) if unit_step else c.sources.param(ir.I64, step))

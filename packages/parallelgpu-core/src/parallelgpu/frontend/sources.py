@@ -29,7 +29,6 @@ class Mismatch(Exception):
 
 
 MISMATCHES = Mismatch, AttributeError, LookupError, ValueError  # any of them means that
-FITS_A_WORD = f"{ir.I64.low} <= {{}} <= {ir.I64.high}"
 
 
 @dataclass(frozen=True)

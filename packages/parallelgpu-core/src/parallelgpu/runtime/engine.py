@@ -35,7 +35,7 @@ def key_of(function: Any) -> Hashable:
     if type(function) is FunctionType:
         return id(function.__code__)
     if isinstance(function, partial):
-        return key_of(function.func), *map(key_of, filter(callable, function.args))
+        return key_of(function.func), *[key_of(arg) for arg in function.args if callable(arg)]
     return id(getattr(function, "__code__", None) or type(function))
 
 
@@ -98,7 +98,7 @@ class Engine:
             self.observers.tell(stopwatch.launched(body, extents, traffic, failed))
 
     def _offer_shortcut(self, known: _Known, loop: Loop, variant: Variant, bindings: Bindings) -> None:
-        variant.shortcut = variant.shortcut or record(loop, variant, bindings[1])
+        variant.shortcut = variant.shortcut or record(loop, variant, bindings)
         if variant.shortcut and variant.shortcut not in known.shortcuts:
             known.shortcuts = (variant.shortcut, *known.shortcuts)[:MAX_SHORTCUTS]
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from .. import ir
 from ..backend.shortcuts import Operation, Recorder, Slot
-from ..frontend.sources import FITS_A_WORD, Binder, Step, as_function
+from ..frontend.sources import Binder, Step, as_function
 from ..passes.symbols import Atom, Bound, Formulas, Sum
 
 _NATIVE_FORMULAS: Mapping[object, Operation] = {"mul": "mul", "min": "min", "max": "max"}
@@ -29,6 +29,11 @@ def _is_plain(node: ast.expr) -> bool:
         case ast.Call(function, args, []):
             return all(map(_is_plain, (function, *args)))
     return isinstance(node, ast.Name | ast.Constant)
+
+
+def _is_word(node: ast.expr) -> bool:
+    text = ast.unparse(node)
+    return text.removeprefix("-").isdecimal() and int(text) == _saturated(int(text))
 
 
 class Variables:
@@ -66,8 +71,8 @@ class Variables:
             case ast.Compare(a, [ast.Is() | ast.Eq() as test], [b]) if _is_plain(a) and _is_plain(b):
                 name: Operation = "is" if isinstance(test, ast.Is) else "equal"
                 recorder.do(name, self._evaluate(a, operands), self._evaluate(b, operands))
-            case _ if step.template == FITS_A_WORD:
-                self.word(operands[0])
+            case ast.Compare(a, [ast.LtE(), ast.LtE()], [ast.Name(), b]) if _is_word(a) and _is_word(b):
+                recorder.do("within", self.word(operands[0]), *(recorder.word(ast.literal_eval(x)) for x in (a, b)))
             case _:
                 recorder.do("true", self._value(step))
 

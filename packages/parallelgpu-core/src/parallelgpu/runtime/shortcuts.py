@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,16 +10,16 @@ import numpy as np
 from .. import ir
 from ..backend import Region
 from ..backend.shortcuts import Recorder, Shortcut, Slot
-from ..data.arrays import Place, locate
+from ..data.arrays import Layout, Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
 from ..spaces import axes_of, extents_of
 from .recording import Bounds, Variables
 from .rollback import restore
-from .tracing import Trace, commit_all
+from .tracing import Bindings, Trace, commit_all
 from .transfers import host_bytes
 
 if TYPE_CHECKING:
-    from .loops import Loop, Variant
+    from .loops import Family, Loop, Variant
 
 MAX_STEPS = 2000  # the slots lie on the C stack
 MAX_STORAGES = 64  # each pair is tested for overlap
@@ -32,10 +32,10 @@ class _Span(NamedTuple):
     restorable: Slot  # the size, or 0 for a buffer
 
 
-def record(loop: "Loop", variant: "Variant", places: Sequence[Place]) -> Shortcut | None:
-    """`places` are those of a call that ran the variant. None if the device or the loop is not suited."""
-    trace, specialised = loop.trace, variant.specialised
-    if variant.merges or len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
+def record(loop: "Loop", variant: "Variant", bindings: Bindings) -> Shortcut | None:
+    """`bindings` are those of a call that ran the variant. None if the device or the loop is not suited."""
+    trace, specialised, places = loop.trace, variant.specialised, bindings[1]
+    if len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
         return None
     recorder: Recorder | None = getattr(variant.program, "recorder", lambda: None)()
     if recorder is None:
@@ -52,10 +52,14 @@ def record(loop: "Loop", variant: "Variant", places: Sequence[Place]) -> Shortcu
     if len(extents) > 1:
         recorder.recall(lambda *counts: () if extents_of(counts) else None, extents, 0)
 
-    lasting = [at for at, backing in enumerate(trace.backings) if not backing.temporary]
-    for a, b in combinations(lasting, 2):
-        if a in loop.written or b in loop.written:
-            recorder.do("apart", *spans[a][:2], *spans[b][:2])
+    if variant.merges:
+        family = loop.arrange(bindings)[0]
+        starts, spans = _merge(recorder, loop, family, spans)
+        params |= zip(family.params[len(params) :], starts, strict=True)
+    else:
+        for a, b in combinations(range(len(spans)), 2):
+            if a in loop.written or b in loop.written:
+                recorder.do("apart", *spans[a][:2], *spans[b][:2])
     bounds = Bounds(recorder, params)
     for condition in specialised.precondition:
         bounds.require(*condition)
@@ -97,11 +101,8 @@ def _bind(recorder: Recorder, variables: Variables, trace: Trace, places: Sequen
         variables.take(step)
         if step.target in counts:
             recorder.do("within", variables.word(step.target), recorder.word(1), recorder.word(ir.I64.high))
-    for variable in ranks.keys() - spans.keys():
-        found = recorder.do("call", recorder.constant(partial(_span_of, recorder.address)), variables.object(variable))
-        items = (recorder.do("item", found, recorder.constant(position)) for position in range(3))
-        spans[variable] = _Span(*(recorder.do("integer", item) for item in items))
-    return [spans[variable] for variable in trace.places]
+    pairs = zip(trace.places, places, strict=True)
+    return [spans.get(variable) or _span_of(recorder, variables.object(variable), place) for variable, place in pairs]
 
 
 def _from_layout(binder: Binder, place: str) -> list[Step]:
@@ -124,9 +125,38 @@ def _layout_reader(binder: Binder, place: str, steps: list[Step], wanted: list[s
     return lambda array: read(locate(array), None)
 
 
-def _span_of(address: Callable[[Any], int], place: Place) -> tuple[int, int, int]:
-    size = place.layout.size
-    return (place.address + address(place.memory), size, 0) if place.memory else (place.address, size, size)
+def _span_of(recorder: Recorder, place: Slot, example: Place) -> _Span:
+    """For a Place that some Python code has made. It must lie in a `Memory` if and only if the example does."""
+
+    def get(owner: Slot, name: str) -> Slot:
+        return recorder.do("attribute", owner, recorder.constant(name))
+
+    start, size = (
+        recorder.do("integer", get(place, "address")),
+        recorder.do("integer", get(get(place, "layout"), "size")),
+    )
+    if example.memory is None:
+        recorder.do("is", get(place, "memory"), recorder.constant(None))
+        return _Span(start, size, size)
+    base, (zero, one) = recorder.do("integer", get(get(place, "memory"), "address")), map(recorder.word, (0, 1))
+    return _Span(recorder.do("linear", zero, base, one, start, one), size, zero)
+
+
+def _merge(recorder: Recorder, loop: "Loop", family: "Family", spans: list[_Span]) -> tuple[list[Slot], list[_Span]]:
+    """The values of a family's own parameters, and the spans once those that overlap are merged."""
+
+    def arrange(*words: int) -> tuple[int, ...] | None:
+        starts, sizes, restorable = (words[k::3] for k in range(3))
+        places = [
+            Place(Layout((), (), (), 0, 0, size), start, False) for start, size in zip(starts, sizes, strict=True)
+        ]
+        found, values, regions = loop.arrange(Bindings((), places, ()))
+        merged = [(start, size, size if own else 0) for (_, start, size), own in zip(regions, restorable, strict=True)]
+        return (*values, *chain(*merged)) if found is family else None
+
+    count = len(family.twins)
+    words = recorder.recall(arrange, list(chain(*spans)), count + 3 * len(spans))
+    return words[:count], [_Span(*words[at : at + 3]) for at in range(count, len(words), 3)]
 
 
 def _refuse_races(
