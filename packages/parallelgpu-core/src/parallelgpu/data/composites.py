@@ -36,6 +36,10 @@ def _column(heap: Heap, pool: Pool, field: int | str) -> Column:
     return heap.column(pool, field, f"[{field}]" if isinstance(field, int) else f".{field}")
 
 
+class _LongTuples(Rows):
+    is_told_by_type = False
+
+
 @dataclass(frozen=True)
 class Tuples(Link):
     length: int
@@ -49,7 +53,7 @@ class Tuples(Link):
     def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
         type_, groups = type(values[0]), list(grouped(list(map(len, values)), slots, values))
         if type_ is tuple and (len(groups) > MAX_LENGTHS or any(length > MAX_ITEMS for length, _, _ in groups)):
-            yield Rows(tuple), slots, values
+            yield _LongTuples(tuple), slots, values
         else:
             yield from ((cls(type_, length), some, alike) for length, some, alike in groups)
 

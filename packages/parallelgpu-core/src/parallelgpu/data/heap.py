@@ -53,10 +53,13 @@ class Heap:
         """`function(packing, *args)`, now and in each later call."""
         return self.c.sources.read(f"{{}}({'{}, ' * (len(args) + 1)})", function, self.source, *args, label="")
 
-    def enter(self, kind: Link, source: Source) -> tuple[Pool, ir.Value]:
+    def add_root(self, kind: Link, source: Source) -> tuple[Pool, Source]:
         """The pool and the handle of an object that is captured by name."""
-        sources, pool = self.c.sources, self.schema.root(kind, source.label)
-        handle = sources.read("{}.add_root({}, {})", self.source, pool, source, label=source.label)
+        pool = self.schema.root(kind, source.label)
+        return pool, self.read(Packing.add_root, pool, source)._replace(label=source.label)
+
+    def enter(self, kind: Link, source: Source) -> tuple[Pool, ir.Value]:
+        sources, (pool, handle) = self.c.sources, self.add_root(kind, source)
         is_first = sources[handle] == 0 and sources.pin(handle) == 0
         return pool, ZERO if is_first else sources.param(ir.I64, handle)
 
@@ -269,7 +272,7 @@ def _has_known_kinds(packing: Packing) -> bool:
 
 
 def _are_apart(packing: Packing, one: Pool, other: Pool) -> bool:
-    return packing.handles[one].keys().isdisjoint(packing.handles[other].keys())
+    return packing.members(one).is_apart_from(packing.members(other))
 
 
 @once

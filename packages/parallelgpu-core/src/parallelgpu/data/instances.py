@@ -21,7 +21,7 @@ from .storages import Lessons, Recompile
 
 @dataclass(frozen=True)
 class Instances(Link):
-    has_one_pool = True
+    has_one_pool = is_told_by_type = True
 
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
         return Pooled(pool, handle)

@@ -2,8 +2,8 @@
 
 import operator
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,8 @@ def span(heap: Heap, pool: Pool, handle: ir.Value) -> tuple[ir.Value, ir.Value]:
 
 @dataclass(frozen=True)
 class Rows(Link):
+    is_told_by_type = True
+
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
         return Row(pool, handle)
 
@@ -68,19 +70,26 @@ class Rows(Link):
 
     def scatter(self, packing: Packing, column: Column, slots: Indices, values: list[Any]) -> None:
         rows, bounds = packing.members(column.pool), starts(packing, column.pool)
-        if len(slots) == bounds[-1]:
-            for row, (start, end) in zip(rows, pairwise(bounds.tolist()), strict=True):
-                list.__setitem__(row, slice(None), values if end - start == len(values) else values[start:end])
+        low, high = bounds.searchsorted((slots[0], slots[-1]), "right")
+        if low == high and slots[-1] - slots[0] < len(slots):
+            first = slots[0] - bounds[low - 1]
+            list.__setitem__(rows[low - 1], slice(first, first + len(values)), values)
             return
-        breaks = np.union1d(np.flatnonzero(np.diff(slots) != 1) + 1, np.searchsorted(slots, bounds))
-        by_slices = len(breaks) * MIN_RUN < len(slots)
-        firsts = slots[breaks[:-1]] if by_slices else slots
-        handles = np.searchsorted(bounds, firsts, "right") - 1
-        positions: Any = (firsts - bounds[handles]).tolist()
+        begins = np.ones(len(slots), bool)  # a run of neighbours in one row
+        begins[1:] = np.diff(slots) != 1
+        begins[slots.searchsorted(bounds[low:high])] = True
+        runs = np.flatnonzero(begins)
+        by_slices = len(runs) * MIN_RUN < len(slots)
+        firsts = slots[runs] if by_slices else slots
+        handles = bounds[low:high].searchsorted(firsts, "right") + (low - 1)
+        offsets = firsts - bounds[handles]
+        positions: Iterable[Any] = offsets.tolist()
+        new: Iterable[Any] = values
         if by_slices:
-            values = [values[start:end] for start, end in pairwise(breaks.tolist())]
-            positions = map(slice, positions, map(operator.add, positions, map(len, values)))
-        deque(map(list.__setitem__, map(rows.__getitem__, handles.tolist()), positions, values), 0)
+            ends = np.append(runs[1:], len(slots))
+            positions = map(slice, positions, (offsets + ends - runs).tolist())
+            new = map(values.__getitem__, map(slice, runs.tolist(), ends.tolist()))
+        deque(map(list.__setitem__, map(rows.__getitem__, handles.tolist()), positions, new), 0)
 
 
 @value_class

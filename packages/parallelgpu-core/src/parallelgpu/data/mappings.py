@@ -63,6 +63,7 @@ class _Adopted(Val):
 @dataclass(frozen=True)
 class _MadeValue(Made):
     from_device: Any
+    may_fail = True
 
     def assemble(self, heap: Heap, parts: tuple[Any, ...]) -> Val:
         return parts[0]  # type: ignore[no-any-return]

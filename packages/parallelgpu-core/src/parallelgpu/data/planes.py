@@ -4,6 +4,7 @@ A number's value is in one word whatever its kind, and its tag only chooses its 
 share, such as `totals[k] += x` on a list that starts as `[0] * n`, is an update of that word alone.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Literal, TypeAlias, cast
@@ -20,6 +21,7 @@ from .schema import Column, Indices, Kind, Link
 # A tag is a position among the kinds, below a link's handle. "wide" has the ints that a float word would round.
 PlaneName: TypeAlias = Literal["tags", "numbers", "wide"]
 Planes: TypeAlias = dict[PlaneName, NDArray[Any]]
+BATCH = 8192  # values that are written back together, so that new objects reuse the memory of those they replace
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def changed_slots(packing: Packing, column: Column) -> Indices:
 def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
     """The Python objects that some slots now hold. The slots are in order."""
     encoding = Encoding(column.kinds)
-    at = slice(None) if len(slots) == size_of(packing, column) else slots
+    at = slice(slots[0], slots[-1] + 1) if slots[-1] - slots[0] < len(slots) else slots
     planes = {name: working(packing, column, encoding, name)[at] for name in encoding.types}
 
     def of_kind(kind: Kind, chosen: Any) -> list[Any]:
@@ -132,8 +134,8 @@ def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
                 payloads = np.where(exact, np.where(exact, payloads, 0).astype(np.int64), planes["wide"][chosen])
         return kind.unpack(packing, column, slots[chosen], payloads)
 
-    if not len(slots) or not encoding.tag_bits:
-        return of_kind(encoding.kinds[0], slice(None)) if len(slots) else []
+    if not encoding.tag_bits:
+        return of_kind(encoding.kinds[0], slice(None))
     tags = planes["tags"] & (1 << encoding.tag_bits) - 1
     if (tags == tags[0]).all():
         return of_kind(encoding.kinds[tags[0]], slice(None))
@@ -146,9 +148,13 @@ def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
 
 @once
 def write_back(packing: Packing) -> list[tuple[Column, Indices]]:
-    """Gives the slots that changed. None does until every new value has been made, since making one may fail."""
+    """Gives the slots that changed. If making a new value may fail, none changes until all are made."""
     columns = [column for column in packing.cells if column.is_written and isinstance(column.pool.kind, Link)]
     changes = [(column, slots) for column in columns if len(slots := changed_slots(packing, column))]
-    for (column, slots), values in zip(changes, [unpacked(packing, *change) for change in changes], strict=True):
-        cast(Link, column.pool.kind).scatter(packing, column, slots, values)
+    batches = [(column, slots[at : at + BATCH]) for column, slots in changes for at in range(0, len(slots), BATCH)]
+    values: Iterable[list[Any]] = (unpacked(packing, *batch) for batch in batches)
+    if any(kind.may_fail for column in packing.cells for kind in column.kinds):
+        values = list(values)
+    for (column, slots), new in zip(batches, values, strict=True):
+        cast(Link, column.pool.kind).scatter(packing, column, slots, new)
     return changes

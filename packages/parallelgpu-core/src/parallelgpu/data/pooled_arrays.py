@@ -121,7 +121,7 @@ def _copy(packing: Packing, *named: Place) -> _Copy:
 
 
 def _make_copy(packing: Packing, named: Sequence[Place]) -> _Copy:
-    pools = [pool for pool in packing.handles if isinstance(pool.kind, Arrays)]
+    pools = [pool for pool in packing.pools if isinstance(pool.kind, Arrays)]
     groups: dict[Pool | int, list[Place]] = {pool: _places(packing, pool) for pool in pools}
     groups |= {at: [place] for at, place in enumerate(named) if place.memory is None and place.layout.size}
     owners = np.repeat(np.arange(len(groups)), list(map(len, groups.values())))

@@ -32,6 +32,7 @@ class Kind:
     """Values that compiled code treats alike. Each is packed as a *payload*: a number, a handle or nothing."""
 
     cls: type
+    may_fail: ClassVar[bool] = False  # whether unpacking runs the user's code
 
     @classmethod
     def sort(cls, packing: "Packing", column: "Column", slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
@@ -56,10 +57,15 @@ class Kind:
 class Link(Kind):
     """Values that are members of a pool. Their payloads are their handles."""
 
-    has_identity: ClassVar[bool] = True  # one that is reached twice is packed once
+    has_identity: ClassVar[bool] = True
+    is_told_by_type: ClassVar[bool] = False  # every value of the class is of this kind
     has_one_pool: ClassVar[bool] = False  # however it is reached
     # One that lies within this many others of its kind joins their pool, so that recursive data has an end.
     nesting: ClassVar[int] = 6
+
+    def packs_once(self, values: list[Any]) -> bool:
+        """Whether one of these that is reached twice is to be one member."""
+        return self.has_identity
 
     def pack(self, packing: "Packing", column: "Column", values: Any) -> Any:
         return packing.enter(column.target(self), values)

@@ -111,6 +111,8 @@ def bucket_count(packing: Packing, pool: Pool) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Tables(Link):
+    is_told_by_type = True
+
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
         return Table(pool, handle)
 

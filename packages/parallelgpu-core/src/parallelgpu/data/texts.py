@@ -21,6 +21,8 @@ from .packing import Packing, once
 from .schema import Column, Group, Link, Pool, Schema
 from .storages import Lessons
 
+SHORT = 64  # characters, up to which a second copy costs less than looking for the first
+
 
 @dataclass(frozen=True)
 class Texts(Link):
@@ -29,6 +31,9 @@ class Texts(Link):
     @classmethod
     def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
         yield cls(str if isinstance(values[0], str) else bytes), slots, values
+
+    def packs_once(self, values: list[Any]) -> bool:
+        return sum(map(len, values)) > SHORT * len(values)
 
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
         return self.part(heap, pool, *span(heap, pool, handle))
@@ -105,8 +110,8 @@ def _(value: Character, heap: Heap) -> tuple[Made, tuple[Val, ...]]:
     return MadeCharacter(str, ("point",)), (integer(value.point),)
 
 
-def _start_of(packing: Packing, pool: Pool, text: Any) -> int:
-    return sum(map(len, packing.members(pool)[: packing.handles[pool][id(text)]]))
+def _start_of(packing: Packing, pool: Pool, handle: int) -> int:
+    return sum(map(len, packing.members(pool)[:handle]))
 
 
 def capture_text(c: Compiler, source: Source) -> Val:
@@ -115,6 +120,6 @@ def capture_text(c: Compiler, source: Source) -> Val:
     if source.fixed or cls not in (str, bytes) or c.service(Lessons).falls_back(Texts):
         return Static(c.sources.pin(source))
     heap = c.service(Heap)
-    pool, _ = heap.enter(Texts(cls), source)
+    pool, handle = heap.add_root(Texts(cls), source)
     length = c.sources.param(ir.I64, c.sources.read("len({})", source, label=f"len({source.label})"))
-    return heap.named(Texts(cls).part(heap, pool, heap.number(source.label, _start_of, pool, source), length), source)
+    return heap.named(Texts(cls).part(heap, pool, heap.number(source.label, _start_of, pool, handle), length), source)
