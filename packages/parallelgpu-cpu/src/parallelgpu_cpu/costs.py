@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, If, Jump, Load, Loop, Op, Storage, Store, Value, walk
 
 from .counting import count_of, terms_of
+from .crosswise import is_transposed
 from .guesses import Guesses
+from .occupancy import Waiting
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
 from .target import Target
@@ -34,12 +36,20 @@ class _Pass:
     each_lane: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
     registers: Counter[tuple[int, int]] = field(default_factory=Counter)
     masked: Counter[tuple[int, int]] = field(default_factory=Counter)  # operations that make or take a mask
+    crosswise: Counter[int] = field(default_factory=Counter)  # accesses, by their bits
     scalar: float = 1  # its work, were it run one iteration at a time
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
     recurrence: float = 0  # and of the longest one that the next pass waits for
     ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
     carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
+
+
+def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
+    """Lanes wait for the slowest of their tile, and those of a squarer tile are more alike."""
+    if measured and one.uneven_loops:
+        return measured.in_tile_of(layout.size) * (1 + math.log2(layout.width) / 32)
+    return (1 + math.log2(layout.width * layout.size) / 16) ** one.uneven_loops
 
 
 class Costs:
@@ -59,23 +69,22 @@ class Costs:
     def goes_lane_by_lane(self) -> bool:
         return any(each.each_lane for each in self._passes)
 
-    @property
-    def has_uneven_loops(self) -> bool:
-        return any(each.uneven_loops for each in self._passes)
-
-    def cycles(self, layout: Layout, cached: bool) -> float:
+    def cycles(self, layout: Layout, cached: bool, waiting: Waiting | None) -> float:
         """`cached` says that the launch's data fits in a core's own cache."""
         if layout.lanes:
-            work = sum(each.count * self._cycles(each, layout) for each in self._passes) / layout.size
+            work = (
+                sum(each.count * self._cycles(each, layout) * _waiting(each, layout, waiting) for each in self._passes)
+                / layout.size
+            )
         else:
             work = sum(
                 each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes
                 for each in self._passes
             )
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size if self._streamed else layout.rows
-        waiting = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 16)
-        return max(work, waiting) + _EXPOSED * min(work, waiting)
+        rows = layout.size if self._streamed else 1 if self._plan.crosswise else layout.rows
+        memory = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 16)
+        return max(work, memory) + _EXPOSED * min(work, memory)
 
     def instructions(self, layout: Layout) -> int:
         return sum(count * self._parts(layout, *kind) if layout.lanes else count for kind, count in self._code.items())
@@ -90,11 +99,12 @@ class Costs:
         work += sum(cycles * self._parts(layout, shape, 1) * layout.lanes for shape, cycles in one.each_lane.items())
         for (shape, bits), count in one.masked.items():  # a mask that spans registers is cut up and joined again
             work += count * _VECTOR_OP * (self._parts(layout, shape, bits) - self._parts(layout, shape, 1))
+        for bits, count in one.crosswise.items():
+            moves = layout.width * max(layout.rows * bits // self._target.vector_bits, 1) * 1.5
+            work += count * (moves if is_transposed(layout) else _GATHER * layout.size)
         live = sum(count * self._parts(layout, *kind) for kind, count in one.registers.items())
         work += max(live - self._target.registers, 0) * _VECTOR_OP
-        # Lanes wait for the slowest of their tile, and those of a squarer tile are more alike.
-        waiting = (1 + math.log2(layout.width * layout.size) / 16) ** one.uneven_loops
-        return waiting * (max(work, one.recurrence) + _EXPOSED * one.chain)
+        return max(work, one.recurrence) + _EXPOSED * one.chain
 
     def _find_needed(self) -> set[Value]:
         """What the usual path computes in every lane. Most offsets and failure records are not."""
@@ -174,6 +184,8 @@ class Costs:
             one.each_lane[shape] += _SCATTER
         elif access in self._streamed:
             one.work[shape, value.type.bits] += _STREAM
+        elif access in self._plan.crosswise:
+            one.crosswise[value.type.bits] += 1
         elif self._plan.steps.is_dense(offset):
             if abs(step or 0) > 1 and isinstance(access, Load) and access.storage in self._written:
                 one.work[shape, value.type.bits] += _STALL

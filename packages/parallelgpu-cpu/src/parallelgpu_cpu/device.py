@@ -1,6 +1,6 @@
 """The CPU as a device: it runs on the caller's arrays in place."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from . import jit
 from .emitter import block_format, emit
 from .groups import GroupPlanner
 from .guesses import Scalars
+from .occupancy import SYMBOL, Waiting, measured_waiting
 from .planner import Choice, Planner
 from .recorder import CpuRecorder, can_replay
 from .scheduler import scheduler, thread_count
@@ -59,6 +60,7 @@ class CpuProgram:
         self._launch = scheduler().launch
         self._libraries: dict[Choice, jit.Library] = {}
         self._entries: dict[Hashable, int] = {}
+        self._on_trial: dict[Hashable, Callable[[], Waiting | None]] = {}
 
     def launch(
         self, extents: Sequence[int], scalars: Sequence[int | float], regions: Sequence[Region]
@@ -94,15 +96,26 @@ class CpuProgram:
     def _entry(self, extents: Sequence[int], scalars: Scalars) -> int:
         kind = self._planner.kind_of(extents, scalars)
         if kind not in self._entries:
-            with deep_stack():
-                choice = self._planner.choose(extents, scalars)
-                module = None if choice in self._libraries else self._module(choice)
-            if module:
-                machine_code = jit.compiler(self._target).machine_code(module)
-                # Of two threads that compile at once, both must run the copy that is kept.
-                self._libraries.setdefault(choice, jit.link(machine_code, scheduler().services, ["kernel"]))
-            self._entries[kind] = self._libraries[choice]["kernel"]
+            self._compile(kind, extents, scalars, None)
+        elif (measure := self._on_trial.get(kind)) and (waiting := measure()):
+            self._compile(kind, extents, scalars, waiting)
         return self._entries[kind]
+
+    def _compile(self, kind: Hashable, extents: Sequence[int], scalars: Scalars, waiting: Waiting | None) -> None:
+        """A choice that rests on a guess at how long lanes wait is made once more, when that has been measured."""
+        with deep_stack():
+            choice = self._planner.choose(extents, scalars, waiting)
+            module = None if choice in self._libraries else self._module(choice)
+        if module:
+            machine_code = jit.compiler(self._target).machine_code(module)
+            # Of two threads that compile at once, both must run the copy that is kept.
+            self._libraries.setdefault(choice, jit.link(machine_code, scheduler().services, ["kernel", SYMBOL]))
+        library = self._libraries[choice]
+        self._entries[kind] = library["kernel"]
+        if waiting:
+            self._on_trial.pop(kind, None)
+        elif self._planner.plan(choice).has_uneven_loops:
+            self._on_trial[kind] = partial(measured_waiting, library[SYMBOL], choice.layout.size)
 
     def _module(self, choice: Choice) -> jit.Module:
         plan = self._planner.plan(choice)

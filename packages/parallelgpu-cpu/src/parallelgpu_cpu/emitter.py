@@ -9,6 +9,7 @@ from itertools import count
 
 from parallelgpu.ir import BOOL, ENDINGS, F64, I64, U64, Kernel, Type
 
+from . import occupancy
 from .accumulation import Accumulators
 from .assembly import ELEMENTS, Reg, word
 from .flow import Flow
@@ -36,7 +37,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     kernel = plan.kernel
     tile = Tile(target, layout, plan.uniformity, kernel.fast_math)
     code, lines = tile.code, Lines(tile, plan.steps)
-    memory = Memory(tile, lines, plan.speculative)
+    memory = Memory(tile, lines, plan)
     with code.at_entry():
         extents = _unpack(kernel, tile, memory)
     scratch = _allocate_privates(kernel, tile, memory)
@@ -50,11 +51,13 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
         if not (kernel.body and isinstance(kernel.body[-1], ENDINGS)):
             code.goto(done)
     sums.flush()
+    if layout.bypasses_caches:
+        code.do("call void @llvm.x86.sse.sfence()")  # nothing else orders such stores
     if scratch:
         code.call("void", "PyMem_RawFree", scratch)
     code.do("ret void")
     width = f'"min-legal-vector-width"="{target.vector_bits}" "prefer-vector-width"="{target.vector_bits}"'
-    return code.text(f"define void @kernel(ptr %worker, ptr %block) nounwind {width}")
+    return code.text(f"define void @kernel(ptr %worker, ptr %block) nounwind {width}") + "\n" + occupancy.DEFINITION
 
 
 def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:

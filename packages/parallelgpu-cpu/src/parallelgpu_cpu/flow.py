@@ -243,7 +243,9 @@ class Flow:
         tile, code, streams = self._tile, self._code, self._plan.streams[count.loop]
         fuel = self._grid.fuel_for(count.loop)
         length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
-        buffers = {stream: StreamBuffer(stream, tile, self._memory, length) for stream in streams}
+        buffers = {
+            each: StreamBuffer(each, tile, self._memory.limits(each.storage, each.type), length) for each in streams
+        }
         [end], leave = tile.own(count.end), code.label("leave")
 
         strip, mask = enter(), tile.mask

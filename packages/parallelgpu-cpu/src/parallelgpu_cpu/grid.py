@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 from parallelgpu.ir import BOOL, Loop, Value
 
+from . import occupancy
 from .assembly import ELEMENTS, Reg, Variable, ramp, word
 from .lines import Line, Lines
 from .plan import Plan
@@ -71,6 +72,8 @@ class Grid:
         self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], amount)])
         with code.when(code.compare("slt", fuel, 0), expect=False):
             self._fuel.set([word(_TANK)])
+            if resume and self._plan.has_uneven_loops:
+                occupancy.sample(self._tile)
             bound = code.call("i64", "parallelgpu_tick", WORKER, keeps_registers=True)
             if not self._can_fail:
                 code.require(code.compare("ne", bound, 0), self._finished)

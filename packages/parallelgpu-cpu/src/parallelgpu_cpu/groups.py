@@ -8,6 +8,7 @@ from parallelgpu.backend import fold_lanes
 from parallelgpu.ir import Kernel
 
 from .guesses import Scalars
+from .occupancy import Waiting
 from .planner import Choice, Planner
 from .target import Target
 from .tile import Layout
@@ -25,7 +26,7 @@ class GroupPlanner(Planner):
         self._layout = replace(layout, axis=first + layout.axis)
         super().__init__(replace(folded, indices=[*folded.indices, *folded.lanes]), target, threads)
 
-    def choose(self, extents: Sequence[int], scalars: Scalars) -> Choice:
+    def choose(self, extents: Sequence[int], scalars: Scalars, waiting: Waiting | None = None) -> Choice:
         choice = Choice(self._constants([*extents, *self._shape], scalars), self._layout)
         if choice not in self._chosen:
             self._chosen.append(choice)

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial, reduce
 from typing import NamedTuple
 
-from parallelgpu.ir import I32, Access, Atomic, Load, Storage, Store, Type, Value
+from parallelgpu.ir import I32, Access, Atomic, Load, Storage, Store, Type, Value, walk
 
 from .assembly import Reg, Variable, constant, ramp, vector_type, word
+from .crosswise import is_transposed, load_columns, store_columns
 from .lines import Lines
+from .plan import Plan
 from .spacing import load_spaced, store_spaced
 from .tile import Tile, stored
 from .uniformity import LANES
+
+_PIECE = 16  # bytes
 
 
 class Span(NamedTuple):
@@ -22,9 +27,12 @@ class Span(NamedTuple):
 class Memory:
     """A private storage interleaves the tile's lanes, so that a uniform offset is a contiguous access."""
 
-    def __init__(self, tile: Tile, lines: Lines, speculative: set[Load]) -> None:
+    def __init__(self, tile: Tile, lines: Lines, plan: Plan) -> None:
         self._tile, self._code, self._lines = tile, tile.code, lines
-        self._speculative = speculative  # these may be out of bounds, in which case their value is not used
+        self._crosswise = plan.crosswise if is_transposed(tile.layout) else set()
+        self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
+        read = {each.storage for each in walk(plan.kernel.body) if isinstance(each, Load)}
+        self._only_written = set(plan.kernel.storages) - read
         self.spans: dict[Storage, Span] = {}
         self.buffered: dict[Access, list[Reg]] = {}  # the addresses of the parts, for a stream
 
@@ -38,6 +46,8 @@ class Memory:
             parts = [self._load_scalar(load, row) for row in self._lines.rows(offset)]
         elif self._lines.steps.is_dense(offset):
             parts = self._load_along_line(load)
+        elif load in self._crosswise:
+            parts = self._load_crosswise(load)
         else:
             parts = self._gather(load)
         return [tile.from_memory(load.type, part) for part in parts]
@@ -59,17 +69,43 @@ class Memory:
             and (abs(step) == 1 or tile.target.masks(value.type))
         ):
             self._store_along_line(store)
+        elif store in self._crosswise:
+            self._store_crosswise(store)
         else:
             self._scatter(store)
 
     def atomic(self, atomic: Atomic) -> list[Reg]:
         tile = self._tile
+        is_counter = atomic.name == "add" and atomic.type.kind != "f" and not tile.shapes[atomic.args[0]]
+        if is_counter and tile.layout.lanes and atomic.storage.space != "private":
+            return self._add_at_once(atomic)
         with self._each_address(atomic, atomic.type) as (lane, address, operands):
             old = self.update(atomic, address, operands)
             if not tile.layout.lanes:
                 return [old]
             tile.put_result(lane, atomic.type, old)
         return tile.results(atomic.type)
+
+    def _add_at_once(self, atomic: Atomic) -> list[Reg]:
+        """One update for the tile. Each lane's old value then includes what the lanes before it added."""
+        tile, code, lanes = self._tile, self._code, self._tile.layout.lanes
+        zeros = tile.filled(atomic.type, 0, tile.full)
+        total, befores = tile.filled(atomic.type, 0, 0)[0], []
+        for amounts in tile.blend(tile.get(atomic.args[1], tile.full), zeros):
+            running = amounts
+            for power in range(lanes.bit_length() - 1):
+                running = code.binary(
+                    "add", running, code.shuffle(zeros[0], ramp("i32", lanes - 2**power, lanes), running)
+                )
+            befores.append(code.binary("add", code.binary("sub", running, amounts), code.splat(total, lanes)))
+            total = code.binary(
+                "add", total, code.define(total.element, 0, f"extractelement {running}, i32 {lanes - 1}")
+            )
+        address = code.address(
+            total.element, self.spans[atomic.storage].start, self._lines.get(atomic.args[0], 0).start
+        )
+        old = code.splat(self.update(atomic, address, [total]), lanes)
+        return [code.binary("add", old, before) for before in befores]
 
     def update(self, atomic: Atomic, address: Reg, operands: list[Reg]) -> Reg:
         """One indivisible update. LLVM's float addition compares bits, so it ends on a NaN too."""
@@ -147,6 +183,24 @@ class Memory:
                 code.store(code.address(element, results, place), value)
         return [code.load(element, tile.layout.lanes, at) for at in tile.spread(load.type, results, shape)]
 
+    def _load_crosswise(self, load: Load) -> list[Reg]:
+        tile, code = self._tile, self._code
+        partly, after = code.label("partly"), code.label("loaded")
+        if not tile.mask.whole:
+            code.require(tile.all_active(), partly)
+        vectors = [
+            load_columns(code, stored(load.type), tile.layout.rows, each) for each in self._columns(load, load.type)
+        ]
+        parts = [vectors[vector][row] for row, vector in tile.cells(tile.full)]
+        if tile.mask.whole:
+            return parts
+        result = Variable(code, parts)
+        code.goto(after)
+        code.start(partly)
+        result.set(self._gather(load))
+        code.enter(after)
+        return result.get()
+
     def _gather(self, load: Load) -> list[Reg]:
         tile, code = self._tile, self._code
         offsets = tile.own(load.args[0])
@@ -217,6 +271,13 @@ class Memory:
             code.require(self._lines.all_of(conditions), scattered, expect=True)
         if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
             code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
+            if (
+                tile.layout.bypasses_caches
+                and step == 1
+                and store.storage in self._only_written
+                and parts[0].lanes * value.type.size >= _PIECE
+            ):
+                self._store_past_caches(addresses, parts, value.type, after)
             for address, part in zip(addresses, parts, strict=True):
                 store_spaced(code, address, part, step, None)
             code.goto(after)
@@ -228,6 +289,31 @@ class Memory:
             code.goto(after if masked else scattered)
             code.start(scattered)
             self._scatter(store)
+        code.enter(after)
+
+    def _store_past_caches(self, addresses: list[Reg], parts: list[Reg], type_: Type, after: str) -> None:
+        """If the addresses are aligned, as NumPy's allocations are, to a piece."""
+        code, count = self._code, _PIECE // type_.size
+        bits = reduce(partial(code.binary, "or"), [code.convert("ptrtoint", each, "i64") for each in addresses])
+        with code.when(code.compare("eq", code.binary("and", bits, _PIECE - 1), 0)):
+            for address, part in zip(addresses, parts, strict=True):
+                for first in range(0, part.lanes, count):
+                    piece, at = (
+                        code.shuffle(part, ramp("i32", first, count)),
+                        code.address(part.element, address, first),
+                    )
+                    code.do(f"store {piece}, {at}, align {_PIECE}, !nontemporal !{{i32 1}}")
+            code.leave_for(after)
+
+    def _store_crosswise(self, store: Store) -> None:
+        tile, code, value = self._tile, self._code, store.args[1]
+        partly, after, parts = code.label("partly"), code.label("stored"), self._stored_parts(value, tile.full)
+        code.require(tile.all_active(), partly)
+        for vector, addresses in enumerate(self._columns(store, value.type)):
+            store_columns(code, parts[vector :: tile.layout.vectors], addresses)
+        code.goto(after)
+        code.start(partly)
+        self._scatter(store)
         code.enter(after)
 
     def _scatter(self, store: Store) -> None:
@@ -271,6 +357,15 @@ class Memory:
             place = vector if step > 0 else tile.layout.vectors - 1 - vector
             addresses.append(code.address(element, first, place * tile.layout.lanes * abs(step)))
         return addresses, conditions
+
+    def _columns(self, access: Access, type_: Type) -> list[list[Reg]]:
+        """The address of each lane in the first row, vector by vector."""
+        tile, code, offset, start = self._tile, self._code, access.args[0], self.spans[access.storage].start
+        spilled, lanes = tile.spill(offset, 1, LANES), tile.layout.lanes
+        addresses = [
+            code.address(stored(type_), start, tile.pick(offset, spilled, word(k))) for k in range(tile.layout.width)
+        ]
+        return [addresses[first : first + lanes] for first in range(0, len(addresses), lanes)]
 
     def _step(self, access: Access) -> int:
         return self._lines.steps.of(access.args[0]) or 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value, walk
 
 from .counting import count_of
+from .crosswise import find_crosswise
 from .lines import Steps
 from .lowering import Lowered
 from .streams import find_streams
@@ -25,8 +26,10 @@ class Plan:
             shapes[whole.indices[axis - 1]] = ROWS
         self.uniformity = Uniformity(whole, shapes)
         self.steps = Steps(whole, self.uniformity)
+        self.crosswise = find_crosswise(self.kernel, self.uniformity.shapes, self.steps) - self.speculative
 
         loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
+        self.has_uneven_loops = not self.uniformity.leaky.isdisjoint(loops)
         counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
         self.vectorisable = {each.loop: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
         counts = [count for count in counts if not self.uniformity.shapes[count.test]]

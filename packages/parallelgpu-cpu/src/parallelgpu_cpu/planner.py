@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ from parallelgpu.ir import Kernel, Param
 from .costs import Costs
 from .guesses import Guesses, Scalars
 from .lowering import Lowered, lower
+from .occupancy import Waiting
 from .plan import Plan
 from .reshaping import telling_params
 from .target import Target
@@ -22,7 +24,7 @@ _MOST_SETS_OF_CONSTANTS = 4
 _WIDE = 32  # an extent that leaves few lanes idle
 _DEAR_INSTRUCTIONS = 3500  # each 1% of these must gain 1% in speed, as they take time to compile
 _GAIN_WORTH_COMPILING = 0.8
-_CACHE_BYTES = 2 << 20
+_CACHE_BYTES, _LAST_CACHE_BYTES = 2 << 20, 96 << 20
 _WAKING_CYCLES = 30_000
 _NEGLIGIBLE_CYCLES = 3000  # beside the cost of a call
 
@@ -49,7 +51,7 @@ class Planner:
             *[scalars[at] if abs(scalars[at]) <= _SMALL else math.inf for at in self.telling],
         )
 
-    def choose(self, extents: Sequence[int], scalars: Scalars) -> Choice:
+    def choose(self, extents: Sequence[int], scalars: Scalars, waiting: Waiting | None = None) -> Choice:
         constants = self._constants(extents, scalars)
         guesses, costs = Guesses(self._kernel, extents, scalars), dict[int, Costs]()
         for axis in reversed(range(len(extents))):
@@ -60,16 +62,20 @@ class Planner:
         @cache
         def in_one_row(axis: int) -> Costs:
             """A loop whose count differs only between rows is even in a tile that has just one."""
-            is_alike = not (axis and costs[axis].has_uneven_loops)
+            is_alike = not (axis and self._plan(constants, axis, True).has_uneven_loops)
             return costs[axis] if is_alike else Costs(self._plan(constants, axis, False), self._target, guesses)
 
         def regret(layout: Layout) -> float:
-            cycles = self._cycles(costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents)
+            cycles = self._cycles(
+                costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents, waiting
+            )
             if Choice(constants, layout) in self._chosen:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             return cycles * (1 + costs[layout.axis].instructions(layout) / _DEAR_INSTRUCTIONS)
 
-        choice = Choice(constants, min(self.layouts(extents, list(costs)), key=regret))
+        best = min(self.layouts(extents, list(costs)), key=regret)
+        overflows = math.prod(extents) * costs[best.axis].fresh_bytes > _LAST_CACHE_BYTES
+        choice = Choice(constants, replace(best, bypasses_caches=overflows and best.lanes > 0 and self._target.is_x86))
         if choice not in self._chosen:
             self._chosen.append(choice)
         return choice
@@ -87,15 +93,15 @@ class Planner:
                     yield Layout(axis, lanes, ragged=True)
                     break
                 for vectors in (1, 2, 4):
-                    for rows in (1, 2, 4) if axis else (1,):
+                    for rows in (1, 2, 4, 8) if axis else (1,):
                         layout = Layout(axis, lanes, vectors, rows)
                         if layout.width <= extents[axis] and rows <= extents[axis - 1] and layout.size <= _MOST_LANES:
                             yield layout
 
-    def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int]) -> float:
+    def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
-        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < _CACHE_BYTES) * layout.size
+        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < _CACHE_BYTES, waiting) * layout.size
         return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
 
     def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from parallelgpu.ir import I64, Access, Atomic, Barrier, Load, Storage, Store, Type, Value
 
-from .assembly import Function, Reg, constant, indices, vector_type, word
+from .assembly import Reg, constant, vector_type, word
 from .counting import Count, Terms
+from .crosswise import transpose
 from .lines import Steps
-from .memory import Memory
 from .target import Target
 from .tile import Tile, stored
 
@@ -27,6 +27,10 @@ class Stream:
     accesses: list[Access]
     type: Type
     base: Terms
+
+    @property
+    def storage(self) -> Storage:
+        return self.accesses[0].storage
 
     @property
     def is_read(self) -> bool:
@@ -65,13 +69,12 @@ def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
 class StreamBuffer:
     """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next."""
 
-    def __init__(self, stream: Stream, tile: Tile, memory: Memory, side: int) -> None:
+    def __init__(self, stream: Stream, tile: Tile, limits: tuple[Reg, Reg], side: int) -> None:
         self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
-        code, storage, offset = tile.code, stream.accesses[0].storage, stream.accesses[0].args[0]
+        code, offset = tile.code, stream.accesses[0].args[0]
         self.shape = tile.full if stream.is_written else tile.shapes[offset]
         self._size, self._element = tile.layout.lanes * len(tile.cells(self.shape)), stored(stream.type)
-        self._start = memory.spans[storage].start
-        self._safe_start, self._last = memory.limits(storage, stream.type)
+        self._start, self._last = limits
         self._buffer = code.reserve(f"[{self._size} x {vector_type(self._element, side)}]", aligned=True)
         self._bases, self._offsets = self._add_up(stream.base), code.reserve(f"[{self._size} x i64]", aligned=True)
 
@@ -150,7 +153,7 @@ class StreamBuffer:
             offset = code.intrinsic(
                 "umin", code.binary("add", first, code.binary("udiv", place, self._size)), self._last
             )
-            value = code.load(self._element, 0, code.address(self._element, self._safe_start, offset))
+            value = code.load(self._element, 0, code.address(self._element, self._start, offset))
             code.store(code.address(self._element, self._buffer, place), value)
 
     def _add_up(self, terms: Terms) -> list[Reg]:
@@ -161,18 +164,3 @@ class StreamBuffer:
                 parts = [code.resize(part, "i64", value.type.kind == "i") for part in tile.get(value, self.shape)]
                 totals = tile.combine("add", totals, [code.binary("mul", part, I64.wrap(factor)) for part in parts])
         return totals
-
-
-def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
-    """Swaps the off-diagonal quarters of ever smaller squares."""
-    side = distance = len(rows)
-    while distance := distance // 2:
-        upper = indices([side + k - distance if k & distance else k for k in range(side)])
-        lower = indices([side + k if k & distance else k + distance for k in range(side)])
-        rows = [
-            code.shuffle(rows[k - distance], lower, rows[k])
-            if k & distance
-            else code.shuffle(rows[k], upper, rows[k + distance])
-            for k in range(side)
-        ]
-    return rows

@@ -26,6 +26,10 @@ class Target:
         return element.size >= self.smallest_masked
 
     @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86")
+
+    @property
     def gathers(self) -> bool:
         return self.smallest_masked <= 4
 

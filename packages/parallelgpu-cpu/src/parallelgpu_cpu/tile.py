@@ -23,6 +23,7 @@ class Layout:
     vectors: int = 1
     rows: int = 1
     ragged: bool = False  # for a space narrower than the tile; otherwise the last tile overlaps the one before
+    bypasses_caches: bool = False  # for results too large to stay there, so that their old values are never fetched
 
     @property
     def width(self) -> int:
@@ -192,8 +193,11 @@ class Tile:
         return self._buffers[number]
 
     def spill(self, value: Value, number: int, shape: int) -> Reg:
+        """A shape without rows takes the first."""
         buffer = self.buffer(number)
-        for at, part in zip(self.spread(value.type, buffer, shape), self.get(value, shape), strict=True):
+        for at, part in zip(
+            self.spread(value.type, buffer, shape), self.get(value, shape | self.shapes[value]), strict=False
+        ):
             self.code.store(at, self.to_memory(value.type, part))
         return buffer
 

@@ -1,0 +1,53 @@
+"""Accesses that are contiguous from row to row of a tile, as in `out[r, c] = a[c, r]`, are transposed in registers."""
+
+from parallelgpu.ir import Access, Kernel, Load, Store, Value, walk
+
+from .assembly import Function, Reg, indices, ramp
+from .counting import terms_of
+from .lines import Steps
+from .tile import Layout
+from .uniformity import LANES, ROWS
+
+
+def find_crosswise(kernel: Kernel, shapes: dict[Value, int], steps: Steps) -> set[Access]:
+    found: set[Access] = set()
+    for each in walk(kernel.body):
+        if isinstance(each, Load | Store) and shapes[each.args[0]] == LANES | ROWS and not steps.is_dense(each.args[0]):
+            terms = [
+                (term, factor) for term, factor in terms_of((each.args[0], 1)).items() if term and shapes[term] & ROWS
+            ]
+            if each.storage.space == "global" and [(term in kernel.indices, factor) for term, factor in terms] == [
+                (True, 1)
+            ]:
+                found.add(each)
+    return found
+
+
+def is_transposed(layout: Layout) -> bool:
+    return 4 <= layout.rows <= layout.lanes
+
+
+def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
+    """Of each square in some vectors. Swaps the off-diagonal quarters of ever smaller squares."""
+    lanes, distance = rows[0].lanes, len(rows)
+    while distance := distance // 2:
+        upper = indices([lanes + k - distance if k & distance else k for k in range(lanes)])
+        lower = indices([lanes + k if k & distance else k + distance for k in range(lanes)])
+        pairs = [(rows[k & ~distance], lower if k & distance else upper, rows[k | distance]) for k in range(len(rows))]
+        rows = [code.shuffle(*each) for each in pairs]
+    return rows
+
+
+def load_columns(code: Function, element: str, count: int, addresses: list[Reg]) -> list[Reg]:
+    """A vector for each of `count` rows. Each lane's elements follow one another from its address."""
+    vectors = [code.load(element, count, address) for address in addresses]
+    while (half := len(vectors) // 2) >= count:
+        firsts = [k for k in range(2 * half) if not k & count]
+        vectors = [code.shuffle(vectors[k], ramp("i32", 0, 2 * vectors[k].lanes), vectors[k + count]) for k in firsts]
+    return transpose(code, vectors)
+
+
+def store_columns(code: Function, rows: list[Reg], addresses: list[Reg]) -> None:
+    count, columns = len(rows), transpose(code, rows)
+    for lane, address in enumerate(addresses):
+        code.store(address, code.shuffle(columns[lane % count], ramp("i32", lane - lane % count, count)))
