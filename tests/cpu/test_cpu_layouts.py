@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import parallelgpu
-from parallelgpu_cpu import device, jit
+from parallelgpu_cpu import device, jit, planner
 from parallelgpu_cpu.target import TARGETS
 
 from guarded import guarded
@@ -16,9 +16,9 @@ from oracle import compare
 TILES = [
     ("avx512", (32, 2, 2)),
     ("avx512", (8, 1, 1)),
-    ("avx512", (64, 1, 1)),
+    ("avx512", (64, 1, 4)),
     ("avx2", (32, 2, 2)),
-    ("sse4", (32, 1, 1)),
+    ("sse4", (32, 2, 4)),
     ("baseline", (64, 2, 1)),
     ("neon", (32, 2, 2)),
     ("baseline", (0, 1, 1)),
@@ -54,10 +54,10 @@ def lines(gpu, n):
 
 def channels(gpu, n):
     make = arrays(n)
-    image, points = make("u1", 3, n, 3), make("f4", n, 2)
-    outs = mirrored, sparse = make("u1", 3, n, 3), make("f8", 3, n, 5)
+    image, points = make("u1", 5, n, 3), make("f4", n, 2)
+    outs = mirrored, sparse = make("u1", 5, n, 3), make("f8", 5, n, 5)
 
-    @gpu.parallel_for((3, n))
+    @gpu.parallel_for((5, n))
     def _(r, c):
         for channel in range(image.shape[2]):
             mirrored[r, n - 1 - c, channel] = image[r, c, 2 - channel]
@@ -122,9 +122,9 @@ def row_totals(gpu, n):
 
 def uneven(gpu, n):
     make = arrays(n)
-    seeds, out = make("i8", 3, n), make("i8", 3, n)
+    seeds, out = make("i8", 5, n), make("i8", 5, n)
 
-    @gpu.parallel_for((3, n))
+    @gpu.parallel_for((5, n))
     def _(r, c):
         x, best, steps = int(seeds[r, c]), -1, 0
         while x > 1:
@@ -145,7 +145,35 @@ def uneven(gpu, n):
     return out
 
 
-CASES = [lines, channels, lookups, rows, row_totals, uneven]
+def transposes(gpu, n):
+    make, height = arrays(n), 4 + n % 11
+    table, octets = make("f8", n, height), make("u1", n, height)
+    outs = flipped, kept = make("f8", height, n), make("i2", n, height)
+
+    @gpu.parallel_for((height, n))
+    def _(r, c):
+        flipped[r, c] = table[c, r]
+        if r < 8 or octets[c, r] > 5:
+            kept[c, r] = octets[c, r - 1 if r else r] + table[n - 1 - c, r]
+
+    return outs
+
+
+def tickets(gpu, n):
+    make = arrays(n)
+    wanted, counter, owners = make("i4", n, below=4), np.zeros(1, np.int32), np.full(3 * n, -1)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        if wanted[i] > 0:
+            first = parallelgpu.atomic.add(counter, 0, wanted[i])
+            for k in range(wanted[i]):
+                owners[first + k] = i
+
+    return counter, np.sort(owners)
+
+
+CASES = [lines, channels, lookups, rows, row_totals, uneven, transposes, tickets]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
@@ -208,6 +236,43 @@ def test_products_at_the_edge_of_overflow(open_cpu, target):
             out[i] = int(a[i]) * int(b[i]) + pow(int(a[i]), 5, 2**61 - 1) // 2**60
 
         compare(gpu, lambda gpu: gpu.parallel_for(16, body) or out.copy())
+
+
+@pytest.mark.parametrize("target", ["avx512", "sse4"])
+def test_stores_past_the_caches_at_every_alignment(open_cpu, monkeypatch, target):
+    monkeypatch.setattr(planner, "_LAST_CACHE_BYTES", 0)
+    gpu, source = open_cpu(target, (32, 2, 1)), np.arange(1000, dtype=np.float32)
+    for start in range(5):
+        whole = np.zeros(1010, np.float32)
+        out = whole[start:]
+
+        def body(i):
+            out[i] = source[i] + 1
+
+        gpu.parallel_for(1000, body)
+        assert whole.tolist() == [0] * start + list(range(1, 1001)) + [0] * (10 - start)
+    assert "!nontemporal" in str(gpu.explain(1000, body))
+
+
+def test_a_tile_narrows_when_its_lanes_are_seen_to_wait(open_cpu, monkeypatch):
+    sizes, emit = [], device.emit
+    monkeypatch.setattr(
+        device, "emit", lambda plan, layout, target: sizes.append(layout.size) or emit(plan, layout, target)
+    )
+    gpu, out = open_cpu("avx2"), np.zeros(4096, np.float32)
+    lengths = np.where(np.arange(len(out)) % 101 == 0, 200_000, 1).astype(np.int32)
+    for _ in range(4):
+
+        @gpu.parallel_for(len(out))
+        def _(i):
+            x = np.float32(0)
+            for _ in range(lengths[i]):
+                x = x * x * 0 + x + 1
+            out[i] = x
+
+        assert (out == lengths).all()
+    assert len(sizes) == 2
+    assert sizes[1] < sizes[0]
 
 
 def test_every_case_compiles_for_neon(monkeypatch):
