@@ -98,7 +98,7 @@ FORMS = {
             "ord(words[i][<int>])", "len(words[<int>])", "prices[<int>]", "prices.get(<int>, <digit>)", "octets[<int>]",
             "int(records[<int>]['id'])", "words[i].count('a')",
         ],
-        "real": ["float(records[i]['mass'])", "float(np.float16(<digit>) * records[i]['mass'])", "(waves[i] + <digit>).real"],
+        "real": ["float(records[i]['mass'])", "float(np.float16(a) * records[i][0])", "(waves[i] + <digit>).real"],
         "bool": ["(words[i] < words[<small>])", "(<int> in prices)", "((<int>, 1) in pairs)", "('ab' in words[i][1:])"],
     },
     "rows": {

@@ -214,8 +214,9 @@ class Compiler(Flow):
         args, keywords = tuple(values[: len(args)]), dict(zip(keywords, values[len(args) :], strict=True))
         try:
             return rule.function(self, *args, **keywords) or NONE
-        except TypeError as error:
-            if error.__traceback__ and error.__traceback__.tb_next:
+        except (TypeError, AttributeError) as error:
+            wrong_kind = isinstance(error, AttributeError) and any(error.obj is value for value in values)
+            if error.__traceback__ and error.__traceback__.tb_next and not wrong_kind:
                 raise
             unsupported(f"call `{rule.name}` with these arguments")
 

@@ -144,6 +144,9 @@ class Super(Val):
 
 @lowers(super)
 def _super(c: Compiler, after: Static, instance: Val) -> Val:
+    owner = instance.object if isinstance(instance, Static) and isinstance(instance.object, type) else None
+    if after.object not in (owner or instance.python_type).__mro__:
+        c.fail_with(TypeError, "super(type, obj): obj must be an instance or subtype of type")
     return Super(after.object, instance)
 
 

@@ -93,11 +93,14 @@ class _Codes(Sequence):
         return tuple
 
     def length(self, c: Compiler) -> ir.Value:
-        return self.text.length(c)
+        return c.apply(len, self.text).bits  # type: ignore[attr-defined, no-any-return]
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
-        item = self.text.item(c, position)
-        return integer(item.point) if isinstance(item, Character) else item
+        def code_in(text: Any) -> Val:  # a merge may have made a Union of the text
+            item: Val = text.item(c, position)
+            return integer(item.point) if isinstance(item, Character) else item
+
+        return c.split(self.text, code_in)
 
 
 def is_literal(value: Val) -> bool:
