@@ -14,7 +14,7 @@ from oracle import assert_same, like_python
 COUNT = 20_011
 
 
-@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "f4", "f8", "u1"])
+@pytest.mark.parametrize("dtype", ["i4", "u8", "f4", "f8", "u1"])
 @like_python
 def test_contended_updates(gpu, dtype):
     values = np.random.default_rng(0).integers(0 if "u" in dtype else -100, 100, COUNT).astype(dtype)

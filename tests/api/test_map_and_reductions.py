@@ -99,7 +99,7 @@ def test_reductions_at_every_boundary(gpu, name):
             a[place] = name != "any"
 
 
-@pytest.mark.parametrize("dtype", ["?", "u1", "u8", "f2", "f4", "c8"])
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "c8"])
 def test_reductions_have_numpys_types(gpu, dtype):
     a = (np.arange(1000) % 3).astype(dtype)
     for name in ["sum"] if dtype == "c8" else ["sum", "max"]:

@@ -53,7 +53,7 @@ class Block:
     def __init__(self, engine: "Engine", size: int) -> None:
         if size > sys.maxsize:
             raise CapacityError(f"no device has room for {size:,} bytes")
-        self.engine = engine
+        self.engine, self.size = engine, size
         self.backing: Lease | Home | None = Lease(engine.device.allocate(max(size, 1)))
         engine.blocks.add(self)
 

@@ -49,7 +49,7 @@ def reduce_in_order(engine: "Engine", source: Any, combine: Combine, identity: A
     if not callable(combine) or not (value is None or callable(value)):
         raise TypeError("reduce takes an array or a space, a function of two values, and their identity")
     axes, value = _values_in(engine, source) if value is None else (axes_of(source), value)
-    extents, _ = tuple(extents_of(axes)), engine.device
+    extents = tuple(extents_of(axes))
     if not (count := math.prod(extents)):
         return identity
     size = _run_length(engine, count, costly=True)
@@ -116,7 +116,7 @@ _promoted = Rule(_as_promoted, "promoted", unions=True)
 
 
 def scan(engine: "Engine", source: Any, combine: Combine) -> Any:
-    data, _ = as_data(source), engine.device
+    data = as_data(source)
     if data.ndim != 1:
         raise ValueError(f"scan takes an array with one axis, not {data.ndim}: reshape it, or scan each row")
     if not callable(combine):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def histogram(engine: "Engine", source: Any, bins: Any, limits: tuple[float, float] | None) -> tuple[Any, Any]:
-    data, _ = as_data(source), engine.device
+    data = as_data(source)
     if is_small(data) or not data.size or data.dtype.kind not in "iuf" or isinstance(bins, str):
         counts, edges = np.histogram(np.asarray(data), bins, limits)
         return result_like(engine, data, counts), edges

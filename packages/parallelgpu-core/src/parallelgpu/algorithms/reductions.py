@@ -131,7 +131,7 @@ class ArgMax(ArgMin):
 def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, function: Callable[..., Any] | None) -> Any:
     if function is not None:
         return _reduce_space(engine, reduction, axes_of(source), function)
-    data, _ = as_data(source), engine.device
+    data = as_data(source)
     if type(source) is int:
         raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"

@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import atomic
 from .buffers import Data, as_data
 from .folds import scanned
 from .ordering import ordinal
 from .reductions import Max, Min, reduce_unordered
 from .selections import Selection
-from .sweeps import ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
+from .sweeps import Scratch, ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
 
 _DIGIT_BITS, _RUN = 6, 257  # for one pass of the radix sort, and the words that one iteration moves
 _DIGITS = 1 << _DIGIT_BITS
+_MOST_TIES = 8
 
 
 def sort(engine: "Engine", source: Any) -> Any:
@@ -34,7 +36,7 @@ def sort(engine: "Engine", source: Any) -> Any:
 
 
 def argsort(engine: "Engine", source: Any) -> Any:
-    data, _ = as_data(source), engine.device
+    data = as_data(source)
     if _suits_numpy(data):
         return result_like(engine, data, np.argsort(np.asarray(data), kind="stable"))
     order = _order(engine, flat(engine, nearby(engine, data)), data.shape[-1])
@@ -44,7 +46,7 @@ def argsort(engine: "Engine", source: Any) -> Any:
 
 
 def unique(engine: "Engine", source: Any) -> Any:
-    data, _ = as_data(source), engine.device
+    data = as_data(source)
     if _suits_numpy(data):
         return result_like(engine, data, np.unique(np.asarray(data)))
     values, selection = sort(engine, flat(engine, nearby(engine, data))), Selection(engine, data.size)
@@ -83,12 +85,24 @@ def _reordered(engine: "Engine", count: int, key: Callable[[int], Any], order: A
     """Sorts positions by their keys, in as few rounds as the keys' range needs. None stands for 0, 1, 2..."""
     lowest, highest = (reduce_unordered(engine, each, count, key) for each in (Min, Max))
     key_bits, position_bits = max(int(highest - lowest).bit_length(), 1), (count - 1).bit_length()
-    words = scratch(engine, (count,), np.uint64)
-    for shift in range(0, key_bits, 64 - position_bits):
+    room, mask = 64 - position_bits, np.uint64(2**position_bits - 1)
+
+    def sorted_from(shift: int, order: Any) -> tuple[Any, Any]:
+        words, following = scratch(engine, (count,), np.uint64), scratch(engine, (count,), np.int64)
         engine.run(count, partial(_make_word, key, order, lowest, np.uint64(shift), np.uint64(position_bits), words))
-        words = _sorted_words(engine, words, range(position_bits, min(position_bits + key_bits - shift, 64)))
-        earlier, order = order, scratch(engine, (count,), np.int64)
-        engine.run(count, partial(_follow_word, words, np.uint64(2**position_bits - 1), earlier, order))
+        return _sorted_words(
+            engine, words, range(position_bits, position_bits + min(key_bits - shift, room))
+        ), following
+
+    if key_bits > room and order is None:  # the top bits alone usually put all but a few neighbours in order
+        words, found = sorted_from(key_bits - room, None)
+        unsettled = np.zeros(1, np.uint32).view(Scratch)
+        engine.run(count, partial(_settle_ties, key, words, mask, found, unsettled))
+        if not unsettled[0]:
+            return found
+    for shift in range(0, key_bits, room):
+        earlier, (words, order) = order, sorted_from(shift, order)
+        engine.run(count, partial(_follow_word, words, mask, earlier, order))
     return order
 
 
@@ -129,6 +143,34 @@ def _follow_word(words: Any, position_mask: Any, earlier: Any, order: Any, at: i
         order[at] = position
     else:
         copy_element(order, at, earlier, position)
+
+
+def _settle_ties(key: Any, words: Any, position_mask: Any, order: Any, unsettled: Any, at: int) -> None:
+    """Neighbours whose words tie are ranked by their whole keys, unless there are too many of them."""
+
+    def ties(other: int) -> Any:
+        return (
+            (other >= 0)
+            & (other < len(words))
+            & (words[max(min(other, len(words) - 1), 0)] ^ words[at] <= position_mask)
+        )
+
+    def key_at(other: int) -> Any:
+        return key(int(np.int64(words[other] & position_mask)))
+
+    place = start = stop = at
+    if ties(at - 1) | ties(at + 1):
+        while at - start < _MOST_TIES and ties(start - 1):
+            start -= 1
+        while stop - start <= _MOST_TIES and ties(stop):
+            stop += 1
+        if stop - start <= _MOST_TIES:
+            mine, place = key_at(at), start
+            for other in range(start, stop):
+                place += bool(key_at(other) <= mine if other < at else key_at(other) < mine)
+        elif start < at and key_at(at) < key_at(at - 1):
+            atomic.or_(unsettled, 0, 1)
+    order[place] = np.int64(words[at] & position_mask)
 
 
 def _count_digits(words: Any, shift: Any, counts: Any, run: int) -> None:

@@ -40,6 +40,10 @@ class Gpu:
         info, device = open_device(self.options, plugins())
         self.backend, self.device_name, self.is_gpu = info.backend, info.name, info.is_gpu
         self._engine = Engine(device, plugins(), self.options, info.is_gpu)
+        if self.options.debug:
+            from .debugging import debug  # which few programs need
+
+            debug(self)
 
     def __repr__(self) -> str:
         return f"<Gpu {self.backend}: {self.device_name}>"
@@ -57,6 +61,11 @@ class Gpu:
     def close(self) -> None:
         """Frees the device's memory and code. Any later use raises GpuError."""
         self._engine.close()
+
+    def _opened(self) -> Engine:
+        """For a call that may finish without the device, and so would not notice that it is closed."""
+        _ = self._engine.device
+        return self._engine
 
     @overload
     def parallel_for(self, space: Space, body: Callable[..., Any], /) -> None: ...
@@ -112,37 +121,37 @@ class Gpu:
 
     def sum(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """The sum of an array, or of `fn` over a space. If `fn` returns tuples, each item has its own sum."""
-        return reductions.reduce_unordered(self._engine, reductions.Sum, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.Sum, source, fn)
 
     def min(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """The least element of an array, or value of `fn` over a space; NaN if any is."""
-        return reductions.reduce_unordered(self._engine, reductions.Min, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.Min, source, fn)
 
     def max(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """The greatest element of an array, or value of `fn` over a space; NaN if any is."""
-        return reductions.reduce_unordered(self._engine, reductions.Max, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.Max, source, fn)
 
     def argmin(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """The first row-major position of what `min` gives."""
-        return reductions.reduce_unordered(self._engine, reductions.ArgMin, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.ArgMin, source, fn)
 
     def argmax(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """The first row-major position of what `max` gives."""
-        return reductions.reduce_unordered(self._engine, reductions.ArgMax, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.ArgMax, source, fn)
 
     def any(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """Whether some element of an array, or value of `fn` over a space, is true."""
-        return reductions.reduce_unordered(self._engine, reductions.AnyTrue, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.AnyTrue, source, fn)
 
     def all(self, source: Any, fn: Callable[..., Any] | None = None) -> Any:
         """Whether every element of an array, or value of `fn` over a space, is true."""
-        return reductions.reduce_unordered(self._engine, reductions.AllTrue, source, fn)
+        return reductions.reduce_unordered(self._opened(), reductions.AllTrue, source, fn)
 
     def reduce(
         self, source: Any, combine: Callable[[Any, Any], Any], identity: Any, value: Callable[..., Any] | None = None
     ) -> Any:
         """Folds an array, or `value` over a space, in order. `combine` must be associative."""
-        return folds.reduce_in_order(self._engine, source, combine, identity, value)
+        return folds.reduce_in_order(self._opened(), source, combine, identity, value)
 
     # Output of a size that is not known
 
@@ -158,25 +167,25 @@ class Gpu:
 
     def scan(self, a: ArrayLike | Buffer, combine: Callable[[Any, Any], Any] = operator.add) -> Any:
         """Running totals in the input's dtype, each including its own element. `combine` must be associative."""
-        return folds.scan(self._engine, a, combine)
+        return folds.scan(self._opened(), a, combine)
 
     def sort(self, a: ArrayLike | Buffer) -> Any:
         """`np.sort(a, kind="stable")`."""
-        return sorting.sort(self._engine, a)
+        return sorting.sort(self._opened(), a)
 
     def argsort(self, a: ArrayLike | Buffer) -> Any:
         """`np.argsort(a, kind="stable")`."""
-        return sorting.argsort(self._engine, a)
+        return sorting.argsort(self._opened(), a)
 
     def unique(self, a: ArrayLike | Buffer) -> Any:
         """`np.unique(a)`."""
-        return sorting.unique(self._engine, a)
+        return sorting.unique(self._opened(), a)
 
     def histogram(
         self, a: ArrayLike | Buffer, bins: int | ArrayLike = 10, range: tuple[float, float] | None = None
     ) -> tuple[Any, NDArray[Any]]:
         """`np.histogram(a, bins, range)`: the counts, and an array of the edges."""
-        return histogram(self._engine, a, bins, range)
+        return histogram(self._opened(), a, bins, range)
 
     # Data that stays on the device
 
@@ -204,8 +213,7 @@ class Gpu:
 
     def profile(self) -> AbstractContextManager[Profile]:
         """Counts the time and the bytes of each loop that this Gpu runs, on any thread, until the `with` ends."""
-        _ = self._engine.device
-        return profile(self._engine.observers)
+        return profile(self._opened().observers)
 
 
 @cache
