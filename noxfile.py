@@ -72,6 +72,12 @@ def cluster(session: nox.Session) -> None:
     run_pytest(session, "tests/cluster", needs=["dask[array,distributed]"])
 
 
+@nox.session(venv_backend="venv")
+def interop(session: nox.Session) -> None:
+    """Runs loops on the arrays of PyTorch and JAX, which are too large for the other sessions."""
+    run_pytest(session, "tests/data/test_other_libraries.py", needs=["torch==2.13.0", "jax"])
+
+
 @nox.session
 def build(session: nox.Session) -> None:
     """Makes an sdist of each distribution, and a wheel from that, in dist/."""

@@ -1,4 +1,4 @@
-"""Times whole calls on Python's own data, beside the plain loop and beside converting to NumPy by hand.
+"""Times whole calls on Python's own data, beside the plain loop, NumPy's conversions, or the same loop on arrays.
 
 python benchmarks/packing.py [--backend cpu] [--size 1e6] [NAME ...]
 """
@@ -7,7 +7,7 @@ import argparse
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from harness import OURS, race, report
@@ -29,23 +29,6 @@ def both_ways(gpu: Gpu, n: int, body: Callable[[int], Any]) -> Contenders:
             body(i)
 
     return {OURS: lambda: gpu.parallel_for(n, body), "plain Python": plain}
-
-
-@dataclass(frozen=True)
-class Vec:
-    x: float
-    y: float
-
-    def __add__(self, other):
-        return Vec(self.x + other.x, self.y + other.y)
-
-    def __mul__(self, k):
-        return Vec(self.x * k, self.y * k)
-
-
-class Pair(NamedTuple):
-    x: float
-    y: float
 
 
 @dataclass
@@ -155,60 +138,80 @@ def small_list(gpu, n):
     return both_ways(gpu, 64, body)
 
 
-def values_against_scalars(gpu: Gpu, n: int) -> dict[str, dict[str, float]]:
-    """Twenty steps of a spring, with the same numbers in each form."""
+@case
+def graph(gpu, n):
+    particles = [Particle(0.0, i + 0.5, "unused", []) for i in range(n)]
+    uploaded = gpu.upload_graph(particles)
+
+    def move(particle):
+        particle.x += particle.speed
+
+    def plain():
+        for particle in particles:
+            move(particle)
+
+    return {OURS: lambda: gpu.for_each(uploaded, move), "plain Python": plain}
+
+
+@case
+def totals(gpu, n):
+    keys, weights = np.arange(n) * 7919 % 256, np.linspace(0, 1, n)
+
+    def add_to(sums):
+        def body(i):
+            sums[keys[i]] += weights[i]
+
+        return lambda: gpu.parallel_for(n, body)
+
+    return {OURS: lambda: add_to([0] * 256)(), "on arrays": add_to(np.zeros(256))}
+
+
+@case
+def matrices(gpu, n):
+    size = math.isqrt(n) // 2
+
+    def multiply(a, b, out):
+        def body(i, j):
+            out[i][j] = sum(a[i][k] * b[k][j] for k in range(size))
+
+        return lambda: gpu.parallel_for((size, size), body)
+
+    arrays = np.random.default_rng(0).random((3, size, size))
+    return {OURS: multiply(*arrays.tolist()), "on arrays": multiply(*arrays)}
+
+
+@case
+def records(gpu, n):
     xs, ys, out = np.linspace(0, 1, n), np.linspace(1, 2, n), np.zeros(n)
-    records = np.rec.fromarrays([xs, ys], names="x,y").view(np.ndarray)
+    points = np.rec.fromarrays([xs, ys], names="x,y")
 
     def spring(x, y):
         u = v = 0.0
         for _ in range(20):
-            u, v = u + x * -0.1, v + y * -0.1
+            u, v = u - x * 0.1, v - y * 0.1
             x, y = x + u * 0.1, y + v * 0.1
         return math.hypot(x, y)
 
-    def scalars(i):
+    def on_records(i):
+        out[i] = spring(points[i].x, points[i].y)
+
+    def on_arrays(i):
         out[i] = spring(xs[i], ys[i])
 
-    def structured(i):
-        out[i] = spring(records[i]["x"], records[i]["y"])
-
-    def dataclasses(i):
-        at, speed = Vec(xs[i], ys[i]), Vec(0.0, 0.0)
-        for _ in range(20):
-            speed = speed + at * -0.1
-            at = at + speed * 0.1
-        out[i] = math.hypot(at.x, at.y)
-
-    def named_tuples(i):
-        at, speed = Pair(xs[i], ys[i]), Pair(0.0, 0.0)
-        for _ in range(20):
-            speed = Pair(speed.x + at.x * -0.1, speed.y + at.y * -0.1)
-            at = Pair(at.x + speed.x * 0.1, at.y + speed.y * 0.1)
-        out[i] = math.hypot(*at)
-
-    return {
-        body.__name__: race(
-            {OURS: lambda: gpu.parallel_for(n, body), "on scalars": lambda: gpu.parallel_for(n, scalars)}, rounds=15
-        )
-        for body in (structured, dataclasses, named_tuples)
-    }
+    return {OURS: lambda: gpu.parallel_for(n, on_records), "on arrays": lambda: gpu.parallel_for(n, on_arrays)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(CASES)}, values")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--size", type=float, default=1e6)
     args = parser.parse_args()
-    if unknown := set(args.names) - {*CASES, "values"}:
+    if unknown := set(args.names) - CASES.keys():
         parser.error(f"no case is called {', '.join(unknown)}")
-    n, names = int(args.size), args.names or [*CASES, "values"]
     with Gpu(backend=args.backend) as gpu:
-        if rows := {name: race(CASES[name](gpu, n), rounds=5) for name in names if name in CASES}:
-            report(f"One light pass over {n:,} items, on {gpu.device_name}", rows)
-        if "values" in names:
-            report("Records and local values", values_against_scalars(gpu, n))
+        rows = {name: race(CASES[name](gpu, int(args.size)), rounds=5) for name in args.names or CASES}
+        report(f"{int(args.size):,} items, on {gpu.device_name}", rows)
 
 
 if __name__ == "__main__":

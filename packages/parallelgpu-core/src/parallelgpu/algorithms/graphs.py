@@ -89,6 +89,22 @@ class Graph:
                 original(copy)[:] = map(original, copy)
         self._changed.clear()
 
+    def lend(self) -> list[Any]:
+        """The private copies of the roots, for a loop that runs as plain Python."""
+        self._fetch()
+        return self._opened()
+
+    def count_new(self, instance: T) -> T:
+        """`new`, for such a loop."""
+        if self._count >= self.capacity:
+            raise CapacityError(_FULL.format(self.capacity))
+        self._count += 1
+        return instance
+
+    def note_changes(self, changes: dict[tuple[int, str | None], Any]) -> None:
+        """After such a loop, takes those that are of its own objects."""
+        self._changed |= {key: thing for key, thing in changes.items() if key[0] in self._originals}
+
     def close(self) -> None:
         """Frees the device's memory. Any later use raises GpuError."""
         self._roots, self._packing, self._tables, self._originals, self._changed = None, None, {}, {}, {}

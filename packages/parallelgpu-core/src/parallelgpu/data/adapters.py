@@ -34,7 +34,9 @@ class _Shared:
 
     def place(self, snapshot: Snapshot) -> Place:
         place = locate(self.array)
-        return place._replace(read_only=place.read_only or snapshot.read_only)
+        is_copy = self.array is not self.snapshot.data and self.array.flags.owndata
+        would_be_lost = is_copy and not snapshot.commit and not isinstance(self.snapshot.data, list)
+        return place._replace(read_only=place.read_only or snapshot.read_only or would_be_lost)
 
     def commit(self, snapshot: Snapshot) -> None:
         if self.is_committed:
@@ -47,7 +49,7 @@ class _Shared:
             data[:] = self.array.tolist()
 
 
-class _Snapshots:
+class Snapshots:
     """Those of one call."""
 
     def __init__(self, body: Any) -> None:
@@ -69,6 +71,6 @@ class _Snapshots:
 
 def capture_collection(adapter: Callable[[Any], Snapshot], c: Compiler, source: Source) -> Array:
     sources = c.sources
-    snapshots = sources.read("{}({})", _Snapshots, sources.BODY)
+    snapshots = sources.read("{}({})", Snapshots, sources.BODY)
     taken = sources.read("{}.take({}, {})", snapshots, adapter, source, label=source.label)
     return capture_place(c, sources.read("{}[0]", taken), commit=sources.read("{}[1]", taken))

@@ -15,6 +15,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Complex, Number
 from ..frontend.scratch import StoredRecord
 from ..frontend.values import Identity, Record, Tuple, Val, value_class
+from .copying import blank
 from .heap import Heap, Member, heap_of, kinds_to_store, store_parts
 from .lists import Rows
 from .packing import Packing, grouped
@@ -157,9 +158,9 @@ class MadeRecord(Made):
         return Record(self.cls, cast(tuple[str, ...], self.fields), parts, Identity(ambiguous=True))
 
     def make(self, packing: Packing, parts: Iterator[tuple[Any, ...]]) -> list[Any]:
-        made = []
+        made: list[Any] = []
         for row in parts:
-            made.append(instance := object.__new__(self.cls))
+            made.append(instance := blank(self.cls))
             for name, value in zip(self.fields, row, strict=True):
                 object.__setattr__(instance, str(name), value)
         return made

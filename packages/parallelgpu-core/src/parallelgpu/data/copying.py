@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from operator import is_
 from types import MemberDescriptorType, NoneType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Copier:
     def __init__(self, is_plain: Callable[[type], bool], copies: dict[int, tuple[Any, Any]] | None = None) -> None:
         self.copies = {} if copies is None else copies  # each original and its copy, by the original's id
         self.instances = 0
-        self._slots_of = cache(lambda cls: _slots_of(cls) if is_plain(cls) else None)
+        self._slots_of: Callable[..., Any] = cache(lambda cls: _slots_of(cls) if is_plain(cls) else None)
         self._unfilled: list[tuple[Any, Any]] = []
 
     def __call__(self, thing: Any) -> Any:
@@ -45,6 +45,8 @@ class Copier:
             made = self._tuple(thing)
         elif isinstance(thing, ARRAYS):
             made = copy.copy(thing)
+            if isinstance(thing, np.ndarray):
+                cast(Any, made).setflags(write=thing.flags.writeable)
         elif isinstance(thing, list | dict | set):
             self._unfilled.append((thing, made := copy.copy(thing)))
         elif self._slots_of(cls) is not None:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 
 from .. import ir
 from ..frontend.compiler import Compiler, unsupported
-from ..frontend.failures import Reader
+from ..frontend.failures import Reader, constant_of
 from ..frontend.merging import options_of
 from ..frontend.numbers import Number, machine_cast
 from ..frontend.sources import Source
@@ -21,7 +21,7 @@ from .schema import Column, Kind, Link, Pool, Schema
 from .storages import Backing, Lessons, Recompile, Storages
 
 Call: TypeAlias = tuple[Any, ...]  # a function, and the arguments that follow a Packing
-ZERO = ir.const(ir.I64, 0)
+ZERO: ir.Value = ir.const(ir.I64, 0)
 
 
 class Heap:
@@ -113,7 +113,7 @@ class Heap:
             c.fail_with(IndexError, "`{}` is empty", Static(column.label))
         if len(kinds) == 1 and isinstance(kinds[0], Link) and self.assume(_is_consecutive, column):
             return kinds[0].load(self, column, slot, op("add", slot, self._first_handle(column)))
-        word, tag, handle = ZERO, ir.const(ir.I32, 0), ZERO
+        word = tag = handle = ZERO
         if "tags" in encoding.types:
             tags = c.build.cast(self._load_plane(column, "tags", slot), ir.I32)
             tag = op("and", tags, (1 << encoding.tag_bits) - 1) if encoding.tag_bits else tag
@@ -152,7 +152,7 @@ class Heap:
         def words(option: Val) -> Val:
             kinds = kinds_to_store(option := adopted(option), self, column)
             tag: ir.Value = ir.const(ir.I32, encoding.kinds.index(kinds[0]))
-            word = ir.const(encoding.types.get("numbers", ir.I64), 0)
+            word: ir.Value = ir.const(encoding.types.get("numbers", ir.I64), 0)
             if isinstance(option, Number):
                 tag = op("select", option.unsigned, encoding.kinds.index(kinds[-1]), tag)
                 word = self._word(column, slot, c.fitting(option), kinds[0])
@@ -257,6 +257,13 @@ class Heaps(dict[Schema, Heap]):
 
 def heap_of(c: Compiler, pool: Pool) -> Heap:
     return c.service(Heaps)[pool.schema]
+
+
+def on_host(c: Compiler, value: Val) -> Source | None:
+    """What gives a value at each call, if it is a constant, or a text or a table that is captured by name."""
+    if value.is_constant:
+        return c.sources.constant(constant_of(value))
+    return next((heap.origins[value] for heap in c.service(Heaps).values() if value in heap.origins), None)
 
 
 def _put_off(packing: Packing, function: Callable[..., Any], *args: Any) -> Callable[[], Any]:

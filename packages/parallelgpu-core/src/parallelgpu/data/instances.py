@@ -12,6 +12,7 @@ from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Host, Sequence, Static, Val, value_class
+from .composites import PooledTuple
 from .heap import Heap, Member, heap_of, kinds_to_store, store_parts
 from .packing import Packing
 from .scalars import Constant
@@ -121,6 +122,8 @@ def capture_instance(c: Compiler, source: Source) -> Val:
 def is_same(c: Compiler, a: Val, b: Val) -> ir.Value:
     """`a is b`, for two of one class, of which one at least is a Member."""
     a, b = (each.pooled(c) if isinstance(each, Named) else each for each in (a, b))
+    if any(isinstance(each, PooledTuple) for each in (a, b)):
+        unsupported("tell whether two tuples are the same one", "Compare them with ==.")
     if not (isinstance(a, Member) and isinstance(b, Member) and a.pool.schema is b.pool.schema):
         return ir.FALSE
     heap_of(c, a.pool).join(a.pool, b.pool)

@@ -20,7 +20,7 @@ MIN_RUN = 6  # changed items in a row, on average, for which assigning slices is
 
 
 @once
-def _lengths(packing: Packing, pool: Pool) -> Indices:
+def lengths_of(packing: Packing, pool: Pool) -> Indices:
     members = packing.members(pool)
     return np.fromiter(map(len, members), np.int64, len(members))
 
@@ -29,7 +29,7 @@ def _lengths(packing: Packing, pool: Pool) -> Indices:
 def starts(packing: Packing, pool: Pool) -> Indices:
     """The first slot of each member, and then the end of the last."""
     found = np.zeros(len(packing.members(pool)) + 1, np.int64)
-    np.cumsum(_lengths(packing, pool), out=found[1:])
+    np.cumsum(lengths_of(packing, pool), out=found[1:])
     return found
 
 
@@ -50,7 +50,7 @@ def span(heap: Heap, pool: Pool, handle: ir.Value) -> tuple[ir.Value, ir.Value]:
         width = heap.number(f"len({pool.label})", _width, pool)
         return op("mul", handle, width), width
     heap.table(pool.label, starts, pool).holds_starts = True
-    start, length = (heap.look_up(ir.I64, handle, pool.label, table, pool) for table in (starts, _lengths))
+    start, length = (heap.look_up(ir.I64, handle, pool.label, table, pool) for table in (starts, lengths_of))
     return start, op("max", length, ZERO)  # so that interval analysis knows its sign
 
 

@@ -118,7 +118,7 @@ class Packing:
 
     def _crawl(self, linking: list[Column]) -> None:
         """Follows links one object at a time, which for a long chain is far quicker than a batch for each."""
-        routes, pending = defaultdict(list), []
+        routes, pending = defaultdict[Pool, list[Any]](list), list[Any]()
         for column in linking:
             kinds = [kind for kind in self.cells[column].batches if isinstance(kind, Link) and kind.is_told_by_type]
             targets = {kind.cls: column.target(kind) for kind in kinds}

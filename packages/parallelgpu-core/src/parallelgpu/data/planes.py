@@ -1,7 +1,7 @@
 """The arrays, or *planes*, that hold a column, and the host's conversions to and from them.
 
-A number's value is in one word whatever its kind, and its tag only chooses its class. So an update that iterations
-share, such as `totals[k] += x` on a list that starts as `[0] * n`, is an update of that word alone.
+Numbers of all kinds share one plane, and a tag chooses each one's class. So an update that iterations share, such
+as `totals[k] += x` on a list that starts as `[0] * n`, is most often an update of one word: see `passes.compound`.
 """
 
 from collections.abc import Iterable
@@ -79,15 +79,13 @@ def packed(packing: Packing, column: Column, encoding: Encoding) -> Planes:
                 return {"numbers": numbers.view(encoding.types["numbers"].dtype)}
     planes = {name: np.zeros(size, type_.dtype) for name, type_ in encoding.types.items()}
     for tag, kind in enumerate(encoding.kinds):
-        if isinstance(kind, Link) and len(packing.members(column.target(kind))) << encoding.tag_bits > ir.I32.high:
+        pool = column.target(kind) if isinstance(kind, Link) else None
+        if pool and len(packing.members(pool)) + packing.spare.get(pool, 0) << encoding.tag_bits > ir.I32.high:
             raise CapacityError(f"`{column.label}` refers to too many objects. Use arrays for data of this size.")
         for slots, payloads in batches.get(kind, ()):
             at = _index(slots)
             if isinstance(kind, Link):
-                handles = (
-                    np.arange(payloads.start, payloads.stop) if isinstance(payloads, range) else np.array(payloads)
-                )
-                planes["tags"][at] = handles << encoding.tag_bits | tag
+                planes["tags"][at] = np.r_[_index(payloads)] << encoding.tag_bits | tag
             elif tag:
                 planes["tags"][at] = tag
             if isinstance(kind, Scalar):
@@ -143,7 +141,7 @@ def unpacked(packing: Packing, column: Column, slots: Indices) -> list[Any]:
     for tag in np.flatnonzero(np.bincount(tags)):
         chosen = np.flatnonzero(tags == tag)
         values[chosen] = np.fromiter(of_kind(encoding.kinds[tag], chosen), object, len(chosen))
-    return values.tolist()  # type: ignore[no-any-return]
+    return values.tolist()
 
 
 @once

@@ -48,7 +48,7 @@ class Arrays(Link):
             return
         places = list(map(locate, values if issubclass(type_, np.ndarray) else map(view_of, values)))
         _located(packing).update(zip(map(id, values), places, strict=True))
-        forms = [(*place.layout.form[:3], place.read_only) for place in places]
+        forms: list[Any] = [(*place.layout.form[:3], place.read_only) for place in places]
         for form, some, alike in grouped(forms, slots, values):
             if is_supported(form[0]):
                 yield cls(type_, *form), some, alike
@@ -170,19 +170,19 @@ def _offsets(packing: Packing, pool: Pool) -> NDArray[np.int64]:
     """Of each member's first element in the pool's storage, in units."""
     lowest = _copy(packing).spans.get(pool, _NO_SPANS)[:, 2] - _bounds(packing, pool)[0]
     before = np.array([place.layout.before for place in _places(packing, pool)], np.int64)
-    return (lowest + before) // cast(Arrays, pool.kind).unit  # type: ignore[no-any-return]
+    return (lowest + before) // cast(Arrays, pool.kind).unit
 
 
 def _place_of_named(packing: Packing, position: int, place: Place) -> Place:
     copy = _copy(packing)
-    if not len(spans := copy.spans.get(position, ())):
+    if not len(spans := copy.spans.get(position, _NO_SPANS)):
         return place
     return place._replace(address=copy.buffer.ctypes.data + int(spans[0, 2]), holder=(copy.buffer, place.holder))
 
 
 def copy_back(packing: Packing, key: Pool | int, then: Callable[[], Any] | None = None) -> None:
     copy = _copy(packing)
-    if len(spans := copy.spans.get(key, ())):
+    if len(spans := copy.spans.get(key, _NO_SPANS)):
         _move(spans[:, 0], spans[:, 2] + copy.buffer.ctypes.data, spans[:, 1])
     if then:
         then()

@@ -66,6 +66,11 @@ class Registry:
     def sorter(self, cls: type, maps: bool = False) -> Sorter:
         return self._entry(cls, maps)[1]
 
+    def adapter(self, cls: type) -> Callable[[Any], Snapshot] | None:
+        """Of a registered collection."""
+        capturer = self._entry(cls, maps=False)[0]
+        return capturer.args[0] if isinstance(capturer, partial) and capturer.func is capture_collection else None
+
     def _start(self, c: Compiler) -> bool:
         """Whether this compilation maps the registered values of classes that are written in Python."""
         lessons = c.service(Lessons)

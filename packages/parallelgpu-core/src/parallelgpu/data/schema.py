@@ -113,7 +113,7 @@ class Column:
     label: str
     kinds: tuple[Kind, ...] = ()
     is_written: bool = False
-    targets: dict[Kind, Pool] = field(default_factory=dict)  # type: ignore[misc]
+    targets: dict[Kind, Pool] = field(default_factory=dict)
 
     def target(self, kind: Kind) -> Pool:
         """The pool of the column's values of one kind."""

@@ -17,12 +17,13 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.sources import Source
 from ..frontend.values import Sequence, Val, value_class
 from .heap import Heap, Member, heap_of
-from .lists import span, starts
+from .lists import lengths_of, span
 from .packing import Packing, grouped, once
 from .schema import Link, Pool
 from .texts import code_points
 
 MASK, ODD = 2**64 - 1, 0x9E3779B97F4A7C15
+ADVICE = "Use numbers, strings or tuples as keys."
 
 
 def combine(digest: Any, part: Any) -> Any:
@@ -34,7 +35,7 @@ def bucket_of(digest: Any, handle: Any, buckets: Any) -> Any:
     return ((combine(combine(digest, handle), 0) >> 33) * buckets & MASK) >> 31
 
 
-def digests(keys: list[Any]) -> NDArray[np.uint64]:
+def digests(keys: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
     """Equal keys have equal digests, whatever their types."""
     found = np.zeros(len(keys), np.uint64)
     for cls, at, alike in grouped(list(map(type, keys)), range(len(keys)), keys):
@@ -42,17 +43,16 @@ def digests(keys: list[Any]) -> NDArray[np.uint64]:
         if issubclass(cls, int | np.integer | np.bool_):
             found[chosen] = np.fromiter(map(MASK.__and__, map(int, alike)), np.uint64, len(alike))
         elif issubclass(cls, float | np.floating):
-            found[chosen] = _digests_of_floats(np.array(alike, np.float64))
+            found[chosen] = _digests_of_floats(
+                np.array(alike, python_float.dtype if cls is float else cls).astype(float)
+            )
         elif issubclass(cls, str | bytes):
             found[chosen] = _digests_of_texts(alike)
         elif issubclass(cls, tuple):
-            found[chosen] = _digests_of_tuples(alike)
+            found[chosen] = _digests_of_tuples(alike, python_float)
         elif not issubclass(cls, type(None) | Enum):
             unsupported(f"look in a dict or a set whose keys include a {cls.__name__}", ADVICE)
     return found
-
-
-ADVICE = "Use numbers, strings or tuples as keys."
 
 
 def _digests_of_floats(reals: NDArray[np.float64]) -> NDArray[np.uint64]:
@@ -69,15 +69,15 @@ def _digests_of_texts(texts: list[Any]) -> NDArray[np.uint64]:
     powers = np.cumprod(np.full(lengths.max(), ODD, np.uint64))
     sums = np.zeros(len(codes) + 1, np.uint64)
     np.cumsum((codes + np.uint64(1)) * powers[np.arange(len(codes)) - np.repeat(ends - lengths, lengths)], out=sums[1:])
-    return sums[ends] - sums[ends - lengths]
+    return sums[ends] - sums[ends - lengths]  # type: ignore[no-any-return]
 
 
-def _digests_of_tuples(tuples: list[Any]) -> NDArray[np.uint64]:
+def _digests_of_tuples(tuples: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
     found = np.zeros(len(tuples), np.uint64)
     for length, at, alike in grouped(list(map(len, tuples)), range(len(tuples)), tuples):
         digest = np.ones(len(alike), np.uint64)
         for position in range(length):
-            digest = combine(digest, digests(list(map(itemgetter(position), alike))))
+            digest = combine(digest, digests(list(map(itemgetter(position), alike)), python_float))
         found[np.array(at)] = digest
     return found
 
@@ -90,8 +90,8 @@ class Index(NamedTuple):
 
 @once
 def _index(packing: Packing, pool: Pool) -> Index:
-    lengths = np.diff(starts(packing, pool))
-    found = digests(list(chain.from_iterable(packing.members(pool))))
+    lengths = lengths_of(packing, pool)
+    found = digests(list(chain.from_iterable(packing.members(pool))), pool.schema.python_float)
     handles = np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
     count = 2 * len(found) + 1
     buckets = bucket_of(found, handles, count).astype(np.intp)

@@ -1,20 +1,23 @@
-"""What is particular to other captured collections: stdlib buffers, and lists that a loop stores."""
+"""What is particular to other captured collections: stdlib buffers, named strings, and lists that a loop stores."""
 
 import array
 import operator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..data.composites import Made, MadeList, take_apart
-from ..data.heap import Heap
+from ..data.heap import Heap, on_host
 from ..data.stdlib_buffers import Unboxed
+from ..data.texts import PooledText
 from ..frontend.compiler import Compiler
 from ..frontend.numbers import boolean
-from ..frontend.rules import implements, intrinsic
-from ..frontend.values import Val
+from ..frontend.rules import RULES, Rule, implements, intrinsic, lowers
+from ..frontend.values import Static, Val
+from . import strings  # noqa: F401  # its rules come first
 from .local_lists import SmallList
 from .operators import contains_by_search
 from .primitives import refuse
@@ -95,6 +98,18 @@ def _contains(buffer: Any, wanted: Any) -> bool:
 @implements(*product(BUFFERS[:2], ("append", "extend", "insert", "pop", "__iadd__")))
 def _resize(buffer: Any, *args: Any) -> None:
     refuse("resize a captured buffer", "Use gpu.collect(), or gpu.append_buffer().")
+
+
+def _compare_texts(compare: Any, in_loop: Rule, c: Compiler, a: Val, b: Val) -> Val:
+    """`mode == "fast"` is settled on the host, so only the branch that is taken gets compiled."""
+    if any(isinstance(each, PooledText) for each in (a, b)) and all(known := [on_host(c, a), on_host(c, b)]):
+        return boolean(c.sources.pin(c.sources.read("{}({}, {})", compare, *known)))
+    return c.call(Static(in_loop), a, b)
+
+
+for _compare in (operator.eq, operator.ne):
+    _key = str, f"__{_compare.__name__}__"
+    lowers(_key, pure=True)(partial(_compare_texts, _compare, RULES[_key]))
 
 
 @take_apart.register

@@ -54,15 +54,15 @@ class Series:
 
 
 class NumberedSeries(Series):
-    def __contains__(self, label: Any) -> bool:  # type: ignore[override]
+    def __contains__(self, label: Any) -> bool:
         return label in range(len(self))
 
-    def __getitem__(self, label: Any) -> Any:  # type: ignore[override]
+    def __getitem__(self, label: Any) -> Any:
         if not 0 <= operator.index(label) < len(self):
             raise KeyError(label)
         return unwrap(self)[label]
 
-    def __setitem__(self, label: Any, value: Any) -> None:  # type: ignore[override]
+    def __setitem__(self, label: Any, value: Any) -> None:
         if not 0 <= operator.index(label) < len(self):
             raise KeyError(f"a parallel loop cannot add the label {label} to a Series")
         values = _writable(self)

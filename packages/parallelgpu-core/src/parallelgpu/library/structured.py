@@ -9,6 +9,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
 from ..frontend.rules import implements, lowers
 from ..frontend.values import Val
+from .primitives import refuse
 from .tuples import position_in
 
 
@@ -52,7 +53,7 @@ def _item(element: Any) -> Any:
 
 def _detached(field: Any) -> Any:
     if isinstance(field, np.void):
-        return tuple(_detached(each) for each in field)
+        return tuple(_detached(each) for each in field)  # type: ignore[attr-defined]
     return field.copy() if isinstance(field, np.ndarray) else field
 
 
@@ -60,18 +61,18 @@ def _detached(field: Any) -> Any:
 def _equal(a: Any, b: Any) -> Any:
     if not isinstance(b, np.void):
         return NotImplemented
-    return np.bool_(all(np.all(left == right) for left, right in zip(a, b, strict=True)))
+    return np.bool_(all(np.all(left == right) for left, right in zip(a, b, strict=True)))  # type: ignore[call-overload]
 
 
+implements((np.void, "copy"))(lambda element: refuse("copy a record", "Take its item(), which is a tuple."))
 implements((np.void, "__ne__"))(lambda a, b: ~(a == b))
 
 
 def _assign_fields(element: Any, value: Any) -> None:
-    if not isinstance(value, (tuple, np.void)):
-        value = tuple(value for _ in element)
-    elif len(value) != len(element):
-        raise ValueError(f"could not assign {len(value)} values to a structure with {len(element)} fields")
-    for position, field in enumerate(_detached(value) if isinstance(value, np.void) else value):
+    fields = _detached(value) if isinstance(value, (tuple, np.void)) else tuple(value for _ in element)
+    if len(fields) != len(element):
+        raise ValueError(f"could not assign {len(fields)} values to a structure with {len(element)} fields")
+    for position, field in enumerate(fields):
         element[position] = field
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import ir
-from ..data.heap import heap_of
+from ..data.heap import heap_of, on_host
 from ..data.lists import span
 from ..data.tables import ADVICE, MASK, ODD, Table, bucket_count, bucket_of, combine, index_part
 from ..errors import GpuError
 from ..frontend.compiler import Compiler, unsupported
-from ..frontend.failures import constant_of
 from ..frontend.numbers import Number, boolean, integer
 from ..frontend.rules import RULES, implements, intrinsic, lowers
 from ..frontend.values import NONE, Sequence, Static, Tuple, Val, value_class
@@ -91,10 +90,9 @@ def _position(table: Any, key: Any) -> Any:
 @intrinsic
 def _known_key(c: Compiler, table: Table, key: Val) -> Val:
     """For a table and a key that the host knows: whether it is there, and then its value. Otherwise None."""
-    origins, sources = heap_of(c, table.pool).origins, c.sources
-    if table not in origins or not (key.is_constant or key in origins):
+    sources, owner, known = c.sources, on_host(c, table), on_host(c, key)
+    if not (owner and known):
         return NONE
-    owner, known = origins[table], origins.get(key) or sources.constant(constant_of(key))
     if not sources.pin(sources.read("{} in {}", known, owner)):
         return Tuple((boolean(False), NONE))
     if not issubclass(table.python_type, dict):
