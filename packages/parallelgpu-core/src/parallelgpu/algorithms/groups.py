@@ -136,14 +136,18 @@ def _run_group(form: Any, body: Callable[[Group], Any], *group: int) -> None:
     body(Group(group if has_axes else group[0], own_lane(size), size))
 
 
-def parallel_groups(engine: "Engine", groups: Space, size: Any, body: Callable[[Group], Any]) -> None:
-    axes = axes_of(groups)
+def group_shape(size: Any) -> tuple[int, ...]:
     try:
         shape = tuple(map(operator.index, size if isinstance(size, tuple) else (size,)))
     except TypeError:
         raise TypeError(f"the size of a group is a count, or a pair of counts, not {size!r:.80}") from None
     if not (0 < len(shape) <= 2 and min(shape) > 0 and math.prod(shape) <= MAX_LANES):
         raise ValueError(f"a group has from 1 to {MAX_LANES} lanes, along one axis or two, not {size}")
+    return shape
+
+
+def parallel_groups(engine: "Engine", groups: Space, size: Any, body: Callable[[Group], Any]) -> None:
+    axes, shape = axes_of(groups), group_shape(size)
     if not callable(body):
         raise TypeError(f"a loop body is a function, not {body!r:.80}")
     form = Constant((shape if isinstance(size, tuple) else shape[0], isinstance(groups, tuple)))

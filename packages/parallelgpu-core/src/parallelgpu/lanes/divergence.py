@@ -3,8 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..errors import CompileError
+from ..errors import CompileError, Location
 from ..ir import Atomic, Barrier, Block, Body, If, Jump, Kernel, Load, Loop, Op, Repeat, Value
+
+
+def divergent_barrier(location: Location | None) -> CompileError:
+    return CompileError(
+        "every lane of a group must reach this call, but whether one does depends on the lane",
+        "Move it out of the `if` or the loop, and guard the other statements instead of leaving early.",
+        location,
+    )
 
 
 class Divergence:
@@ -32,11 +40,7 @@ class Divergence:
                 case Atomic():
                     varying.add(statement)
                 case Barrier() if self._waiting:
-                    raise CompileError(
-                        "every lane of a group must reach this call, but whether one does depends on the lane",
-                        "Move it out of the `if` or the loop, and guard the other statements instead of leaving early.",
-                        statement.location,
-                    )
+                    raise divergent_barrier(statement.location)
                 case If() | Block() | Loop():
                     self._nested(statement)
                 case Jump():
