@@ -56,7 +56,7 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def frontend(session: nox.Session) -> None:
     """Runs the tests that depend on the version of Python: `nox -s frontend --force-python 3.14`."""
-    run_pytest(session, "--numprocesses=auto", "tests/bytecode", "tests/language")
+    run_pytest(session, "--numprocesses=auto", "tests/bytecode", "tests/language", "tests/calls")
 
 
 @nox.session

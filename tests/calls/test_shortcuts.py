@@ -57,6 +57,7 @@ def test_captures_of_every_kind_and_layout_are_read_afresh(gpu, warm):
         assert axpy(gpu, a, x, np.zeros(len(x))).tolist() == (a * x + 1).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")
 def test_an_array_that_changes_in_place_is_noticed(gpu, warm):
     x, out = np.arange(8.0), np.zeros(8)
     warm(lambda: axpy(gpu, 1.0, x, out))
