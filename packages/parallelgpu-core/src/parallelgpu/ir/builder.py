@@ -36,7 +36,7 @@ class Builder:
             args = args[::-1]
         result = to or (BOOL if row.predicate else common)
         key = (name, args, result, exact)
-        found = self._visible.get(key) or fold(self, name, result, args)
+        found = self._visible.get(key) or fold(self, name, result, args, exact)
         if found is None:
             found = self._visible[key] = Op(result, name, args, exact, location=self.location)
             self.body.append(found)

@@ -52,7 +52,7 @@ def _right_hand_rules(type_: Type) -> dict[tuple[str, Const], Const | None]:
     return dict.fromkeys(keeps) | dict.fromkeys(never, FALSE) | decided
 
 
-def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...]) -> Value | None:
+def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...], exact: bool) -> Value | None:
     """A simpler value equal to the operation, if there is one."""
     first, last = args[0], args[-1]
     if name == "select":
@@ -71,7 +71,7 @@ def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...]) -> 
             return first
         if name in _ON_ITSELF:
             return const(result, _ON_ITSELF[name])
-    return _fold_chain(build, name, result, first) if len(args) == 1 and isinstance(first, Op) else None
+    return _fold_chain(build, name, result, first, exact) if len(args) == 1 and isinstance(first, Op) else None
 
 
 def _fold_select(build: "Builder", condition: Value, yes: Value, no: Value) -> Value | None:
@@ -90,7 +90,7 @@ def _fold_select(build: "Builder", condition: Value, yes: Value, no: Value) -> V
     return None
 
 
-def _fold_chain(build: "Builder", name: str, result: Type, inner: Op) -> Value | None:
+def _fold_chain(build: "Builder", name: str, result: Type, inner: Op, exact: bool) -> Value | None:
     source = inner.args[0]
     if name == inner.name and name in ("not", "neg", "bitcast") and source.type is result:
         return source
@@ -102,7 +102,7 @@ def _fold_chain(build: "Builder", name: str, result: Type, inner: Op) -> Value |
             return build.cast(source, result)
         if "f" not in (start.kind, middle.kind):
             if inner.exact or (middle.low <= start.low and start.high <= middle.high):
-                return build.cast(source, result)
+                return build.cast(source, result, exact)
             if result.kind != "f" and result.size <= middle.size:
                 return build.cast(source, result)
     return None
