@@ -4,7 +4,23 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from parallelgpu.ir import BOOL, Access, Atomic, Block, Body, If, Jump, Load, Loop, Op, Storage, Store, Value, walk
+from parallelgpu.ir import (
+    BOOL,
+    Access,
+    Atomic,
+    Block,
+    Body,
+    Fail,
+    If,
+    Jump,
+    Load,
+    Loop,
+    Op,
+    Storage,
+    Store,
+    Value,
+    walk,
+)
 
 from .counting import count_of, terms_of
 from .crosswise import is_transposed
@@ -23,6 +39,7 @@ _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # th
 _GATHER, _SCATTER, _LIBM = 3, 3.5, 20  # for each lane
 _BYTES_A_CYCLE = 12
 _STALL = 12  # a load that waits for a masked store
+_SPILL, _MASKS = 0.5, 4
 _STREAM = 2.5  # for each vector
 
 
@@ -82,8 +99,8 @@ class Costs:
                 for each in self._passes
             )
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size if self._streamed else 1 if self._plan.crosswise else layout.rows
-        memory = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 16)
+        rows = layout.size**0.25 if self._streamed else 1 if self._plan.crosswise else layout.rows
+        memory = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 4)
         return max(work, memory) + _EXPOSED * min(work, memory)
 
     def instructions(self, layout: Layout) -> int:
@@ -103,7 +120,8 @@ class Costs:
             moves = layout.width * max(layout.rows * bits // self._target.vector_bits, 1) * 1.5
             work += count * (moves if is_transposed(layout) else _GATHER * layout.size)
         live = sum(count * self._parts(layout, *kind) for kind, count in one.registers.items())
-        work += max(live - self._target.registers, 0) * _VECTOR_OP
+        work += max(live - self._target.registers, 0) * _SPILL
+        work += max(self._parts(layout, self._plan.uniformity.full, 1) - _MASKS, 0) * bool(one.uneven_loops)
         return max(work, one.recurrence) + _EXPOSED * one.chain
 
     def _find_needed(self) -> set[Value]:
@@ -157,9 +175,13 @@ class Costs:
             one.scalar_lanes = max(passes / (passes / lanes * 1.5 + 6), 1)
         self._visit(loop.body, one)
         one.recurrence = max((one.carried.get(arg, 0) for arg in loop.body[-1].args), default=0)
-        for param in loop.params:
-            if self._shapes[param] & LANES:
-                one.registers[self._shapes[param], param.type.bits] += 2  # and about as many temporaries
+        inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
+        made = {each for each in inside if isinstance(each, Value)}
+        results = {param for each in inside if isinstance(each, Jump) for param in each.target.params}
+        invariants = {arg for each in inside if each in self._needed for arg in each.args} - made
+        for value in (*results, *invariants | {*loop.params}, *loop.params):  # the last stand for temporaries
+            if self._shapes[value] and value.type is not BOOL:
+                one.registers[self._shapes[value], value.type.bits] += 1
 
     def _op(self, op: Op, one: _Pass) -> None:
         operand = op.args[-1].type
@@ -186,10 +208,12 @@ class Costs:
             one.work[shape, value.type.bits] += _STREAM
         elif access in self._plan.crosswise:
             one.crosswise[value.type.bits] += 1
+        elif access in self._plan.neighbours:
+            one.work[shape, value.type.bits] += 1 + abs(step or 0) / 2
         elif self._plan.steps.is_dense(offset):
             if abs(step or 0) > 1 and isinstance(access, Load) and access.storage in self._written:
                 one.work[shape, value.type.bits] += _STALL
-            one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 1.5)
+            one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 2)
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
         if shape == self._plan.uniformity.full and (one is self._passes[0] or access in self._streamed):

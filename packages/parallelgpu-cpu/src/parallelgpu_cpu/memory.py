@@ -32,7 +32,8 @@ class Memory:
         self._crosswise = plan.crosswise if is_transposed(tile.layout) else set()
         self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
         read = {each.storage for each in walk(plan.kernel.body) if isinstance(each, Load)}
-        self._only_written = set(plan.kernel.storages) - read
+        self._bypassed = set(plan.kernel.storages) - read if tile.layout.bypasses_caches else set()
+        self._neighbours = plan.neighbours
         self.spans: dict[Storage, Span] = {}
         self.buffered: dict[Access, list[Reg]] = {}  # the addresses of the parts, for a stream
 
@@ -54,6 +55,7 @@ class Memory:
 
     def store(self, store: Store) -> None:
         tile, (offset, value) = self._tile, store.args
+        step = self._step(store) if self._lines.steps.is_dense(offset) else 0
         if not tile.layout.lanes:
             self._store_scalar(store)
         elif store in self.buffered:
@@ -63,12 +65,9 @@ class Memory:
             self._store_private(store)
         elif not tile.shapes[offset] | tile.shapes[value]:
             self._store_scalar(store)
-        elif (
-            (step := self._lines.steps.of(offset))
-            and self._lines.steps.is_dense(offset)
-            and (abs(step) == 1 or tile.target.masks(value.type))
-        ):
-            self._store_along_line(store)
+        elif abs(step) == 1 or (step and (tile.target.masks(value.type) or store in self._neighbours)):
+            if stores := self._neighbours.get(store, [store]):
+                self._store_along_line(stores)
         elif store in self._crosswise:
             self._store_crosswise(store)
         else:
@@ -262,33 +261,30 @@ class Memory:
         address = self._code.address(stored(value.type), start, index)
         self._code.store(address, self._stored_parts(value, 0)[0], self.spans[store.storage].alias_class)
 
-    def _store_along_line(self, store: Store) -> None:
-        tile, code, value, step = self._tile, self._code, store.args[1], self._step(store)
-        addresses, conditions = self._locate(store, value.type, tile.full, check_bounds=False)
-        parts = self._stored_parts(value, tile.full)
+    def _store_along_line(self, stores: list[Store]) -> None:
+        """The stores are to adjacent fields."""
+        tile, code, type_, step = self._tile, self._code, stores[0].args[1].type, self._step(stores[0])
+        addresses, conditions = self._locate(stores[0], type_, tile.full, check_bounds=False)
+        parts = list(zip(*(self._stored_parts(each.args[1], tile.full) for each in stores), strict=True))
         partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
         if conditions:
             code.require(self._lines.all_of(conditions), scattered, expect=True)
         if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
             code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
-            if (
-                tile.layout.bypasses_caches
-                and step == 1
-                and store.storage in self._only_written
-                and parts[0].lanes * value.type.size >= _PIECE
-            ):
-                self._store_past_caches(addresses, parts, value.type, after)
-            for address, part in zip(addresses, parts, strict=True):
-                store_spaced(code, address, part, step, None)
+            if step == 1 and stores[0].storage in self._bypassed and tile.layout.lanes * type_.size >= _PIECE:
+                self._store_past_caches(addresses, [part for (part,) in parts], type_, after)
+            for address, fields in zip(addresses, parts, strict=True):
+                store_spaced(code, address, fields, step, None)
             code.goto(after)
             code.start(partly)
-        if masked := tile.target.masks(value.type):
-            for address, part, bits in zip(addresses, parts, tile.active_bits(), strict=True):
-                store_spaced(code, address, part, step, bits)
+        if masked := tile.target.masks(type_):
+            for address, fields, bits in zip(addresses, parts, tile.active_bits(), strict=True):
+                store_spaced(code, address, fields, step, bits)
         if conditions or not masked:
             code.goto(after if masked else scattered)
             code.start(scattered)
-            self._scatter(store)
+            for store in stores:
+                self._scatter(store)
         code.enter(after)
 
     def _store_past_caches(self, addresses: list[Reg], parts: list[Reg], type_: Type, after: str) -> None:

@@ -9,6 +9,7 @@ from .counting import count_of
 from .crosswise import find_crosswise
 from .lines import Steps
 from .lowering import Lowered
+from .spacing import find_neighbours
 from .streams import find_streams
 from .target import Target
 from .uniformity import LANES, ROWS, Uniformity
@@ -27,6 +28,7 @@ class Plan:
         self.uniformity = Uniformity(whole, shapes)
         self.steps = Steps(whole, self.uniformity)
         self.crosswise = find_crosswise(self.kernel, self.uniformity.shapes, self.steps) - self.speculative
+        self.neighbours = find_neighbours(self.kernel.body, self.steps)
 
         loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
         self.has_uneven_loops = not self.uniformity.leaky.isdisjoint(loops)

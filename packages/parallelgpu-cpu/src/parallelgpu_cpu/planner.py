@@ -69,7 +69,7 @@ class Planner:
             cycles = self._cycles(
                 costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents, waiting
             )
-            if Choice(constants, layout) in self._chosen:
+            if Choice(constants, layout) in self._chosen and not waiting:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             return cycles * (1 + costs[layout.axis].instructions(layout) / _DEAR_INSTRUCTIONS)
 

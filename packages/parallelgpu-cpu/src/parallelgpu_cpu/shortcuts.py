@@ -1,6 +1,6 @@
 """In scalar code, one comparison tells that an index neither counts from the end nor is out of range."""
 
-from parallelgpu.ir import Block, Body, Const, If, Op, Rewriter, Value
+from parallelgpu.ir import I64, Block, Body, Const, If, Op, Rewriter, Value
 
 
 class IndexShortcuts(Rewriter):
@@ -26,14 +26,14 @@ class IndexShortcuts(Rewriter):
         return super().branch(branch, condition)
 
     def _take_shortcut(self, check: If, condition: Value, position: Op, length: Value) -> None:
-        build, end = self.build, Block([Value(position.type)])
+        build, end = self.build, Block([Value(I64)])  # which saves widening it for an address
         index, length, wrapped = (self.values.get(each, each) for each in (position.args[2], length, position))
         unusual = build.op("le", build.op("min", length, position.type.high), build.cast(index, length.type))
         with build.nest(end):
             with build.nest(If((unusual,), rare=True)):
                 super().branch(check, condition)
                 if build.reachable:
-                    build.jump(end, [wrapped])
-            build.jump(end, [index])
+                    build.jump(end, [build.cast(wrapped, I64)])
+            build.jump(end, [build.cast(build.cast(index, length.type), I64)])
         self._replaced.append((position, wrapped))
-        self.values[position] = end.params[0]
+        self.values[position] = build.cast(end.params[0], position.type, exact=True)

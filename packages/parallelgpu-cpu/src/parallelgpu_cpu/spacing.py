@@ -3,47 +3,104 @@
 An address is that of the lowest element. Nothing past the highest one is touched.
 """
 
-from .assembly import Function, Reg, indices, numbers, ramp
+from collections.abc import Sequence
+
+from parallelgpu.ir import ENDINGS, NESTING, Access, Barrier, Body, Jump, Storage, Store, walk
+
+from .assembly import Function, Reg, indices, numbers
+from .counting import terms_of
+from .lines import Steps
 
 
-def in_order(code: Function, part: Reg, step: int) -> Reg:
-    """Turns the order of lanes into that of memory, or back."""
-    return part if step > 0 else code.shuffle(part, ramp("i32", part.lanes - 1, part.lanes, -1))
-
-
-def _windows(lanes: int, step: int) -> list[tuple[int, list[int]]]:
-    """The start of each vector in memory, and for each lane where its element is in that vector, or -1."""
-    places = [abs(step) * (lane if step > 0 else lanes - 1 - lane) for lane in range(lanes)]
-    windows = []
-    for number in sorted({place // lanes for place in places}):
-        start = min(number * lanes, max(places) + 1 - lanes)
-        windows.append((start, [place - start if place // lanes == number else -1 for place in places]))
+def _windows(lanes: int, step: int, fields: int) -> dict[int, list[tuple[int, int] | None]]:
+    """For the start of each vector in memory, the lane and the field that each of its elements belongs to."""
+    span, windows = abs(step) * (lanes - 1) + fields, {}
+    for start in [*range(0, span - lanes, lanes), span - lanes]:
+        places = [divmod(place, abs(step)) for place in range(start, start + lanes)]
+        owners = [(k if step > 0 else lanes - 1 - k, field) if field < fields else None for k, field in places]
+        if any(owners):
+            windows[start] = owners
     return windows
 
 
-def load_spaced(code: Function, element: str, lanes: int, step: int, address: Reg) -> Reg:
-    if abs(step) == 1:
-        return in_order(code, code.load(element, lanes, address), step)
-    (_, order), *others = _windows(lanes, step)
-    result = code.load(element, lanes, address)
-    for start, places in others:
-        order = [lanes + place if place >= 0 else kept for place, kept in zip(places, order, strict=True)]
-        result = code.shuffle(result, indices(order), code.load(element, lanes, code.address(element, address, start)))
+def _merge(code: Function, vectors: Sequence[Reg], picks: list[tuple[int, int] | None]) -> Reg:
+    """Each pick is an element's position, and the number of its vector."""
+    result, order = vectors[0], [pick[0] if pick and not pick[1] else -1 for pick in picks]
+    for number, vector in enumerate(vectors[1:], 1):
+        order = [
+            len(picks) + pick[0] if pick and pick[1] == number else kept
+            for pick, kept in zip(picks, order, strict=True)
+        ]
+        result = code.shuffle(result, indices(order), vector)
         order = [lane if place >= 0 else -1 for lane, place in enumerate(order)]
-    return result
+    return (
+        result if all(place in (lane, -1) for lane, place in enumerate(order)) else code.shuffle(result, indices(order))
+    )
 
 
-def store_spaced(code: Function, address: Reg, part: Reg, step: int, active: Reg | None) -> None:
-    """`active` is None for every lane."""
-    if abs(step) == 1 and not active:
-        code.store(address, in_order(code, part, step))
-        return
-    for start, places in _windows(part.lanes, step):
-        sources = [places.index(place) if place in places else -1 for place in range(part.lanes)]
+def load_spaced(code: Function, element: str, lanes: int, step: int, address: Reg) -> Reg:
+    if step == 1:
+        return code.load(element, lanes, address)
+    windows = _windows(lanes, step, 1)
+    picks = {
+        owner: (place, number) for number, owners in enumerate(windows.values()) for place, owner in enumerate(owners)
+    }
+    vectors = [code.load(element, lanes, code.address(element, address, start)) for start in windows]
+    return _merge(code, vectors, [picks[lane, 0] for lane in range(lanes)])
+
+
+def store_spaced(code: Function, address: Reg, fields: Sequence[Reg], step: int, active: Reg | None) -> None:
+    """Each lane's fields lie side by side. `active` is None for every lane."""
+    lanes = fields[0].lanes
+    for start, owners in _windows(lanes, step, len(fields)).items():
+        vector, at = _merge(code, fields, owners), code.address(fields[0].element, address, start)
         if active:
-            picks = indices([source if source >= 0 else part.lanes for source in sources])
-            mask = code.shuffle(active, picks, Reg("i1", part.lanes, "zeroinitializer"))
+            order = indices([owner[0] if owner else lanes for owner in owners])
+            mask = code.shuffle(active, order, Reg("i1", lanes, "zeroinitializer"))
+        elif all(owners):
+            code.store(at, vector)
+            continue
         else:
-            mask = numbers("i1", [int(source >= 0) for source in sources])
-        spread, at = code.shuffle(part, indices(sources)), code.address(part.element, address, start)
-        code.do(f"call void @llvm.masked.store({spread}, {at}, {mask})")
+            mask = numbers("i1", [int(bool(owner)) for owner in owners])
+        code.do(f"call void @llvm.masked.store({vector}, {at}, {mask})")
+
+
+def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
+    """Stores to adjacent fields of each lane's record. The last stands for all, by field; the others for none."""
+    found: dict[Store, list[Store]] = {}
+    runs: dict[Storage, list[Store]] = {}
+
+    def close(storage: Storage) -> None:
+        if len(run := runs.pop(storage, [])) > 1:
+            fields = {terms_of((each.args[0], 1), (run[0].args[0], -1)).get(None, 0): each for each in run}
+            if len(run) == len(fields) == max(fields) - min(fields) + 1 <= abs(steps.of(run[0].args[0]) or 0):
+                found.update({each: [] for each in run} | {run[-1]: [fields[place] for place in sorted(fields)]})
+
+    for statement in body:
+        if isinstance(statement, Store) and _is_spaced(statement, steps):
+            if (run := runs.get(statement.storage)) and not _share_a_record(run[0], statement):
+                close(statement.storage)
+            runs.setdefault(statement.storage, []).append(statement)
+            continue
+        if isinstance(statement, NESTING):
+            found |= find_neighbours(statement.body, steps)
+        if runs:  # a store may wait past a check, since a failure undoes it, but not past a way out
+            inside = list(walk([statement]))
+            leaves = any(
+                isinstance(each, Barrier) or (isinstance(each, Jump) and each.target not in inside) for each in inside
+            )
+            touched = [each.storage for each in inside if isinstance(each, Access)]
+            for storage in list(runs) if leaves or isinstance(statement, ENDINGS) else touched:
+                close(storage)
+    for storage in list(runs):
+        close(storage)
+    return found
+
+
+def _is_spaced(store: Store, steps: Steps) -> bool:
+    offset = store.args[0]
+    return store.storage.space != "private" and steps.is_dense(offset) and offset not in steps.doubtful
+
+
+def _share_a_record(one: Store, other: Store) -> bool:
+    return one.args[1].type is other.args[1].type and terms_of((one.args[0], 1), (other.args[0], -1)).keys() <= {None}
