@@ -237,3 +237,20 @@ def test_private_updates_are_not_atomic(gpu, update):
     specialised, _ = analyse(gpu, N, lambda i: update(a, i))
     assert not specialised.in_order
     assert not any(isinstance(each, ir.Atomic) for each in ir.walk(specialised.kernel.body))
+
+
+def test_a_stepped_range_is_known_to_end_early(gpu):
+    def in_threes(a):
+        def body(i):
+            for k in range(1, len(a), 3):
+                out[i] += a[k + 2]
+
+        return body
+
+    out = np.zeros(5)
+    assert not analyse(gpu, 5, in_threes(np.ones(13)))[0].kernel.record_length()
+    gpu.parallel_for(5, in_threes(np.ones(13)))
+    for length in (11, 12):
+        with pytest.raises(IndexError):
+            gpu.parallel_for(5, in_threes(np.ones(length)))
+    assert out.tolist() == [4] * 5

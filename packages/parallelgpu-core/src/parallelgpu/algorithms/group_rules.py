@@ -11,10 +11,11 @@ from .. import ir
 from ..data.arrays import Array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of, recorded_leaves
+from ..frontend.frames import repeat
 from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number, canonical, integer
 from ..frontend.rules import implements, lowers
-from ..frontend.values import Sequence, Static, Tuple, Union, Val, value_class
+from ..frontend.values import NONE, Sequence, Static, Tuple, Union, Val, value_class
 from ..lanes import Divergence, factor_lanes
 from ..library import conversions
 from ..library.local_arrays import ZERO, dense_strides
@@ -23,6 +24,7 @@ from ..library.tuples import index_of, items_of
 from .groups import Group, addend, own_lane, plus, widened_to_add
 
 MAX_SHARED_BYTES = 1 << 24  # in one array; a GPU has far less
+_MARGIN = 64  # unused elements, so that a CPU can load a whole vector of earlier lanes' values even in the first
 
 
 class _Lanes:
@@ -50,7 +52,7 @@ class _Lanes:
         found = []
         for type_ in types:
             seen[type_] += 1
-            fresh = ir.Storage("exchanged values", "group", type_, self.count)
+            fresh = ir.Storage("exchanged values", "group", type_, _MARGIN + self.count)
             found.append(self._mailboxes.setdefault((type_, seen[type_], self._exchanges % 2), fresh))
         return tuple(found)
 
@@ -97,10 +99,9 @@ def _shared(c: Compiler, group: Val, shape: Val, dtype: Val | None = None) -> Va
 
     unit = dtype_.itemsize // (2 if dtype_.kind == "c" else 1)
     word = ir.type_of("u", unit) if dtype_.char == "e" else ir.type_of(dtype_.kind.replace("c", "f"), unit)
-    storage, lanes = ir.Storage("shared array", "group", word, size // unit), c.service(_Lanes)
-    words = Array(storage, word.dtype, unit, ZERO, (ir.const(ir.I64, storage.count),), (ir.const(ir.I64, 1),))
+    storage = ir.Storage("shared array", "group", word, size // unit)
     _barrier(c, group)  # in a loop, some lanes may still be using the last round's array
-    c.apply(_clear, words, integer(lanes.position()), integer(lanes.count))
+    _clear(c, storage, word)
     _barrier(c, group)
     constants = tuple(ir.const(ir.I64, extent) for extent in extents)
     return Array(
@@ -108,12 +109,17 @@ def _shared(c: Compiler, group: Val, shape: Val, dtype: Val | None = None) -> Va
     )
 
 
-def _clear(words: Any, position: int, count: int) -> None:
-    rest = len(words) % count
-    for start in range(0, len(words) - rest, count):
-        words[start + position] = 0
-    if position < rest:
-        words[len(words) - rest + position] = 0
+def _clear(c: Compiler, storage: ir.Storage, word: ir.Type) -> None:
+    lanes, op = c.service(_Lanes), c.build.op
+    turns, rest = divmod(storage.count, lanes.count)
+
+    def clear(turn: ir.Value) -> Val:
+        c.build.store(storage, op("add", op("mul", turn, lanes.count), lanes.position()), ir.const(word, 0))
+        return NONE
+
+    repeat(c, last := ir.const(ir.I64, turns), clear, unroll=turns <= 2)
+    if rest:
+        c.choose(op("lt", lanes.position(), rest), lambda: clear(last), lambda: NONE)
 
 
 def _fixed(c: Compiler, value: ir.Value) -> Any:
@@ -138,7 +144,9 @@ class _Gathered(Sequence):
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
         pairs = zip(recorded_leaves(self.form), self.storages, strict=True)
-        loaded = {leaf: c.build.load(leaf.type, storage, position) for leaf, storage in pairs}
+        loaded = {
+            leaf: c.build.load(leaf.type, storage, c.build.op("add", position, _MARGIN)) for leaf, storage in pairs
+        }
 
         def swap(part: Any) -> Any:
             return part.map_parts(swap) if isinstance(part, Val) else loaded.get(part, part)
@@ -161,7 +169,7 @@ def _gather(c: Compiler, group: Val, value: Val) -> Val:
     storages = lanes.mailboxes([leaf.type for leaf in leaves])
     _barrier(c, group)
     for leaf, storage in zip(leaves, storages, strict=True):
-        c.build.store(storage, lanes.position(), leaf)
+        c.build.store(storage, c.build.op("add", lanes.position(), _MARGIN), leaf)
     _barrier(c, group)
     return _Gathered(value, storages)
 

@@ -32,6 +32,17 @@ def count_of(loop: Loop) -> Count | None:
     return None
 
 
+def stride_of(loop: Loop) -> tuple[Count, int] | None:
+    """For a count over a range with a constant step above 1. Rather than wrap, its cursor goes to `stop`."""
+    if count := count_of(loop):
+        match loop.body[-1].args[loop.params.index(count.cursor)]:
+            case Op(name="select", args=(Op(name="add_overflows", args=terms), stop, Op(name="add") as following)):
+                cursor, step = terms
+                if (cursor, stop, following.args) == (count.cursor, count.stop, terms) and isinstance(step, Const):
+                    return (count, step.value) if step.value > 1 else None
+    return None
+
+
 class Induction:
     def __init__(self, facts: Facts, operands: Mapping[Statement, Sequence[Interval]], exact: Set[Value]) -> None:
         self._facts, self._operands, self._exact = facts, operands, exact

@@ -21,10 +21,10 @@ from ..ir import (
     walk,
 )
 from .facts import Arrival, Facts
-from .induction import Induction, count_of
+from .induction import Count, Induction, count_of, stride_of
 from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
 from .selects import only_fails
-from .symbols import Assumptions, Bound, lowest
+from .symbols import Assumptions, Bound, floor_divide, lowest
 
 _VISITS_EACH, _SPARE_VISITS = 10, 3000  # past this much work, each loop gets one round
 
@@ -41,13 +41,14 @@ class Ranges(Facts):
         statements = list(walk(kernel.body))
         self._hopes = _hopes(statements)
         self._visits_left = _VISITS_EACH * len(statements) + _SPARE_VISITS
+        self._strides = {x.body[1]: found for x in statements if isinstance(x, Loop) and (found := stride_of(x))}
         self._starts: dict[Block, int] = {}
         self._arrivals: list[tuple[Block, Arrival]] = []
         for index, extent in zip(kernel.indices, extents, strict=True):
             self.ranges[index] = Interval(0, self.of(extent).high - 1)
+        self.ranges.update({lane: Interval(0, extent - 1) for lane, extent in kernel.lanes.items()})
         with self.scope():
-            self.ranges.update({lane: Interval(0, extent - 1) for lane, extent in kernel.lanes.items()})
-        self._body(kernel.body)
+            self._body(kernel.body)
 
     def _body(self, body: Body) -> tuple[Interval, ...] | None:
         """Gives the operands of the body's Repeat, if that is reached."""
@@ -66,6 +67,8 @@ class Ranges(Facts):
                     if operands[0] == ONE:
                         break
                     self.assume(statement.args[0], False)
+                    if statement in self._strides:
+                        self._keep_in_step(*self._strides[statement])
                 case Block():
                     if not self._block(statement):
                         break
@@ -77,6 +80,13 @@ class Ranges(Facts):
                 case Repeat():
                     return operands
         return None
+
+    def _keep_in_step(self, count: Count, step: int) -> None:
+        """The cursor of `range(start, stop, step)` may never come close to `stop`."""
+        start, stop = self.of(count.start), self.of(count.stop)
+        if start.is_point:
+            last = start.low + floor_divide(stop.high - 1 - start.low, step) * step
+            self._narrow(count.cursor, Interval(self.of(count.cursor).low, last))
 
     def _block(self, block: Block) -> bool:
         """Whether its end is reached."""
