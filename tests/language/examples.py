@@ -19,7 +19,8 @@ EXACT = {
         list(range(n, 3, -2)); range(i, 20, 3)[k]; range(9)[k:i]; n in range(0, 20, 5); bool(range(k)); len(many)
         list(zip(few, many)); list(enumerate(many, 1)); list(reversed(many)); list(map(abs, few)); sum(few, 0.5)
         list(filter(None, many)); next(iter(many)); next((v for v in many if v > 8), None); any(v > 8 for v in many)
-        all(many); min(many); max(many, key=lambda v: v % 4); max([v for v in many if v > 8], default=-1)
+        list(zip(few, itertools.count(n), many)); list(zip((v for v in many), few))
+        any(many); all(many); min(many); max(many, key=lambda v: v % 4); max([v for v in many if v > 8], default=-1)
     """,
     "tuples": """
         (n, x)[k % 2]; (n, x, k)[1:]; (n,) + (x,); (n, k) * 2; 2 * (n,); tuple(few); (n, k) == (5, 0); (n, k) != (5, 0)
@@ -30,7 +31,7 @@ EXACT = {
     "dicts": """
         {'a': n, 'b': x}['b']; {'a': n}.get('c', k); 'a' in {'a': n}; len({k: n, 1: x}); [key for key in {'a': n, 'b': x}]
         list({'a': n, 'b': x}.items()); sum({'a': n, 'b': x}.values()); list({k: n}.keys()); {v % 4: v for v in many}
-        dict(zip(few, many), z=1); {k: n} == {0: 5}; {k: n} | {1: x}; {n: 1, 5: 2}.pop(5); {1: 1}.setdefault(k, x)
+        dict(zip(few, many), z=1); {k: n} == {0: 5}; {**collections.Counter(few), k: x}; {n: 1, 5: 2}.pop(5); {1: 1}.setdefault(k, x)
     """,
     "collections": """
         collections.Counter(text).most_common(2); collections.Counter(many)[3]; sorted({v % 3 for v in many}); max({n, k})
@@ -41,7 +42,7 @@ EXACT = {
         Point(x); Point(x, n) == Point(x); Point(x) != Point(0.75); Point(x, n) < Point(x, 2); Point(x) >= Point(0.3)
         after(Point(x), lambda p: setattr(p, 'y', n)); dataclasses.replace(Point(x), y=n); functools.partial(pow, n)(2)
         Colour(k).name; Colour(k) is Colour.RED; Colour(k).value + 1; [each.value * n for each in Colour]; n > Level.LOW
-        octet * Level.HIGH; many[Level.LOW]; Level(1 + 4 * (i % 2)) + n; functools.reduce(operator.xor, many)
+        Mirrored(x); octet * Level.HIGH; many[Level.LOW]; Level(1 + 4 * (i % 2)) + n; functools.reduce(operator.xor, many)
     """,
     "lists": """
         few[k]; many[-1]; many[k:-1]; few[::-1]; few + many; few * 2; k * few; [0] * i; few == many; few != [5, 3, 0]
@@ -173,7 +174,7 @@ EXACT = {
     "reductions": """
         row.sum(); np.sum(counts); matrix.sum(axis=0); (row > 0).sum(); np.sum(matrix, 1, keepdims=True); vector.prod()
         np.prod(few); counts.any(); np.any(row > 4); counts.all(); np.all(matrix > 0, axis=1); np.count_nonzero(counts)
-        row.min(); np.min(few); np.amin(matrix, axis=1); counts.max(); np.max(row * x); np.amax(vector); np.ptp(row)
+        matrix[None].max(axis=(0, 2), keepdims=True); row.min(); np.min(few); np.amin(matrix, axis=1); counts.max(); np.max(row * x); np.amax(vector); np.ptp(row)
         row.argmin(); np.argmin(counts); counts.argmax(); np.argmax(matrix, axis=0); row.mean(); np.mean(counts)
     """,
     "more_reductions": """

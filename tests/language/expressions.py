@@ -41,6 +41,11 @@ class Point:
     y: float = 0.0
 
 
+class Mirrored(Point):
+    def __init__(self, x):
+        super().__init__(x, -x)
+
+
 def after(thing, change):
     change(thing)
     return thing
@@ -51,7 +56,7 @@ SCOPE = {
         module.__name__: module
         for module in (bisect, cmath, collections, dataclasses, functools, heapq, itertools, math, operator)
     },
-    **{thing.__name__: thing for thing in (Pair, Colour, Level, Point, after)},
+    **{thing.__name__: thing for thing in (Pair, Colour, Level, Point, Mirrored, after)},
     "np": np,
     "INTS": np.array([5, -3, 12, 1, -20, 7, 2]),
     "REALS": np.array([0.75, -0.5, 0.125, 0.3, -0.9, 0.6, 0.01]),

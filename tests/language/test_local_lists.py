@@ -172,7 +172,8 @@ def test_lists_from_one_helper_stay_apart(gpu):
         for n in range(i):
             if sum(made := multiples(n)) % 4 == 1:
                 kept = made
-        out[i, 1] = sum(kept)
+        first, second = map(multiples, (i, i + 1))
+        out[i, 1] = sum(kept) + first[-1] * 100 + second[-1]
 
     return out
 

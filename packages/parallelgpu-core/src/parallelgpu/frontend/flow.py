@@ -1,6 +1,6 @@
 """Control flow during compilation: branches, the joins where paths meet, loops and failures."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -10,7 +10,7 @@ from ..errors import CompileError, Location
 from .failures import Misuse, Site, overflow_error, recorded_leaves, to_word
 from .merging import Merger, Selector, taken_option
 from .numbers import NO_ORIGIN, Number, generalised
-from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Union, Val
+from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Tuple, Union, Val
 
 MAX_LOOP_DEPTH = 32
 MAX_LOOP_ROUNDS = 12  # attempts to find the types of the variables that a loop carries
@@ -302,6 +302,15 @@ class Flow:
         self.state[slot] = value
         yield slot
         self.state.pop(slot, None)
+
+    def in_turn(self, make: Callable[[Any], Val], keys: Iterable[Any]) -> tuple[Val, ...]:
+        """`make(key)` for each key. Those that are made are held meanwhile, so that none loses its scratch space."""
+        found: Any = Tuple(())
+        for key in keys:
+            with self.held(found) as slot:
+                latest, found = make(key), self.state[slot]
+            found = Tuple((*found.items, latest))
+        return found.items  # type: ignore[no-any-return]
 
     def mutate(self, identity: Identity, changed: Val) -> None:
         """Makes every name of a local object see its new state."""

@@ -45,6 +45,7 @@ class Val:
     """
 
     serial: int = field(default_factory=ir.next_serial, init=False, compare=False, repr=False)
+    is_rigid: ClassVar[bool] = False  # the keys of its parts are in its own, so a merge makes none of them a Union
 
     @property
     def python_type(self) -> type:
@@ -95,6 +96,8 @@ class Val:
             else:
                 key.append(item)
         key += [part.type for part in parts if isinstance(part, ir.Value)]
+        if self.is_rigid:
+            key += [part.anatomy()[0] for part in parts if isinstance(part, Val)]
         return tuple(key), parts
 
     def with_parts(self, parts: list["Part"]) -> Self:

@@ -238,15 +238,19 @@ def _as_tuple(args: Any) -> Any:
 implements((np.ndarray, "transpose"))(lambda a, *axes: _transpose(a, _as_tuple(axes) if axes else None))
 
 
+def axes_of(axis: Any, rank: int) -> Any:
+    return tuple(axis_of(each, rank) for each in (axis if isinstance(axis, tuple) else (axis,)))
+
+
 def axis_last(a: Any, axis: Any) -> Any:
-    last = axis_of(axis, a.ndim)
-    return _permuted(a, (*(k for k in range(a.ndim) if k != last), last))
+    last = axes_of(axis, a.ndim)
+    return _permuted(a, (*(k for k in range(a.ndim) if k not in last), *last))
 
 
 @implements(np.flip)
 def _flip(m: Any, axis: Any = None) -> Any:
     a = as_array(m)
-    return a[tuple(slice(None, None, -1 if axis is None or k == axis_of(axis, a.ndim) else 1) for k in range(a.ndim))]
+    return a[tuple(slice(None, None, -1 if axis is None or k in axes_of(axis, a.ndim) else 1) for k in range(a.ndim))]
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..frontend.rules import implements
-from .array_making import as_array, axis_last, axis_of, converted, tabulate
+from .array_making import as_array, axes_of, axis_last, axis_of, converted, tabulate
 from .elementwise import elements, elementwise
 from .primitives import fail_like, refuse, select
 
@@ -22,9 +22,11 @@ def reduction(*functions: Any) -> Callable[[Any], Any]:
             a = as_array(a)
             if axis is None:
                 return np.full((1,) * a.ndim, whole(a, **options)) if keepdims else whole(a, **options)
-            rows = axis_last(a, axis)
-            result = tabulate(rows.shape[:-1], lambda *index: whole(rows[index], **options))
-            return np.asarray(result)[(slice(None),) * axis_of(axis, a.ndim) + (None,)] if keepdims else result
+            rows, gone = axis_last(a, axis), axes_of(axis, a.ndim)
+            result = tabulate(rows.shape[: a.ndim - len(gone)], lambda *index: whole(rows[index], **options))
+            if keepdims:
+                return np.asarray(result)[tuple(None if k in gone else slice(None) for k in range(a.ndim))]
+            return result
 
         methods = [(np.ndarray, each.__name__) for each in functions if hasattr(np.ndarray, each.__name__)]
         implements(*functions, *methods)(along)

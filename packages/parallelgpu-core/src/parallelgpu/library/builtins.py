@@ -13,7 +13,7 @@ from ..frontend.values import Val
 from . import ints
 from .arithmetic import size_of, strong, weak
 from .conversions import cast, construct, is_numeric, truncate
-from .elementwise import elementwise
+from .elementwise import elementwise, is_array_like
 from .operators import by_method
 from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
 
@@ -44,6 +44,8 @@ def _float(c: Compiler, value: Val) -> Val:
 
 
 def _numpy_scalar(cls: type, c: Compiler, value: Val) -> Val:
+    if is_array_like(value):
+        return c.apply(np.asarray, value, c.constant(cls))
     return construct(c, value, cls)  # type: ignore[no-any-return]
 
 

@@ -82,7 +82,7 @@ class Dict(_Keyed):
         return self.copy().__ior__(other)
 
     def __ror__(self, other: Any) -> Any:
-        return dict(other) | self
+        return _dict(other).__ior__(self)
 
     def __ior__(self, other: Any) -> Any:
         for key, value in other.items() if isinstance(other, dict) else other:

@@ -191,6 +191,7 @@ class Flat(Producer):
     """The elements in row-major order."""
 
     grid: Val
+    is_rigid = True
 
     @property
     def python_type(self) -> type:
@@ -386,7 +387,7 @@ def _two_results(ufunc: np.ufunc, *args: Any) -> Any:
 
 
 def _operator(ufunc: np.ufunc, order: int, c: Compiler, *args: Val) -> Val:
-    if not all(is_numeric(arg) or is_array_like(arg) for arg in args):
+    if getattr(args[-1].python_type, "__array_ufunc__", True) is None:
         return NOT_IMPLEMENTED
     return _array_ufunc(c, NONE, Static(ufunc), NONE, *args[::order])
 
@@ -400,9 +401,7 @@ class LatestUpdate:
 
 
 def _in_place(ufunc: np.ufunc, c: Compiler, array: Val, other: Val) -> Val:
-    if not (is_numeric(other) or is_array_like(other)):
-        return NOT_IMPLEMENTED
-    result, latest = _update(c, Static(ufunc), array, other, array), c.service(LatestUpdate)
+    result, latest = _array_ufunc(c, NONE, Static(ufunc), NONE, array, other, out=array), c.service(LatestUpdate)
     vars(latest).update(ufunc=ufunc, target=array, operand=other, result=result)
     return result
 

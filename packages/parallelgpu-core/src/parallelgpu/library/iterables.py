@@ -10,7 +10,7 @@ from ..frontend.frames import MAX_UNROLLED
 from ..frontend.numbers import Number, integer
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, intrinsic, lowers
-from ..frontend.values import Identity, Sequence, Static, Tuple, Val, value_class
+from ..frontend.values import NONE, Generator, Identity, Sequence, Static, Tuple, Val, value_class
 from . import ints
 from .containers import in_any_order
 from .operators import by_method
@@ -54,6 +54,7 @@ class _Iterator(Sequence):
     cls: type
     sources: tuple[Sequence, ...]
     identity: Identity
+    is_rigid = True
 
     @property
     def python_type(self) -> type:
@@ -70,12 +71,7 @@ class _Iterator(Sequence):
         return lengths[0] if lengths else ir.const(ir.I64, 0)
 
     def items(self, c: Compiler, position: ir.Value) -> tuple[Val, ...]:
-        found: Any = Tuple(())
-        for source in self.sources:
-            with c.held(found) as slot:  # a source may be a `map` that makes lists
-                item, found = source.item(c, position), c.state[slot]
-            found = Tuple((*found.items, item))
-        return found.items  # type: ignore[no-any-return]
+        return c.in_turn(lambda source: source.item(c, position), self.sources)
 
 
 @value_class
@@ -131,10 +127,37 @@ def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
     return iterables
 
 
+@intrinsic
+def _items_at(c: Compiler, zipped: _Zipped, position: Number) -> Val:
+    """None past the end."""
+    is_past = zipped.is_past_end(c, position.bits) if zipped.sources else ir.FALSE
+    return c.choose(is_past, lambda: NONE, lambda: zipped.item(c, position.bits))
+
+
+def _zip_beside(before: Any, driver: Any, after: Any) -> Any:
+    """Takes from a generator only the items that Python would, so it may be endless."""
+    position = 0
+    if (earlier := _items_at(before, 0)) is None:
+        return
+    for item in driver:
+        if (later := _items_at(after, position)) is None:
+            return
+        yield (*earlier, item, *later)
+        position += 1
+        if (earlier := _items_at(before, position)) is None:
+            return
+
+
 @lowers(zip)
 def _zip(c: Compiler, *iterables: Val, strict: Val | None = None) -> Val:
+    is_strict = strict and constant_of(strict)
+    at = next((at for at, each in enumerate(iterables) if isinstance(each, Generator)), None)
+    if at is not None and not is_strict:
+        others = _sequences(c, iterables[:at] + iterables[at + 1 :])
+        before, after = (_Zipped(zip, part, Identity()) for part in (others[:at], others[at:]))
+        return c.apply(_zip_beside, before, iterables[at], after)
     sources = _sequences(c, iterables)
-    if strict and constant_of(strict):
+    if is_strict:
         for source in sources[1:]:
             unequal = c.build.op("ne", source.length(c), sources[0].length(c))
             c.check(unequal, lambda: c.fail_with(ValueError, "zip() arguments have different lengths"))

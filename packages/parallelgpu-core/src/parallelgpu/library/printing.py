@@ -14,9 +14,23 @@ from ..frontend.frames import iterate
 from ..frontend.numbers import Number
 from ..frontend.ranges import Range
 from ..frontend.rules import lowers
+from ..frontend.scratch import StoredRecord
 from ..frontend.sources import Source
 from ..frontend.text import Character
-from ..frontend.values import NONE, Deferred, Mapping, Pending, Sequence, Static, Tuple, Union, Val, value_class
+from ..frontend.values import (
+    NONE,
+    Deferred,
+    Identity,
+    Mapping,
+    Pending,
+    Record,
+    Sequence,
+    Static,
+    Tuple,
+    Union,
+    Val,
+    value_class,
+)
 from .elementwise import Flat
 from .local_lists import SmallList
 
@@ -96,6 +110,9 @@ class _Printer:
             value.give_up()
         if isinstance(value, Union):
             return self.c.split(value, self.portrait)
+        if isinstance(value, StoredRecord):
+            fields = tuple(value.attribute(self.c, name) or NONE for name in value.names)
+            return self.portrait(Record(value.cls, value.names, fields, Identity()))
         if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range | Character):
             key = ir.next_serial()
             items = Flat(value) if isinstance(value, Array) else value

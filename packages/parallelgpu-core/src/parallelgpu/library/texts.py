@@ -87,6 +87,7 @@ def _without_arrays(value: Any) -> Any:
 @value_class
 class _Codes(Sequence):
     text: Sequence
+    is_rigid = True
 
     @property
     def python_type(self) -> type:

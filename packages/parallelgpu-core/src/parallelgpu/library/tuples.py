@@ -119,7 +119,7 @@ def _unpack(c: Compiler, items: Val, count: Number) -> Val:
     c.spend(sequence)
     length = sequence.length(c)
     c.check(c.build.op("ne", length, count.bits), lambda: c.fail_like(_wrong_count, integer(length), count))
-    return Tuple(tuple(sequence.item(c, ir.const(ir.I64, position)) for position in range(constant_of(count))))
+    return Tuple(c.in_turn(lambda at: sequence.item(c, ir.const(ir.I64, at)), range(constant_of(count))))
 
 
 @lowers(intrinsics.is_sequence)
