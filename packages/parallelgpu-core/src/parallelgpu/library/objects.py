@@ -121,6 +121,8 @@ def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) ->
 
 @lowers(object.__new__)
 def _new_object(c: Compiler, cls: Static) -> Val:
+    if not isinstance(cls.object, type):
+        c.fail_like(object.__new__, cls)
     return Record(cls.object, (), (), Identity(c.choice(Shelf).leader))
 
 

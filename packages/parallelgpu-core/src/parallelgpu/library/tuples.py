@@ -106,6 +106,8 @@ def _tuple(c: Compiler, iterable: Val | None = None) -> Val:
 
 @lowers(tuple.__new__)
 def _new_tuple(c: Compiler, cls: Static, iterable: Val) -> Val:
+    if not (isinstance(cls.object, type) and issubclass(cls.object, tuple)):
+        c.fail_like(tuple.__new__, cls)
     return Tuple(items_of(c, iterable), cls.object)
 
 
