@@ -130,7 +130,7 @@ def sizes(gpu):
         args = 2.0, *np.ones((3, size), np.float32)
         contenders = partial(axpy, gpu, *args), partial(with_numba()["axpy"], *args)
         rows[f"{size:,}"] = warm_race(*contenders, rounds=15 if size < 10**7 else 3, settle=0.02)
-    report("out[i] = a * x[i] + y[i]", rows)
+    report("A multiply-add on float32 arrays", rows)
 
 
 FIRST_CALLS = """

@@ -3,7 +3,9 @@
 import gc
 import math
 import random
+import signal
 import sys
+import threading
 import weakref
 from types import SimpleNamespace
 
@@ -229,6 +231,30 @@ def test_a_shortcut_keeps_and_leaks_no_reference(gpu, warm):
     watch = weakref.ref(x)
     x = None
     assert watch() is None
+
+
+def test_a_signal_stops_an_endless_warm_call(gpu, warm):
+    if gpu.backend != "cpu":
+        pytest.skip("only the CPU can stop inside an iteration")
+    flags = np.zeros(4, np.int64)
+
+    def body(i):
+        flags[i] = 1
+        while flags[i] != goal:
+            flags[i] ^= 2
+
+    def interrupt(*_):
+        raise ValueError("interrupted")  # which a shortcut would decline on, before its launch
+
+    goal = 3
+    warm(lambda: gpu.parallel_for(4, body))
+    goal, previous = 2, signal.signal(signal.SIGINT, interrupt)
+    try:
+        with pytest.raises(ValueError, match="interrupted"):
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+            gpu.parallel_for(4, body)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_a_closed_gpu_has_no_shortcuts(backend):
