@@ -74,7 +74,7 @@ class Compiler(Flow):
         self.copies = 1  # of the current statement, that loops unrolled on request make
         self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
         self.lanes: dict[ir.Value, int] = {}  # as in Kernel
-        self._choices: dict[Hashable, Any] = {}
+        self._choices: dict[Any, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
         self._constants: dict[int, Val] = {}
@@ -276,7 +276,7 @@ class Compiler(Flow):
         if isinstance(local, Tuple) and isinstance(key, int):
             return local.items[key] if -key <= len(local.items) else None
         if local is not None:
-            return local.as_dict().get(key) if isinstance(local, Container) else None
+            return local.as_dict().get(name) if isinstance(local, Container) else None
         defaults = self.sources.read("{}.__defaults__" if isinstance(key, int) else "{}.__kwdefaults__", function.home)
         try:
             return self.capture(self.sources.read("{}[{}]", defaults, key, label=name))

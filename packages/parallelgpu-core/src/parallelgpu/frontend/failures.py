@@ -1,7 +1,7 @@
 """Turns a kernel's failure record into the exception that plain Python raises."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,7 +85,7 @@ class _Leave(Exception):
         self.label = label
 
 
-def replay(doomed: syntax.Doomed, variables: dict[Any, Any], home: Callable[..., Any]) -> Any:
+def replay(doomed: syntax.Doomed, variables: dict[Any, Any], home: Any) -> Any:
     """Runs code that can only raise, such as pytest's explanation of an assert, and gives its exception."""
 
     def read(operand: Any) -> Any:

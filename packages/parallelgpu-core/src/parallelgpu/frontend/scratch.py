@@ -201,7 +201,7 @@ class Columns:
             self._admit(c, each)
         if self._example is None and not self._was_read:
             self._example = _widened(c, generalised(value), value)
-        contents = self._example and self._contents(c, self._example, value)
+        contents = self._contents(c, self._example, value) if self._example else None
         if contents is None:
             wider = _widened(c, self._example or generalised(value), generalised(value))
             raise Redo(self._shelf.born, lambda: setattr(self, "_example", wider))
@@ -215,11 +215,10 @@ class Columns:
                 "Keep the functions in a tuple, or keep their data in the list.",
             )
         identity = getattr(value, "identity", None)
-        shelf = value.shelf if isinstance(value, Room) else identity and identity.choice
         if isinstance(value, Room):
-            shelf.require(is_packed=True, holders=shelf.holders | {self._shelf})
-        elif isinstance(shelf, Shelf):
-            shelf.leader.holders.add(self._shelf)
+            value.shelf.require(is_packed=True, holders=value.shelf.holders | {self._shelf})
+        elif isinstance(identity, Identity) and isinstance(identity.choice, Shelf):
+            identity.choice.leader.holders.add(self._shelf)
         if isinstance(identity, Identity) and not identity.ambiguous:
             c.disown(identity)
 

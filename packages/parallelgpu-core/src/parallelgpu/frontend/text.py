@@ -40,7 +40,7 @@ class Text(Sequence):
     unit: ir.Type  # unsigned; `start` and `step` count in it
     start: ir.Value
     count: ir.Value
-    step: ir.Value = ir.const(ir.I64, 1)  # noqa: RUF009
+    step: ir.Value = ir.const(ir.I64, 1)
 
     @property
     def python_type(self) -> type:

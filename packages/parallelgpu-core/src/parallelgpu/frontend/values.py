@@ -86,7 +86,7 @@ class Val:
     def _dissect(self) -> tuple[Hashable, list["Part"]]:
         key: list[Hashable] = [type(self)]
         parts: list[Part] = []
-        for name in _essential_fields(type(self)):
+        for name in _essential_fields(cast(Any, type(self))):
             item = getattr(self, name)
             if _holds_parts(item):
                 parts += item
@@ -103,7 +103,7 @@ class Val:
     def with_parts(self, parts: list["Part"]) -> Self:
         remaining = iter(parts)
         changed = {}
-        for name in _essential_fields(type(self)):
+        for name in _essential_fields(cast(Any, type(self))):
             item = getattr(self, name)
             if _holds_parts(item):
                 item = tuple([next(remaining) for _ in item])
@@ -229,6 +229,10 @@ class Sequence(Val):
 
     def item(self, c: "Compiler", position: ir.Value) -> Val:
         """`position` is an i64 that is known to be in range."""
+        raise NotImplementedError
+
+    def set_item(self, c: "Compiler", position: ir.Value, value: Val) -> None:
+        """Of a list. `value` may be a Union."""
         raise NotImplementedError
 
     # A loop walks with a cursor, an i64, which is the position unless a subclass has a better one.

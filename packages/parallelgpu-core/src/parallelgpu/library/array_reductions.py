@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..frontend.rules import implements
-from .array_making import as_array, axes_of, axis_last, axis_of, converted, tabulate
-from .elementwise import elements, elementwise
+from .array_making import as_array, converted, tabulate
+from .array_shapes import axes_of, axis_last, axis_of
+from .formulas import elements, elementwise
 from .primitives import fail_like, refuse, select
 
 

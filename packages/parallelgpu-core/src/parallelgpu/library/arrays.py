@@ -11,9 +11,11 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import boolean, canonical, integer
 from ..frontend.rules import lowers
 from ..frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
+from .array_assignment import assign, is_itself
+from .array_operators import LatestUpdate
 from .conversions import for_store
-from .elementwise import LatestUpdate, assign, is_itself, outline
 from .fancy_indexing import chooses_several, gather, scatter
+from .formulas import outline
 from .structured import assign_records, field_of
 from .tuples import position_in
 from .windows import start_count_step

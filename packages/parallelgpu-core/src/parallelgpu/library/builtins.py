@@ -13,7 +13,7 @@ from ..frontend.values import Val
 from . import ints
 from .arithmetic import size_of, strong, weak
 from .conversions import cast, construct, is_numeric, truncate
-from .elementwise import elementwise, is_array_like
+from .formulas import elementwise, is_array_like
 from .operators import by_method
 from .primitives import fail_like, is_constant, primitive, rarely, reinterpret
 

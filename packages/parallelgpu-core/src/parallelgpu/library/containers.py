@@ -307,8 +307,10 @@ class Set(_Keyed):
     def __gt__(self, other: Any) -> bool:
         return len(self) > len(other) and self >= other
 
-    __or__, __ror__, __and__, __rand__, __sub__, __le__ = union, union, intersection, intersection, difference, issubset
-    __rxor__, issuperset = __xor__, __ge__
+    __or__: Any = union
+    __and__: Any = intersection
+    __sub__: Any = difference
+    __ror__, __rand__, __rxor__, __le__, issuperset = union, intersection, __xor__, issubset, __ge__
 
 
 @intrinsic

@@ -10,7 +10,8 @@ from ..errors import Location
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.values import Static, Tuple, Val
 from .array_making import tabulate
-from .elementwise import LatestUpdate, is_array_like
+from .array_operators import LatestUpdate
+from .formulas import is_array_like
 from .primitives import fail_like, refuse
 
 
@@ -70,10 +71,9 @@ def _gather(a: Any, key: Any) -> Any:
 
 def _scatter(a: Any, key: Any, value: Any, ufunc: Any) -> None:
     """With a ufunc, `a[key] = ufunc(a[key], value)`: an element that is chosen twice changes once."""
-    if not isinstance(key, tuple) and np.ndim(value) == 0 and np.asarray(key).dtype.kind == "b":
-        if np.shape(key) == a.shape:
-            _put_where(a, np.array(key), value, ufunc)
-            return
+    if isinstance(key, np.ndarray) and key.dtype.kind == "b" and np.ndim(value) == 0 and key.shape == a.shape:
+        _put_where(a, key.copy(), value, ufunc)
+        return
     view, indexes, before = _resolve(a, key)
     shape, flat = _shape_chosen(view, indexes, before), tuple(index.ravel() for index in indexes)
     is_number = not _is_several(value)

@@ -109,9 +109,9 @@ class _Mapped(_Iterator):
 
 def as_sequence(c: Compiler, items: Val) -> Val:
     """Text and constant sets, in a form that has positions."""
-    if isinstance(items, Static) and isinstance(items.object, frozenset | str | bytes):
-        if isinstance(items.object, frozenset) or len(items.object) <= MAX_UNROLLED:
-            return c.constant(tuple(items.object))
+    known: Any = items.object if isinstance(items, Static) else None
+    if isinstance(known, frozenset) or (isinstance(known, str | bytes) and len(known) <= MAX_UNROLLED):
+        return c.constant(tuple(known))
     return positioned(c, items)  # type: ignore[no-any-return]
 
 
@@ -136,15 +136,13 @@ def _items_at(c: Compiler, zipped: _Zipped, position: Number) -> Val:
 
 def _zip_beside(before: Any, driver: Any, after: Any) -> Any:
     """Takes from a generator only the items that Python would, so it may be endless."""
-    position = 0
     if (earlier := _items_at(before, 0)) is None:
         return
-    for item in driver:
+    for position, item in enumerate(driver):
         if (later := _items_at(after, position)) is None:
             return
         yield (*earlier, item, *later)
-        position += 1
-        if (earlier := _items_at(before, position)) is None:
+        if (earlier := _items_at(before, position + 1)) is None:
             return
 
 

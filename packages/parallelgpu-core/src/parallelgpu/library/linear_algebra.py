@@ -9,7 +9,7 @@ import numpy as np
 from ..frontend.rules import implements
 from .array_making import as_array, converted, tabulate
 from .array_reductions import fold, reduction, squared_size
-from .elementwise import elementwise
+from .formulas import elementwise
 from .primitives import fail_like, refuse, select
 
 

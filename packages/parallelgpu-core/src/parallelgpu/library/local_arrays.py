@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from ..frontend.values import Identity, Val, value_class
 from .local_lists import SmallList
 
 Shape = tuple[ir.Value, ...]
-ZERO, ONE = ir.const(ir.I64, 0), ir.const(ir.I64, 1)
+ZERO: ir.Value = ir.const(ir.I64, 0)
+ONE: ir.Value = ir.const(ir.I64, 1)
 _REGISTERS = ir.Storage("registers", "private")  # never accessed
 
 
@@ -70,7 +71,7 @@ def new_array(c: Compiler, shape: Shape, dtype: np.dtype[Any]) -> Array:
         cells = SmallList(Identity(shelf), (c.constant(cls(0)),) * size)
         return SmallArray(_REGISTERS, dtype, dtype.itemsize, ZERO, shape, dense_strides(c, shape, ONE), cells=cells)
 
-    op, count = c.build.op, cast(ir.Value, ONE)
+    op, count = c.build.op, ONE
     for extent in shape:
         count = op("mul", op("min", count, 2**31), op("min", extent, 2**31))
     room = shelf.allocate(c, count, dtype.itemsize)

@@ -47,7 +47,7 @@ class SmallList(LocalList):
         if not self.items:
             c.fail_like([].pop)
         if isinstance(position, ir.Const):
-            return self.items[position.value]
+            return self.items[int(position.value)]
         self._allow_varying(c, position)
         found = self.items[0]
         for at, item in list(enumerate(self.items))[1:]:

@@ -31,7 +31,7 @@ from ..frontend.values import (
     Val,
     value_class,
 )
-from .elementwise import Flat
+from .formulas import Flat
 from .local_lists import SmallList
 
 LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
@@ -42,7 +42,7 @@ class _Gathered(Val):
     """A collection whose items were logged one by one, under a key."""
 
     key: int
-    cls: type
+    cls: Any
     dtype: Any
     shape: tuple[ir.Value, ...]
 
@@ -55,7 +55,7 @@ class _Gathered(Val):
 
 @dataclass
 class _Log:
-    """Of one call. Word 0 counts the words that were asked for. An entry is its kind's number from 1, a rank, and values."""
+    """Of one call. Word 0 counts the words asked for. An entry is its kind's number from 1, a rank, and values."""
 
     kinds: list[tuple[int | None, Val]]  # the key to gather under, or None for a call of print; and what is logged
     words: Any = field(default_factory=lambda: np.zeros(LOG_WORDS, np.uint64))

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..frontend.rules import implements
 from ..frontend.scratch import MAX_IN_REGISTERS
-from .array_making import as_array, axis_last, tabulate
+from .array_making import as_array, tabulate
+from .array_shapes import axis_last
 from .containers import in_any_order
 from .primitives import fail_like, is_constant, refuse, select
 
@@ -41,7 +42,7 @@ def _sort(items: Any, before: Any) -> None:
 @implements((list, "sort"))
 def _sort_list(items: Any, /, *, key: Any = None, reverse: bool = False) -> None:
     keyed = items if key is None else [(key(item), item) for item in items]
-    key_of = (lambda item: item) if key is None else (lambda pair: pair[0])
+    key_of: Any = (lambda item: item) if key is None else (lambda pair: pair[0])
     if any(_holds_nan(key_of(each)) for each in keyed):
         raise ValueError("a NaN has no place in an order: leave it out, or use np.sort")
     _sort(keyed, lambda a, b: key_of(b) < key_of(a) if reverse else key_of(a) < key_of(b))

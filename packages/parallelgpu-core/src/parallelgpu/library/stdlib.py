@@ -90,16 +90,15 @@ def _star_map(function: Any, items: Any) -> Any:
 @implements(itertools.islice)
 def _islice(items: Any, *bounds: Any) -> Any:
     start, stop, step = (None, bounds[0], None) if len(bounds) == 1 else (*bounds, None)[:3]
-    first, stride, position = 0 if start is None else start, 1 if step is None else step, 0
+    first, stride = 0 if start is None else start, 1 if step is None else step
     if first < 0 or stride < 1 or (stop is not None and stop < 0):
         raise ValueError("islice() takes bounds that are not negative, and a positive step")
     if stop == 0:
         return
-    for item in items:
+    for position, item in enumerate(items):
         if position >= first and (position - first) % stride == 0:
             yield item
-        position += 1
-        if position == stop:
+        if position + 1 == stop:
             return
 
 

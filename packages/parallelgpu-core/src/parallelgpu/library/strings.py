@@ -199,7 +199,8 @@ _method("rstrip")(partial(_strip, False, True))
 
 @implements((str, "split"), (bytes, "split"))
 def _split(text: Any, sep: Any = None, maxsplit: int = -1) -> Any:
-    whole, parts, start = codes(text), [], 0
+    parts: list[Any] = []
+    whole, start = codes(text), 0
     if sep is not None and not sep:
         raise ValueError("empty separator")
     while start <= len(whole):

@@ -49,7 +49,7 @@ class Spelled(Sequence):
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
         code: Any = self.codes.item(c, position)
-        return Character(code.bits) if self.cls is str else code  # type: ignore[no-any-return]
+        return Character(code.bits) if self.cls is str else code
 
     def to_python(self, read: Reader) -> Any:
         return from_codes(self.cls, self.codes.to_python(read) if isinstance(self.codes, SmallList) else b"...")
@@ -167,7 +167,8 @@ def concatenate(*parts: Any) -> Any:
 
 
 def _numeral(n: Any, base: int, prefix: str) -> str:
-    points, rest = [], abs(operator.index(n))
+    points: list[int] = []
+    rest = abs(operator.index(n))
     while rest or not points:
         rest, digit = divmod(rest, base)
         points.append(int(np.int64(digit)) + (48 if digit < 10 else 87))
