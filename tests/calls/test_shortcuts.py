@@ -27,6 +27,7 @@ def helper(x):
 def warm(gpu, monkeypatch):
     """Repeats a call until it has a shortcut, and checks that it then avoids the general path."""
     monkeypatch.setattr(engine, "SLOW_BINDING", math.inf)
+    monkeypatch.setattr(engine, "SLOW_CALL", math.inf)
 
     def repeat(call):
         for _ in range(engine.CALLS_BEFORE_SHORTCUT):

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from logging import DEBUG
-from time import perf_counter
 from types import FunctionType
 from typing import Any
 from weakref import WeakSet
@@ -27,7 +26,8 @@ MAX_BODIES = 256  # that the cache holds
 MAX_LOOPS_OF_A_BODY = 32  # each for other types or helpers
 MAX_SHORTCUTS = 4  # of a body; each that declines costs a little
 CALLS_BEFORE_SHORTCUT = 8
-SLOW_BINDING = 2e-4  # seconds; a shortcut would gain little, and repeat that work whenever it declined
+SLOW_CALL = 5e-3  # seconds; a shortcut would gain nothing
+SLOW_BINDING = 2e-4  # likewise, and it would repeat that work whenever it declined
 
 
 def key_of(function: Any) -> Hashable:
@@ -78,7 +78,7 @@ class Engine:
     def _run_in_python(self, axes: Axes, extents: Sequence[int], body: Any, watched: bool) -> None:
         stopwatch, traffic = Stopwatch(), Traffic()
         known, loop, bindings = self._find(axes, body)
-        if not (quick := perf_counter() - stopwatch.started < SLOW_BINDING):
+        if not (quick := stopwatch.elapsed() < SLOW_BINDING):
             known.shortcuts = ()
         launch = loop.prepare(axes, extents, bindings)
         variant, program = launch[0], launch[0].program
@@ -87,7 +87,7 @@ class Engine:
             self.observers.tell(stopwatch.compiled(body))
         if not watched:
             loop.run(body, axes, bindings, launch, program, traffic)
-            if quick and variant.calls % CALLS_BEFORE_SHORTCUT == 0:
+            if quick and variant.calls % CALLS_BEFORE_SHORTCUT == 0 and stopwatch.elapsed() < SLOW_CALL:
                 self._offer_shortcut(known, loop, variant, bindings)
             return
         failed = True

@@ -62,12 +62,15 @@ class Stopwatch:
     """Follows one call. During the launch it stands in for the program."""
 
     def __init__(self) -> None:
-        self.started, self._builds = perf_counter(), builds.count
+        self._started, self._builds = perf_counter(), builds.count
         self._running = 0.0
 
+    def elapsed(self) -> float:
+        return perf_counter() - self._started
+
     def compiled(self, body: Any) -> Compiled:
-        started, self.started = self.started, perf_counter()
-        return Compiled(origin_of(body), self.started - started, builds.count > self._builds)
+        seconds, self._started = self.elapsed(), perf_counter()
+        return Compiled(origin_of(body), seconds, builds.count > self._builds)
 
     def watching(self, program: Program) -> Program:
         self._program = program
@@ -83,6 +86,6 @@ class Stopwatch:
             self._running += perf_counter() - start
 
     def launched(self, body: Any, extents: Sequence[int], traffic: Traffic, failed: bool) -> Launched:
-        times = self._running, perf_counter() - self.started - self._running
+        times = self._running, self.elapsed() - self._running
         moved = traffic.uploaded, traffic.downloaded, traffic.saved
         return Launched(origin_of(body), math.prod(extents), *times, *moved, failed)
