@@ -32,11 +32,12 @@ from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS
 
-_SCALAR_OP, _VECTOR_OP = 0.15, 0.35
+_SCALAR_OP, _VECTOR_OP = 0.12, 0.35
 _MISPREDICTION = 16
 _EXPOSED = 0.15  # the share of a chain of dependent operations that the processor cannot hide behind other work
+_HIDDEN = 20  # cycles of such a chain in scalar code
 _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # throughput and latency
-_GATHER, _SCATTER, _LIBM = 3, 3.5, 20  # for each lane
+_GATHER, _SCATTER, _LIBM = 3, 4, 20  # for each lane
 _BYTES_A_CYCLE = 12
 _STALL = 12  # a load that waits for a masked store
 _SPILL, _MASKS = 0.5, 4
@@ -54,7 +55,7 @@ class _Pass:
     registers: Counter[tuple[int, int]] = field(default_factory=Counter)
     masked: Counter[tuple[int, int]] = field(default_factory=Counter)  # operations that make or take a mask
     crosswise: Counter[int] = field(default_factory=Counter)  # accesses, by their bits
-    scalar: float = 1  # its work, were it run one iteration at a time
+    scalar: float = 0.5  # its work, were it run one iteration at a time
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
     recurrence: float = 0  # and of the longest one that the next pass waits for
@@ -95,7 +96,9 @@ class Costs:
             )
         else:
             work = sum(
-                each.count * max(each.scalar, each.recurrence * (1 - _EXPOSED)) / each.scalar_lanes
+                each.count
+                * max(each.scalar + _EXPOSED * max(each.chain - _HIDDEN, 0), each.recurrence)
+                / each.scalar_lanes
                 for each in self._passes
             )
         # The more rows are in progress at once, the less the processor can fetch ahead.
@@ -169,7 +172,7 @@ class Costs:
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
                 one.carried[param] = 0
         self._passes.append(one)
-        outer.scalar += _MISPREDICTION if uneven else 3
+        outer.scalar += _MISPREDICTION if uneven else 2
         if loop in self._plan.vectorisable:
             lanes = self._target.vector_bits // self._plan.vectorisable[loop]
             one.scalar_lanes = max(passes / (passes / lanes * 1.5 + 6), 1)
@@ -192,7 +195,7 @@ class Costs:
             one.scalar += _LIBM
             one.each_lane[self._shapes[op]] += _LIBM
         elif op in self._needed:
-            one.scalar += throughput if operand.kind == "f" or op.name in _SLOW else _SCALAR_OP
+            one.scalar += throughput if op.name in _SLOW else _SCALAR_OP * (2 if operand.kind == "f" else 1)
             masked = op.name == "select" or op.type is BOOL
             self._charge(one, op, throughput, max(op.type.bits, operand.bits), masked)
         self._depend(op, op.args, latency, one)
@@ -200,7 +203,7 @@ class Costs:
     def _access(self, access: Access, one: _Pass) -> None:
         offset, value = access.args[0], access.args[1] if isinstance(access, Store) else access
         shape, step = self._shapes[offset] | self._shapes[value], self._plan.steps.of(offset)
-        one.scalar += 1 if isinstance(access, Atomic) else 0.5
+        one.scalar += 1 if isinstance(access, Atomic) else 0.3
         self._code[shape, value.type.bits] += 2 * abs(step) if step and self._plan.steps.is_dense(offset) else 4
         if isinstance(access, Atomic) and step != 0:
             one.each_lane[shape] += _SCATTER

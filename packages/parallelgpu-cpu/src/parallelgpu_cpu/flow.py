@@ -214,7 +214,9 @@ class Flow:
         def enter() -> str:
             top = code.enter(code.label("loop"))
             tile.values.update({param: variable.get() for param, variable in params.items()})
-            lines.known.update({param: [Line(start) for start in variable.get()] for param, variable in starts.items()})
+            for param, variable in starts.items():
+                conditions = [lines.get(firsts[param], row).conditions for row in lines.rows(param)]
+                lines.known[param] = list(map(Line, variable.get(), conditions))
             if mask:
                 tile.mask = Mask(mask.get())
             return top

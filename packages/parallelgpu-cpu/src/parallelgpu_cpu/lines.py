@@ -106,8 +106,10 @@ class Steps:
             if not (counts and isinstance(following, Op) and never_wraps(following)):
                 continue
             increment = following.args[following.args[0] is param]
-            if (step := self.of(first)) and first not in self.doubtful and not self._shapes[increment] & LANES:
+            if (step := self.of(first)) and not self._shapes[increment] & LANES:
                 self._steps[param], self.increments[param], self._sources[param] = step, increment, (first, increment)
+                if first in self.doubtful:
+                    self.doubtful.add(param)
 
 
 class Lines:
