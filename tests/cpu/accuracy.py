@@ -25,6 +25,8 @@ FUNCTIONS = {
     "log10": (np.log10, mpmath.log10, (0.4, 3)),
     "log1p": (np.log1p, mpmath.log1p, (-1, 2)),
     "pow": (lambda x, y: x**y, mpmath.power, (0, 4), (-60, 60)),
+    "x ** 7": (lambda x: x**7, lambda x: x**7, (-4, 4)),
+    "x ** -12": (lambda x: x**-12, lambda x: x**-12, (-4, 4)),
     "cbrt": (np.cbrt, root, (-9, 9)),
     "hypot": (np.hypot, mpmath.hypot, (-3, 3), (-3, 3)),
     "sin": (np.sin, mpmath.sin, (-100, 100)),

@@ -140,6 +140,8 @@ def uneven(gpu, n):
         for k in range(c - n % 4, c + 2):
             if 0 <= k < n:
                 best += int(seeds[r, k])
+        for k in range(max(c - 3, 0), c):
+            best += int(seeds[r, k])
         out[r, c] = best * 1000 + steps
 
     return out
@@ -203,6 +205,26 @@ def test_the_lowest_failure_wins_though_it_comes_last(open_cpu, target, tile):
             gpu.parallel_for(shape, body)
         assert str(lowest) in "".join(caught.value.__notes__)
         assert not out.any()
+
+
+@pytest.mark.parametrize("tile", [(32, 1, 1), (0, 1, 1)], ids=str)
+def test_a_check_in_a_loop_that_never_runs_does_not_fail(open_cpu, tile):
+    table, picks, counts = np.arange(60).reshape(3, 20), np.array([0, 99, -1, -99] * 8), np.array([20, 0, 5, 0] * 8)
+
+    def case(gpu):
+        out = np.zeros((32, 20), int)
+
+        @gpu.parallel_for(32)
+        def _(i):
+            for k in range(counts[i]):
+                out[i, k] = table[picks[i], k]
+
+        return out
+
+    gpu = open_cpu("baseline", tile)
+    compare(gpu, case)
+    counts[-1] = 1
+    compare(gpu, case, raises=IndexError)
 
 
 @pytest.mark.parametrize("target", ["avx512", "avx2", "baseline", "neon"])
