@@ -168,15 +168,15 @@ def test_overlaps_and_races_are_noticed(gpu, warm):
         axpy(gpu, 1.0, data[:10], data[1:11])
     assert axpy(gpu, 2.0, data[:10], data[:10]).tolist() == list(range(1, 21, 2))
 
-    def copy(distance):
+    def shuffle(step):
         def body(i):
-            data[i * 2 + distance] = data[i * 2]
+            data[i * step % 9] = i
 
         gpu.parallel_for(8, body)
 
-    warm(lambda: copy(1))
+    warm(lambda: shuffle(2))
     with pytest.raises(RaceError):
-        copy(2)
+        shuffle(3)
 
 
 def test_overlapping_views_have_shortcuts_too(gpu, warm):

@@ -87,8 +87,8 @@ def test_compilations_that_interleave_share_the_recursion_limit():
 
 def test_a_loop_compiles_near_the_callers_recursion_limit(gpu):
     scope, out = {}, np.zeros(64)
-    nest = "".join(f"{' ' * depth}if i > {depth}:\n{' ' * depth} out[i] += 1\n" for depth in range(1, 40))
-    exec(f"def body(i):\n{nest}", {"out": out}, scope)
+    nest = "".join(f"{' ' * depth}for _ in range(once):\n" for depth in range(1, 13))
+    exec(f"def body(i):\n{nest}{' ' * 13}out[i] += i", {"out": out, "once": 1}, scope)
 
     def descend():
         try:
@@ -99,12 +99,12 @@ def test_a_loop_compiles_near_the_callers_recursion_limit(gpu):
             depths.append(None)
 
     def call_with(room):
-        return call_with(room - 1) if room > 60 else gpu.parallel_for(64, scope["body"])
+        return call_with(room - 1) if room > 45 else gpu.parallel_for(64, scope["body"])
 
     depths = []
     descend()
     call_with(len(depths))
-    assert out.tolist() == np.clip(np.arange(64) - 1, 0, 39).tolist()
+    assert out.tolist() == list(range(64))
 
 
 @pytest.mark.parametrize("calls", [1, 2 * engine.CALLS_BEFORE_SHORTCUT])
@@ -225,6 +225,17 @@ def test_no_cache_keeps_the_users_data(gpu):
         watches = use(calls)
         gc.collect()
         assert [watch() for watch in watches] == [None] * len(watches)
+
+
+def test_an_array_is_freed_without_waiting_for_the_collector(gpu):
+    gc.disable()
+    try:
+        watch = weakref.ref(out := np.zeros(4))
+        gpu.parallel_for(4, distinct_body(-1, out))
+        del out
+        assert watch() is None
+    finally:
+        gc.enable()
 
 
 def test_a_gpu_that_is_dropped_is_freed(open_gpu):

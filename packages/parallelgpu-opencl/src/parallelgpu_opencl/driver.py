@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import platform
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -66,7 +67,8 @@ def _build(context: cl.Context, text: str, options: list[str]) -> cl._cl._Progra
         return cast(list[bytes], built[0].get_info(cl.program_info.BINARIES))[0]
 
     identity = device.platform.name, device.platform.version, device.name, device.version, device.driver_version
-    binary = cached_code([*identity, flags, text], from_source)
+    host = platform.node() if is_cpu(device) else ""  # virtual processors of one name differ in their instructions
+    binary = cached_code([*identity, host, flags, text], from_source)
     if not built:
         try:
             return _finish(cl._cl._Program(context, [device], [binary]), device, flags)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import platformdirs
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 128 << 20
 _SHELVES = 16  # each holds an equal share, so a write looks at a part of the cache only
 _BLOCK = 4096  # the least that a file takes
 _log = logging.getLogger("parallelgpu")
