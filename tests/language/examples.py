@@ -29,12 +29,15 @@ EXACT = {
         Pair._make(few[:2]); (*few, *(x, k)); max(*few); slice(k, None); (lambda **named: named['a'])(**{'a': n}, b=1)
     """,
     "dicts": """
-        {'a': n, 'b': x}['b']; {'a': n}.get('c', k); 'a' in {'a': n}; len({k: n, 1: x}); [key for key in {'a': n, 'b': x}]
+        {'a': n, 'b': x}['b']; {'a': n}.get('c', k); 'a' in {'a': n}; len({k: n, 1: x})
+        [key for key in {'a': n, 'b': x}]
         list({'a': n, 'b': x}.items()); sum({'a': n, 'b': x}.values()); list({k: n}.keys()); {v % 4: v for v in many}
-        dict(zip(few, many), z=1); {k: n} == {0: 5}; {**collections.Counter(few), k: x}; {n: 1, 5: 2}.pop(5); {1: 1}.setdefault(k, x)
+        dict(zip(few, many), z=1); {k: n} == {0: 5}; {**collections.Counter(few), k: x}; {n: 1, 5: 2}.pop(5)
+        {1: 1}.setdefault(k, x)
     """,
     "collections": """
-        collections.Counter(text).most_common(2); collections.Counter(many)[3]; sorted({v % 3 for v in many}); max({n, k})
+        collections.Counter(text).most_common(2); collections.Counter(many)[3]; sorted({v % 3 for v in many})
+        max({n, k})
         after(collections.defaultdict(list), lambda d: [d[v % 2].append(v) for v in many]); len(set(many) - {1, 2, 3})
         set(few) <= set(many); sorted(set(few) ^ {k}); collections.deque(many, 4); collections.deque(few).popleft()
     """,
@@ -42,7 +45,8 @@ EXACT = {
         Point(x); Point(x, n) == Point(x); Point(x) != Point(0.75); Point(x, n) < Point(x, 2); Point(x) >= Point(0.3)
         after(Point(x), lambda p: setattr(p, 'y', n)); dataclasses.replace(Point(x), y=n); functools.partial(pow, n)(2)
         Colour(k).name; Colour(k) is Colour.RED; Colour(k).value + 1; [each.value * n for each in Colour]; n > Level.LOW
-        Mirrored(x); octet * Level.HIGH; many[Level.LOW]; Level(1 + 4 * (i % 2)) + n; functools.reduce(operator.xor, many)
+        Mirrored(x); octet * Level.HIGH; many[Level.LOW]; Level(1 + 4 * (i % 2)) + n
+        functools.reduce(operator.xor, many)
     """,
     "lists": """
         few[k]; many[-1]; many[k:-1]; few[::-1]; few + many; few * 2; k * few; [0] * i; few == many; few != [5, 3, 0]
@@ -53,7 +57,8 @@ EXACT = {
     "changed_lists": """
         after(many, list.clear); operator.iadd(few, (x,)); operator.imul(few, k)
         after(many, lambda v: operator.delitem(v, k)); after(many, lambda v: operator.delitem(v, slice(k, None, 2)))
-        after(many, lambda v: operator.setitem(v, slice(1, 1 + k), few)); after(few, lambda v: operator.setitem(v, k, x))
+        after(many, lambda v: operator.setitem(v, slice(1, 1 + k), few))
+        after(few, lambda v: operator.setitem(v, k, x))
         [(first, rest, last) for first, *rest, last in (few, many)]; [[a * b for a in range(k)] for b in many]
     """,
     "sorting": """
@@ -67,15 +72,18 @@ EXACT = {
     """,
     "itertools": """
         list(itertools.chain(few, (x,))); list(itertools.chain.from_iterable((few, many))); list(itertools.repeat(x, k))
-        list(itertools.accumulate(many, initial=n)); list(itertools.pairwise(many)); list(itertools.product(few, range(k)))
+        list(itertools.accumulate(many, initial=n)); list(itertools.pairwise(many))
+        list(itertools.product(few, range(k)))
         list(itertools.takewhile(lambda v: v < 9, itertools.count(i, 2))); list(itertools.starmap(max, zip(few, many)))
-        list(itertools.islice(many, k, 7, 2)); list(itertools.combinations(many, 2)); list(itertools.permutations(few, 2))
+        list(itertools.islice(many, k, 7, 2)); list(itertools.combinations(many, 2))
+        list(itertools.permutations(few, 2))
     """,
     "text": """
         text[k]; text[-k:]; text[::-2]; 'abc'[k]; len(text); list(text[:3]); ord(text[0]); chr(97 + i); text == 'ick'
         text[0] != ' '; text < 'b'; text <= TEXT; text > text[1:]; 'T' >= text; text[0] in 'aeiou'; 'ox' in text
         text + '!'; text[:2] * k; 2 * text[0]; '-'.join(text[:4]); list(reversed(text[:3])); list(zip('ab', text))
-        str(n)[::-1]; bin(n).count('1'); hex(n)[-1]; oct(i)[2:]; f'{n:x}_{i}'[:3]; int(str(n) + '0'); int(text[:0] + 'f', 16)
+        str(n)[::-1]; bin(n).count('1'); hex(n)[-1]; oct(i)[2:]; f'{n:x}_{i}'[:3]; int(str(n) + '0')
+        int(text[:0] + 'f', 16)
         f'{x:.2f} {single!r} {text!a}'; '%d %s' % (n, x); '{}:{}'.format(n, few); 'x = ' + str(x)
     """,
     "searches_in_text": """
@@ -89,8 +97,10 @@ EXACT = {
         text[3].isnumeric(); text.islower(); text[1:3].isupper(); text.isascii(); text.lower(); text.upper()
     """,
     "bytes": """
-        octets[k]; octets[::2]; len(octets); octets == b'a bc,'; octets != b''; octets < b'c'; octets <= b'c'; octets > b'c'
-        octets >= b'c'; 44 in octets; octets + b'!'; octets * k; k * octets[:1]; b'-'.join((octets, b'x')); octets.find(b'd')
+        octets[k]; octets[::2]; len(octets); octets == b'a bc,'; octets != b''; octets < b'c'; octets <= b'c'
+        octets > b'c'
+        octets >= b'c'; 44 in octets; octets + b'!'; octets * k; k * octets[:1]; b'-'.join((octets, b'x'))
+        octets.find(b'd')
         octets.rfind(32); octets.index(b' '); octets.rindex(b' '); octets.count(b'ab'); octets.startswith(b'b')
         octets.endswith(b' '); octets.removeprefix(b'a'); octets.removesuffix(b','); int(b' -1234567 '[: i + 3])
     """,
@@ -111,11 +121,13 @@ EXACT = {
         np.bool_(k); np.int8(n); np.int16(n); np.int32(x * 9); np.int64(n); np.uint16(i); np.uint32(octet); np.uint64(i)
         np.longlong(n) + 0 == n; np.ulonglong(i) == i; np.float16(x); np.float64(n); np.complex64(z); np.complex128(x)
         single.item(); single.astype('i4'); single.view(np.uint32); single.round(1); single.is_integer(); single.real
-        single.imag; single.conj(); single.conjugate(); (single.dtype, single.itemsize, single.shape, single.ndim, single.size)
+        single.imag; single.conj(); single.conjugate()
+        (single.dtype, single.itemsize, single.shape, single.ndim, single.size)
         np.round(x, 1); np.around(n, -1); np.finfo(single.dtype).eps; np.iinfo(octet.dtype).max; np.dtype(type(x))
         np.result_type(single.dtype, 'i8'); np.issubdtype(octet.dtype, np.integer); np.can_cast(octet.dtype, 'i1')
         np.real(z); np.imag(z); np.clip(n, 0, 6); np.clip(octet, -1, 100); np.isclose(x, 0.3)
-        [cls(i).bit_count() for cls in (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)]
+        [cls(i).bit_count() for cls in (np.int8, np.int16, np.int32, np.int64)]
+        [cls(i).bit_count() for cls in (np.uint8, np.uint16, np.uint32, np.uint64)]
     """,
     "ufuncs": """
         np.add(n, x); np.subtract(octet, 50); np.multiply(single, n); np.divide(n, 3); np.floor_divide(n, k)
@@ -132,7 +144,8 @@ EXACT = {
     "array_operators": """
         vector + n; n + vector; vector - few; 1 - vector; matrix * vector; single * counts; vector / 2; 1 / vector
         counts // 2; 9 // (counts + 1); vector % 1; 7 % vector; counts[:3] ** 2; 2 ** counts[:3]; counts[:2] << 1
-        1 << counts[:2]; counts[:2] >> 1; 99 >> counts[:2]; counts[:2] & 1; 1 & counts[:2]; counts[:2] | 1; 1 | counts[:2]
+        1 << counts[:2]; counts[:2] >> 1; 99 >> counts[:2]; counts[:2] & 1; 1 & counts[:2]; counts[:2] | 1
+        1 | counts[:2]
         counts[:2] ^ 1; 1 ^ counts[:2]; vector == 1; vector != x; vector < 2; vector <= 2; vector > 2; vector >= 2
         -row; +vector; abs(row[k:]); ~counts; np.sqrt(few); np.maximum(row, 0); divmod(vector, 0.5); 1.5 in row
     """,
@@ -140,7 +153,8 @@ EXACT = {
         operator.iadd(vector.copy(), x); operator.isub(row.copy(), row[::-1]); operator.imul(matrix.copy(), vector)
         operator.itruediv(vector.copy(), 2); operator.ifloordiv(counts.copy(), 2); operator.imod(vector.copy(), 2)
         operator.ipow(vector.copy(), 2); operator.imatmul(matrix.copy(), matrix); np.add(vector, 1, out=np.empty(3))
-        [f(counts[:2].copy(), 1) for f in (operator.ilshift, operator.irshift, operator.iand, operator.ior, operator.ixor)]
+        [f(counts[:2].copy(), 1) for f in (operator.ilshift, operator.irshift)]
+        [f(counts[:2].copy(), 1) for f in (operator.iand, operator.ior, operator.ixor)]
         after(np.empty(k), lambda a: a.fill(n)); after(matrix.copy(), lambda a: np.copyto(a, vector))
     """,
     "making_arrays": """
@@ -174,7 +188,8 @@ EXACT = {
     "reductions": """
         row.sum(); np.sum(counts); matrix.sum(axis=0); (row > 0).sum(); np.sum(matrix, 1, keepdims=True); vector.prod()
         np.prod(few); counts.any(); np.any(row > 4); counts.all(); np.all(matrix > 0, axis=1); np.count_nonzero(counts)
-        matrix[None].max(axis=(0, 2), keepdims=True); row.min(); np.min(few); np.amin(matrix, axis=1); counts.max(); np.max(row * x); np.amax(vector); np.ptp(row)
+        matrix[None].max(axis=(0, 2), keepdims=True); row.min(); np.min(few); np.amin(matrix, axis=1); counts.max()
+        np.max(row * x); np.amax(vector); np.ptp(row)
         row.argmin(); np.argmin(counts); counts.argmax(); np.argmax(matrix, axis=0); row.mean(); np.mean(counts)
     """,
     "more_reductions": """
@@ -196,15 +211,20 @@ EXACT = {
 # Within 4 ulp.
 APPROXIMATE = {
     "transcendental_math": """
-        math.exp(x); math.exp2(x); math.expm1(x); math.log(i + 2); math.log(i + 2, 3); math.log2(i + 2); math.log10(i + 2)
-        math.log1p(x); math.pow(i, x + 1); math.cbrt(n); math.hypot(x, n); math.dist(few, vector); math.sin(n); math.cos(n)
-        math.tan(x); math.asin(x); math.acos(x); math.atan(n); math.atan2(x, n); math.sinh(x); math.cosh(x); math.tanh(x)
+        math.exp(x); math.exp2(x); math.expm1(x); math.log(i + 2); math.log(i + 2, 3); math.log2(i + 2)
+        math.log10(i + 2)
+        math.log1p(x); math.pow(i, x + 1); math.cbrt(n); math.hypot(x, n); math.dist(few, vector); math.sin(n)
+        math.cos(n)
+        math.tan(x); math.asin(x); math.acos(x); math.atan(n); math.atan2(x, n); math.sinh(x); math.cosh(x)
+        math.tanh(x)
         math.asinh(n); math.acosh(i + 1); math.atanh(x); math.erf(x); math.erfc(x); math.gamma(x); math.lgamma(i + 4.5)
     """,
     "transcendental_ufuncs": """
-        np.exp(single); np.exp2(x); np.expm1(x); np.log(x); np.log2(i); np.log10(i); np.log1p(x); np.cbrt(n); np.hypot(x, n)
+        np.exp(single); np.exp2(x); np.expm1(x); np.log(x); np.log2(i); np.log10(i); np.log1p(x); np.cbrt(n)
+        np.hypot(x, n)
         np.sin(vector); np.cos(n); np.tan(x); np.asin(x); np.acos(x); np.atan(n); np.atan2(x, n); np.sinh(x); np.cosh(x)
-        np.tanh(single); np.asinh(n); np.acosh(i + 1); np.atanh(x); np.logaddexp(x, i); np.float_power(i, x); np.angle(z)
+        np.tanh(single); np.asinh(n); np.acosh(i + 1); np.atanh(x); np.logaddexp(x, i); np.float_power(i, x)
+        np.angle(z)
     """,
     "cmath": """
         z * z; z / (z + n); z ** 2; z ** -3; z ** x; abs(z); cmath.sqrt(z); cmath.exp(z); cmath.log(z); cmath.log(z, 2)

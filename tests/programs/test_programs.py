@@ -226,7 +226,7 @@ def test_finite_elements(gpu):
 
 
 class Biquad:
-    def __init__(self, frequency, q=1 / math.sqrt(2)):
+    def __init__(self, frequency, q=0.7071):
         w = 2 * math.pi * frequency
         alpha = math.sin(w) / (2 * q)
         self.b = [k * (1 - math.cos(w)) / (1 + alpha) for k in (0.5, 1, 0.5)]

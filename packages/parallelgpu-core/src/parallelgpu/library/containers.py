@@ -273,15 +273,15 @@ class Set(_Keyed):
     def isdisjoint(self, other: Any) -> bool:
         return not any(key in self for key in in_any_order(other))
 
-    def __ior__(self, other: Any) -> Any:
+    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
         self.update(other)
         return self
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
         self._keys[:] = self.difference(other)._keys
         return self
 
-    def __iand__(self, other: Any) -> Any:
+    def __iand__(self, other: Any) -> Any:  # type: ignore[misc]
         self._keys[:] = self.intersection(other)._keys
         return self
 
