@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 from parallelgpu.ir import Access, Atomic, Const, Kernel, Storage, Type, Value, walk
 
+from . import atomics
 from .assembly import ELEMENTS, Reg, Variable
 from .memory import Memory
 from .tile import Tile
@@ -128,7 +129,7 @@ class Accumulators:
         if private:
             code.store(address, self._combine(update, code.load(operand.element, 0, address), operand))
         else:
-            self._memory.update(update, address, [operand])
+            atomics.update(code, update, address, [operand])
 
     def _publish(self, update: Atomic, offset: Reg, total: Reg) -> None:
         """An untouched total is skipped: its offset may be out of bounds, or its element not this loop's to write."""

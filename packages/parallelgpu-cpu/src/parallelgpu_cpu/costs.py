@@ -40,21 +40,23 @@ _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # th
 _GATHER, _SCATTER, _LIBM = 3, 4, 20  # for each lane
 _BYTES_A_CYCLE = 12
 _STALL = 12  # a load that waits for a masked store
+_MISS = 12  # for a cache line that the processor did not foresee
 _SPILL, _MASKS = 0.5, 4
-_STREAM = 2.5  # for each vector
+_STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
 
 
 @dataclass
 class _Pass:
     """One pass of a loop, or the rest of an iteration. Work and registers are keyed by shape and bits."""
 
-    count: float = 1
+    count: float = 1  # in an iteration
+    passes: int = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
     work: defaultdict[tuple[int, int], float] = field(default_factory=lambda: defaultdict(float))
     each_lane: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
     registers: Counter[tuple[int, int]] = field(default_factory=Counter)
     masked: Counter[tuple[int, int]] = field(default_factory=Counter)  # operations that make or take a mask
-    crosswise: Counter[int] = field(default_factory=Counter)  # accesses, by their bits
+    crosswise: Counter[tuple[int, int]] = field(default_factory=Counter)  # accesses, by row step and bits
     scalar: float = 0.5  # its work, were it run one iteration at a time
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
@@ -102,7 +104,7 @@ class Costs:
                 for each in self._passes
             )
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size**0.25 if self._streamed else 1 if self._plan.crosswise else layout.rows
+        rows = layout.size**0.25 if self._streamed else 1 if self._plan.row_steps else layout.rows
         memory = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 4)
         return max(work, memory) + _EXPOSED * min(work, memory)
 
@@ -119,9 +121,9 @@ class Costs:
         work += sum(cycles * self._parts(layout, shape, 1) * layout.lanes for shape, cycles in one.each_lane.items())
         for (shape, bits), count in one.masked.items():  # a mask that spans registers is cut up and joined again
             work += count * _VECTOR_OP * (self._parts(layout, shape, bits) - self._parts(layout, shape, 1))
-        for bits, count in one.crosswise.items():
-            moves = layout.width * max(layout.rows * bits // self._target.vector_bits, 1) * 1.5
-            work += count * (moves if is_transposed(layout) else _GATHER * layout.size)
+        for (step, bits), count in one.crosswise.items():
+            cache_lines = layout.width * math.ceil(layout.rows * max(abs(step), 1) * bits / 512)
+            work += count * (_MISS * cache_lines + (0 if is_transposed(layout, step) else _GATHER * layout.size))
         live = sum(count * self._parts(layout, *kind) for kind, count in one.registers.items())
         work += max(live - self._target.registers, 0) * _SPILL
         work += max(self._parts(layout, self._plan.uniformity.full, 1) - _MASKS, 0) * bool(one.uneven_loops)
@@ -149,6 +151,7 @@ class Costs:
                     self._access(statement, one)
                 case If() if is_rare(statement):
                     self._code[self._shapes[statement.args[0]], 32] += 8
+                    one.scalar += 0.5
                     self._charge(one, statement.args[0], _VECTOR_OP)
                 case If():
                     varies = bool(self._shapes[statement.args[0]])
@@ -167,7 +170,7 @@ class Costs:
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
         uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
-        one = _Pass(outer.count * passes, outer.uneven_loops + uneven)
+        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven)
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
                 one.carried[param] = 0
@@ -205,15 +208,16 @@ class Costs:
         shape, step = self._shapes[offset] | self._shapes[value], self._plan.steps.of(offset)
         one.scalar += 1 if isinstance(access, Atomic) else 0.3
         self._code[shape, value.type.bits] += 2 * abs(step) if step and self._plan.steps.is_dense(offset) else 4
+        can_space = isinstance(access, Load) or self._target.masks(value.type)
         if isinstance(access, Atomic) and step != 0:
             one.each_lane[shape] += _SCATTER
         elif access in self._streamed:
-            one.work[shape, value.type.bits] += _STREAM
-        elif access in self._plan.crosswise:
-            one.crosswise[value.type.bits] += 1
+            one.work[shape, value.type.bits] += _STREAM * (1 + _STRIP / one.passes)
+        elif access in self._plan.row_steps:
+            one.crosswise[self._plan.row_steps[access], value.type.bits] += 1
         elif access in self._plan.neighbours:
             one.work[shape, value.type.bits] += 1 + abs(step or 0) / 2
-        elif self._plan.steps.is_dense(offset):
+        elif self._plan.steps.is_dense(offset) and (abs(step or 0) < 2 or can_space):
             if abs(step or 0) > 1 and isinstance(access, Load) and access.storage in self._written:
                 one.work[shape, value.type.bits] += _STALL
             one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 2)

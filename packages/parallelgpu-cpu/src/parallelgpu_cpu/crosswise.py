@@ -4,27 +4,25 @@ from parallelgpu.ir import Access, Kernel, Load, Store, Value, walk
 
 from .assembly import Function, Reg, indices, ramp
 from .counting import terms_of
-from .lines import Steps
+from .lines import WIDEST_STEP, Steps
 from .tile import Layout
 from .uniformity import LANES, ROWS
 
 
-def find_crosswise(kernel: Kernel, shapes: dict[Value, int], steps: Steps) -> set[Access]:
-    found: set[Access] = set()
+def find_row_steps(kernel: Kernel, shapes: dict[Value, int], steps: Steps) -> dict[Access, int]:
+    """The accesses that are far apart along the lanes but close from row to row, and by how many elements."""
+    found: dict[Access, int] = {}
     for each in walk(kernel.body):
-        if isinstance(each, Load | Store) and shapes[each.args[0]] == LANES | ROWS and not steps.is_dense(each.args[0]):
-            terms = [
-                (term, factor) for term, factor in terms_of((each.args[0], 1)).items() if term and shapes[term] & ROWS
-            ]
-            if each.storage.space == "global" and [(term in kernel.indices, factor) for term, factor in terms] == [
-                (True, 1)
-            ]:
-                found.add(each)
+        if isinstance(each, Load | Store) and shapes[offset := each.args[0]] == LANES | ROWS:
+            match [(term, step) for term, step in terms_of((offset, 1)).items() if term and shapes[term] & ROWS]:
+                case [(term, step)] if term in kernel.indices and abs(step) <= WIDEST_STEP:
+                    if each.storage.space == "global" and not steps.is_dense(offset):
+                        found[each] = step
     return found
 
 
-def is_transposed(layout: Layout) -> bool:
-    return 4 <= layout.rows <= layout.lanes
+def is_transposed(layout: Layout, row_step: int) -> bool:
+    return row_step == 1 and 4 <= layout.rows <= layout.lanes
 
 
 def transpose(code: Function, rows: list[Reg]) -> list[Reg]:

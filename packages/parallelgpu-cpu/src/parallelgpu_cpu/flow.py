@@ -11,13 +11,16 @@ from parallelgpu.ir import BOOL, Atomic, Barrier, Block, Body, Fail, If, Jump, L
 
 from .accumulation import Accumulators
 from .assembly import Reg, Variable, constant, word
+from .atomics import update_in_each_lane
 from .counting import Count
 from .division import divide
 from .grid import Grid
 from .lines import Line, Lines
+from .loads import Loads
 from .memory import Memory
 from .operations import divides_as_floats, is_slow
 from .plan import Plan, is_rare
+from .stores import Stores
 from .streams import StreamBuffer, strip_length
 from .tile import Mask, Tile
 from .uniformity import LANES
@@ -40,14 +43,9 @@ def is_check(branch: If) -> bool:
 
 class Flow:
     def __init__(self, plan: Plan, tile: Tile, lines: Lines, memory: Memory, sums: Accumulators, grid: Grid) -> None:
-        self._plan, self._tile, self._lines, self._memory, self._sums, self._grid = (
-            plan,
-            tile,
-            lines,
-            memory,
-            sums,
-            grid,
-        )
+        self._plan, self._tile, self._lines, self._memory = plan, tile, lines, memory
+        self._loads, self._stores = Loads(plan, tile, lines, memory), Stores(plan, tile, lines, memory)
+        self._sums, self._grid = sums, grid
         self._code, self._uniformity = tile.code, plan.uniformity
         self._exits: dict[Block, _Exit] = {}
         # What a block's parameter already has in all the active lanes. Each list stands for one assignment.
@@ -68,13 +66,13 @@ class Flow:
                     tile.values[statement] = divide(tile, statement) if divides else tile.compute(statement)
                     self._lines.follow(statement)
                 case Load():
-                    tile.values[statement] = self._memory.load(statement)
+                    tile.values[statement] = self._loads.load(statement)
                 case Store():
-                    self._memory.store(statement)
+                    self._stores.store(statement)
                 case Atomic() if self._sums.takes(statement):
                     self._sums.add(statement)
                 case Atomic():
-                    tile.values[statement] = self._memory.atomic(statement)
+                    tile.values[statement] = update_in_each_lane(tile, self._memory, statement)
                 case If() if not tile.shapes[statement.args[0]]:
                     self._uniform_if(statement, resume)
                 case If() if is_check(statement):

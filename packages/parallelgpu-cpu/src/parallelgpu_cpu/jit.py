@@ -66,7 +66,9 @@ class Compiler:
 
     def _builder(self) -> Any:
         """Serves one run, which leaves pointers to its own stack in it."""
-        return llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
+        tuning = llvm.create_pipeline_tuning_options()
+        tuning.loop_interleaving = tuning.loop_unrolling = False  # they suit only long loops, and compile slowly
+        return llvm.create_pass_builder(self._machine, tuning)
 
 
 @cache

@@ -22,8 +22,9 @@ class Lowered:
 
 def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
     kernel = reshape_loops(kernel, constants)
-    kernel = (WideIntegers() if has_lanes else IndexShortcuts()).rewrite(kernel)
-    hoisting, lowering = Hoisting(kernel), _Lowering(target, exponents=has_lanes and target.mask_registers)
+    kernel = WideIntegers().rewrite(kernel) if has_lanes else kernel
+    hoisting = Hoisting(kernel)
+    lowering = _Lowering(target, target.mask_registers) if has_lanes else _ScalarLowering(target, exponents=False)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []
     lowering.body(kernel.body)
@@ -40,3 +41,7 @@ class _Lowering(Rewriter):
         if op.name in FUNCTIONS and self._target.fma and not all(isinstance(arg, Const) for arg in args):
             return FUNCTIONS[op.name](*(Number(self._build, arg) for arg in args)).value
         return super().op(op, args)
+
+
+class _ScalarLowering(_Lowering, IndexShortcuts):
+    """LLVM may vectorise its loops, so it keeps to operations that LLVM knows."""

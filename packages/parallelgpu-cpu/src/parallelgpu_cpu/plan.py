@@ -6,7 +6,7 @@ from dataclasses import replace
 from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value, walk
 
 from .counting import count_of
-from .crosswise import find_crosswise
+from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
 from .spacing import find_neighbours
@@ -27,7 +27,7 @@ class Plan:
             shapes[whole.indices[axis - 1]] = ROWS
         self.uniformity = Uniformity(whole, shapes)
         self.steps = Steps(whole, self.uniformity)
-        self.crosswise = find_crosswise(self.kernel, self.uniformity.shapes, self.steps) - self.speculative
+        self.row_steps = find_row_steps(self.kernel, self.uniformity.shapes, self.steps)
         self.neighbours = find_neighbours(self.kernel.body, self.steps)
 
         loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]

@@ -93,7 +93,7 @@ class Planner:
                     yield Layout(axis, lanes, ragged=True)
                     break
                 for vectors in (1, 2, 4):
-                    for rows in (1, 2, 4, 8) if axis else (1,):
+                    for rows in (1, 2, 4, 8, 16) if axis else (1,):
                         layout = Layout(axis, lanes, vectors, rows)
                         if layout.width <= extents[axis] and rows <= extents[axis - 1] and layout.size <= _MOST_LANES:
                             yield layout

@@ -1,11 +1,11 @@
 """In scalar code, one comparison tells that an index neither counts from the end nor is out of range."""
 
-from parallelgpu.ir import I64, Block, Body, Const, If, Op, Rewriter, Value
+from parallelgpu.ir import I64, Block, Body, Builder, Const, If, Op, Rewriter, Value
 
 
 class IndexShortcuts(Rewriter):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, build: Builder | None = None) -> None:
+        super().__init__(build)
         self._replaced: list[tuple[Value, Value]] = []
 
     def body(self, body: Body) -> None:

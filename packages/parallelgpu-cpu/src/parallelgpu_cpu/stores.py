@@ -1,0 +1,120 @@
+"""Stores. None writes for an inactive lane, not even the value that is already there."""
+
+from functools import partial, reduce
+
+from parallelgpu.ir import Load, Store, Type, Value, walk
+
+from .assembly import Reg, ramp
+from .crosswise import is_transposed, store_columns
+from .lines import Lines
+from .memory import Memory
+from .plan import Plan
+from .spacing import store_spaced
+from .tile import Tile, stored
+
+_PIECE = 16  # bytes
+
+
+class Stores:
+    def __init__(self, plan: Plan, tile: Tile, lines: Lines, memory: Memory) -> None:
+        self._tile, self._code, self._lines, self._memory = tile, tile.code, lines, memory
+        self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
+        read = {each.storage for each in walk(plan.kernel.body) if isinstance(each, Load)}
+        self._bypassed = set(plan.kernel.storages) - read if tile.layout.bypasses_caches else set()
+        self._neighbours = plan.neighbours
+
+    def store(self, store: Store) -> None:
+        tile, (offset, value) = self._tile, store.args
+        step = self._memory.step(store) if self._lines.steps.is_dense(offset) else 0
+        if not tile.layout.lanes:
+            self._store_scalar(store)
+        elif store in self._memory.buffered:
+            for address, part in zip(self._memory.buffered[store], self._stored_parts(value, tile.full), strict=True):
+                self._code.store(address, part)
+        elif store.storage.space == "private":
+            self._store_private(store)
+        elif not tile.shapes[offset] | tile.shapes[value]:
+            self._store_scalar(store)
+        elif abs(step) == 1 or (step and (tile.target.masks(value.type) or store in self._neighbours)):
+            if stores := self._neighbours.get(store, [store]):
+                self._store_along_line(stores)
+        elif store in self._crosswise:
+            self._store_crosswise(store)
+        else:
+            self._scatter(store)
+
+    def _store_scalar(self, store: Store) -> None:
+        offset, value = store.args
+        start, index = self._memory.spans[store.storage].start, self._lines.get(offset, 0).start
+        address = self._code.address(stored(value.type), start, index)
+        self._code.store(address, self._stored_parts(value, 0)[0], self._memory.spans[store.storage].alias_class)
+
+    def _store_along_line(self, stores: list[Store]) -> None:
+        """The stores are to adjacent fields."""
+        tile, code, type_, step = self._tile, self._code, stores[0].args[1].type, self._memory.step(stores[0])
+        addresses, conditions = self._memory.locate(stores[0], type_, tile.full, check_bounds=False)
+        parts = list(zip(*(self._stored_parts(each.args[1], tile.full) for each in stores), strict=True))
+        partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
+        if conditions:
+            code.require(self._lines.all_of(conditions), scattered, expect=True)
+        if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
+            code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
+            if step == 1 and stores[0].storage in self._bypassed and tile.layout.lanes * type_.size >= _PIECE:
+                self._store_past_caches(addresses, [part for (part,) in parts], type_, after)
+            for address, fields in zip(addresses, parts, strict=True):
+                store_spaced(code, address, fields, step, None)
+            code.goto(after)
+            code.start(partly)
+        if masked := tile.target.masks(type_):
+            for address, fields, bits in zip(addresses, parts, tile.active_bits(), strict=True):
+                store_spaced(code, address, fields, step, bits)
+        if conditions or not masked:
+            code.goto(after if masked else scattered)
+            code.start(scattered)
+            for store in stores:
+                self._scatter(store)
+        code.enter(after)
+
+    def _store_past_caches(self, addresses: list[Reg], parts: list[Reg], type_: Type, after: str) -> None:
+        """If the addresses are aligned, as NumPy's allocations are, to a piece."""
+        code, count = self._code, _PIECE // type_.size
+        bits = reduce(partial(code.binary, "or"), [code.convert("ptrtoint", each, "i64") for each in addresses])
+        with code.when(code.compare("eq", code.binary("and", bits, _PIECE - 1), 0)):
+            for address, part in zip(addresses, parts, strict=True):
+                for first in range(0, part.lanes, count):
+                    piece, at = (
+                        code.shuffle(part, ramp("i32", first, count)),
+                        code.address(part.element, address, first),
+                    )
+                    code.do(f"store {piece}, {at}, align {_PIECE}, !nontemporal !{{i32 1}}")
+            code.leave_for(after)
+
+    def _store_crosswise(self, store: Store) -> None:
+        tile, code, value = self._tile, self._code, store.args[1]
+        partly, after, parts = code.label("partly"), code.label("stored"), self._stored_parts(value, tile.full)
+        code.require(tile.all_active(), partly)
+        for vector, addresses in enumerate(self._memory.columns(store, value.type)):
+            store_columns(code, parts[vector :: tile.layout.vectors], addresses)
+        code.goto(after)
+        code.start(partly)
+        self._scatter(store)
+        code.enter(after)
+
+    def _scatter(self, store: Store) -> None:
+        type_ = store.args[1].type
+        with self._memory.each_address(store, type_) as (_, address, [value]):
+            self._code.store(address, self._tile.to_memory(type_, value))
+
+    def _store_private(self, store: Store) -> None:
+        tile, code, (offset, value) = self._tile, self._code, store.args
+        if tile.shapes[offset]:
+            self._scatter(store)
+            return
+        addresses, parts = self._memory.private_parts(store, value.type), self._stored_parts(value, tile.full)
+        if not tile.mask.whole:
+            parts = tile.blend(parts, [code.load(stored(value.type), tile.layout.lanes, at) for at in addresses])
+        for address, part in zip(addresses, parts, strict=True):
+            code.store(address, part)
+
+    def _stored_parts(self, value: Value, shape: int) -> list[Reg]:
+        return [self._tile.to_memory(value.type, part) for part in self._tile.get(value, shape)]
