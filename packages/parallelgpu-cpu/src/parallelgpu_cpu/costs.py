@@ -215,6 +215,7 @@ class Costs:
             one.work[shape, value.type.bits] += _STREAM * (1 + _STRIP / one.passes)
         elif access in self._plan.row_steps:
             one.crosswise[self._plan.row_steps[access], value.type.bits] += 1
+            one.scalar += _MISS
         elif access in self._plan.neighbours:
             one.work[shape, value.type.bits] += 1 + abs(step or 0) / 2
         elif self._plan.steps.is_dense(offset) and (abs(step or 0) < 2 or can_space):
