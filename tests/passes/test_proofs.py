@@ -254,3 +254,27 @@ def test_a_stepped_range_is_known_to_end_early(gpu):
         with pytest.raises(IndexError):
             gpu.parallel_for(5, in_threes(np.ones(length)))
     assert out.tolist() == [4] * 5
+
+
+def add_to_all(a, i):
+    a[0][:] += grid[i]
+
+
+def add_to_a_window(a, i):
+    start = source[i] % 5
+    a[1, start : start + 7] += grid[i, :7]
+
+
+def add_and_assign(a, i):
+    a[2:4, i % 3 :] = a[2:4, i % 3 :] + grid[i, i % 3 :] * 2
+
+
+@pytest.mark.parametrize("update", [add_to_all, add_to_a_window, add_and_assign])
+def test_shared_updates_of_slices_are_atomic(gpu, update):
+    a, expected = np.zeros((N, N)), np.zeros((N, N))
+    statements = list(ir.walk(analyse(gpu, N, lambda i: update(a, i))[0].kernel.body))
+    assert not any(isinstance(each, ir.Store) and each.storage.name == "a" for each in statements)
+    gpu.parallel_for(N, lambda i: update(a, i))
+    for i in range(N):
+        update(expected, i)
+    assert (a == expected).all()

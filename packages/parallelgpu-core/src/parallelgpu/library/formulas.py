@@ -33,6 +33,7 @@ class Expression(Val):
     operands: tuple[Val, ...]
     shape: Shape
     dtype: np.dtype[Any]
+    given: tuple[Val, ...] = ()  # the operands before broadcasting, if nothing else has changed them
 
     def at(self, c: Compiler, axis: int, position: ir.Value) -> Any:
         return each_array(self, lambda array: array.at(c, axis, position), self.shape[:axis] + self.shape[axis + 1 :])
@@ -47,7 +48,8 @@ Grid = Array | Expression
 def each_array(grid: Any, change: Callable[[Array], Array], shape: Shape) -> Any:
     """With `change`, which gives arrays of that shape, applied to every array in it."""
     if isinstance(grid, Expression):
-        return replace(grid, shape=shape, operands=tuple(each_array(each, change, shape) for each in grid.operands))
+        operands = tuple(each_array(each, change, shape) for each in grid.operands)
+        return replace(grid, shape=shape, operands=operands, given=())
     return change(grid) if isinstance(grid, Array) else grid
 
 
@@ -148,6 +150,8 @@ def stretched(c: Compiler, grid: Any, shape: Shape) -> Any:
         strides = [c.build.op("select", differ(c, extent, wanted), ZERO, stride) for extent, stride, wanted in pairs]
         return replace(array, shape=shape, strides=(ZERO,) * (len(shape) - len(strides)) + tuple(strides[::-1]))
 
+    if isinstance(grid, Expression) and grid.given:  # afresh, so that an operand of that very shape keeps its strides
+        return replace(grid, shape=shape, operands=tuple(stretched(c, each, shape) for each in grid.given))
     return each_array(grid, stretch, shape)
 
 
@@ -160,9 +164,7 @@ def expression_of(c: Compiler, function: Val, operands: list[Any]) -> Expression
     c.restore(before)
     if not is_numeric(sample):
         unsupported("apply this function to arrays", "Apply it to their elements, in a loop.")
-    return Expression(
-        function, tuple(stretched(c, each, shape) for each in operands), shape, np.dtype(sample.python_type)
-    )
+    return stretched(c, Expression(function, (), shape, np.dtype(sample.python_type), tuple(operands)), shape)  # type: ignore[no-any-return]
 
 
 def _result(c: Compiler, function: Val, operands: list[Any]) -> Val:
