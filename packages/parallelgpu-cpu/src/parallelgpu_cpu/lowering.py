@@ -24,7 +24,8 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
     kernel = reshape_loops(kernel, constants)
     kernel = WideIntegers().rewrite(kernel) if has_lanes else kernel
     hoisting = Hoisting(kernel)
-    lowering = _Lowering(target, target.mask_registers) if has_lanes else _ScalarLowering(target, exponents=False)
+    build = MathBuilder(has_lanes and target.mask_registers, kernel.fast_math)
+    lowering = (_Lowering if has_lanes else _ScalarLowering)(target, build)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []
     lowering.body(kernel.body)
@@ -33,9 +34,9 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
 
 
 class _Lowering(Rewriter):
-    def __init__(self, target: Target, exponents: bool) -> None:
-        self._target, self._build = target, MathBuilder(exponents)
-        super().__init__(self._build)
+    def __init__(self, target: Target, build: MathBuilder) -> None:
+        self._target, self._build = target, build
+        super().__init__(build)
 
     def op(self, op: Op, args: list[Value]) -> Value:
         if op.name in FUNCTIONS and self._target.fma and not all(isinstance(arg, Const) for arg in args):
@@ -44,4 +45,4 @@ class _Lowering(Rewriter):
 
 
 class _ScalarLowering(_Lowering, IndexShortcuts):
-    """LLVM may vectorise its loops, so it keeps to operations that LLVM knows."""
+    pass

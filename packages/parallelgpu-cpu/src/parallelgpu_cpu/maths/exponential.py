@@ -202,7 +202,9 @@ def _fine_log(x: Number) -> tuple[Number, Number]:
 
 
 def _positive_power(x: Number, y: Number) -> Number:
-    """Errs by well under half an ulp before its last rounding, so a power that is a float comes out exactly."""
+    """By default, errs by well under half an ulp before its last rounding, so a power that is a float is exact."""
+    if x.build.fast_math:
+        return exp(y * log(x))
     if x.type is F32:
         return exp(y.to(F64) * log(x.to(F64))).to(F32)
     high, low = _fine_log(x)

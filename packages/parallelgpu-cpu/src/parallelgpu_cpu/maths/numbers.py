@@ -16,9 +16,10 @@ def _operator(name: str, swap: bool = False) -> Callable[["Number", Operand], "N
 
 
 class MathBuilder(Builder):
-    def __init__(self, exponents: bool) -> None:
+    def __init__(self, exponents: bool, fast_math: bool) -> None:
         super().__init__()
         self.exponents = exponents  # whether the operations in `exponents.py` may be used
+        self.fast_math = fast_math
 
 
 class Number:
