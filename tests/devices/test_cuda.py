@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from parallelgpu import CapacityError, CompileError, GpuError, NoDeviceError
+from parallelgpu import CapacityError, CompileError, Gpu, GpuError, NoDeviceError
 
 cuda = pytest.importorskip("cuda.bindings.driver")
 parallelgpu_cuda = pytest.importorskip("parallelgpu_cuda")
@@ -149,3 +149,26 @@ def test_a_forked_child_is_told_to_spawn(device, sketch):
     assert os.waitpid(child, 0)[1] == 0
     memory.free()
     assert count_up(sketch())
+
+
+def test_a_kernel_that_needs_many_registers_runs_in_smaller_blocks(sim):
+    sim("function_threads", 96)
+    out = np.zeros((2, 500), np.int64)
+    with Gpu(backend="cuda") as gpu:
+
+        @gpu.parallel_groups(2, 500)
+        def _(g):
+            out[g.group, g.lane] = g.scan(g.group + 1)
+
+    np.testing.assert_array_equal(out, np.outer([1, 2], range(1, 501)))
+
+
+def test_too_much_shared_memory(gpu):
+    out = np.zeros(1)
+
+    def body(g):
+        cells = g.shared(7000)
+        out[0] = cells[g.group]
+
+    with pytest.raises(CompileError, match="shares 56,000 bytes, and the device allows 49,152"):
+        gpu.parallel_groups(1, 1, body)

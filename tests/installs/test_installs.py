@@ -90,3 +90,11 @@ def test_the_readme_example_after_installing_from_git(environment, installer):
     assert environment.run(python, "example.py") == "[2, 4, 6]\n"
     assert environment.run(python, "-", stdin=EXAMPLE) == "[2, 4, 6]\n"
     assert environment.run(python, "-i", stdin=EXAMPLE) == "[2, 4, 6]\n"
+
+
+def test_the_sample_plugins_work_through_their_entry_points(environment):
+    samples = ROOT / "samples" / "plugins"
+    environment.install_built("parallelgpu-core", "pytest", samples / "parallelgpu-cc", samples / "parallelgpu-sparse")
+    assert "the product is right" in environment.run(environment.python, samples / "use_both.py")
+    suite = "env", "PARALLELGPU_BACKEND=cc", environment.python, "-m", "pytest", "--pyargs", "parallelgpu.conformance"
+    assert " passed" in environment.run(*suite)

@@ -2,6 +2,8 @@
 
 from parallelgpu.backend import Backend, DeviceInfo, hookimpl
 
+parallelgpu_contract = 1
+
 
 class CpuBackend:
     name = "cpu"

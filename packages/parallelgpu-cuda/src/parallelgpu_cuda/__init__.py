@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from parallelgpu import NoDeviceError, hookimpl
 from parallelgpu.backend import Backend, DeviceInfo
 
+parallelgpu_contract = 1
+
 
 class CudaBackend:
     name = "cuda"

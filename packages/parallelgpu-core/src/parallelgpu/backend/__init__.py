@@ -3,11 +3,12 @@
 from ..lanes import fold_lanes
 from .code_cache import cached_code
 from .events import Compiled, Launched
-from .hooks import hookimpl
+from .hooks import CONTRACT, hookimpl
 from .protocols import Backend, Device, DeviceInfo, Memory, Program, Region
 from .stack import deep_stack
 
 __all__ = [
+    "CONTRACT",
     "Backend",
     "Compiled",
     "Device",

@@ -11,6 +11,10 @@ from .protocols import Backend
 if TYPE_CHECKING:
     from ..data.registry import Registry
 
+# A plugin names the version that it was written for as `parallelgpu_contract`. This changes only if such a plugin
+# might break: hooks may gain arguments, and protocols optional members, within one version.
+CONTRACT = 1
+
 hookspec = pluggy.HookspecMarker("parallelgpu")
 hookimpl = pluggy.HookimplMarker("parallelgpu")
 

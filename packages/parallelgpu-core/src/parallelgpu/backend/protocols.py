@@ -56,6 +56,9 @@ class Device(Protocol):
 
     That sorts a contiguous NumPy array of real numbers in place, along its last axis, with NaNs last.
 
+    One with `runs_groups = True` is given kernels that have lanes: see `fold_lanes`. For any other, core makes each
+    group an ordinary iteration.
+
     One that can use other libraries' arrays in place has `address_spaces`: for each DLPack (device type, number)
     that its kernels reach, a `Memory` whose offsets are that device's addresses.
     """

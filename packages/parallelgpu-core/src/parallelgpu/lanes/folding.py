@@ -158,7 +158,7 @@ class _Folder:
         end = Block(body=kernel.body[:])
         if not (end.body and isinstance(end.body[-1], ENDINGS)):
             end.body.append(Jump(end, ()))
-        self._spine([end])
+        self._control([], end, [], None)
 
     def slot(self, value: Value) -> Storage:
         return self._storages.setdefault(value, Storage("kept over a barrier", "private", value.type, self._turns))

@@ -10,10 +10,11 @@ import pluggy
 
 from .. import library  # noqa: F401  # importing it fills the table of rules
 from ..algorithms.captures import register_algorithms
-from ..backend import Backend, hooks
+from ..backend import CONTRACT, Backend, hooks
 from ..data.adapters import Snapshot
 from ..data.captures import register_builtins
 from ..data.registry import Registry
+from ..errors import GpuError
 from ..library.interop import register_interop
 
 T = TypeVar("T")
@@ -39,6 +40,8 @@ class Plugins:
                 warnings.warn(f"parallelgpu skips {name!r}: {self.failures[name]}", RuntimeWarning, stacklevel=2)
 
     def add(self, plugin: object, name: str) -> None:
+        if (version := getattr(plugin, "parallelgpu_contract", CONTRACT)) != CONTRACT:
+            raise GpuError(f"it is for version {version!r} of the plugin contract, not {CONTRACT}. Upgrade the older one.")
         others = self.manager.get_plugins()
         try:
             self.manager.register(plugin, name)
