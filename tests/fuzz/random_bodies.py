@@ -65,6 +65,7 @@ FORMS = {
             "(<real> + <real>)", "(<real> - <real>)", "(<real> * <real>)", "(<real> / <real>)", "(<real> // <real>)",
             "(<real> % <real>)", "math.sqrt(abs(<real>))", "min(<real>, <real>)", "max(<real>, <real>)", "doubles[i]",
             "(<real> if <bool> else <real>)", "float(<single>)", "(-<real>)", "math.copysign(<real>, <real>)",
+            "math.sqrt(<real>)", "(x * x)", "(i * 0.75)", "(float(<int> % 8) - 2.5)", "min(max(<real>, 0.0), 9.5)",
         ],
         "single": [
             "(<single> + <single>)", "(<single> * <single>)", "(<single> / <single>)", "(<single> - 0.1)",

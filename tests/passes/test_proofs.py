@@ -1,5 +1,7 @@
 """What interval analysis proves, and that a call which breaks a proof's precondition is still checked."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -75,7 +77,16 @@ def hashing(i):
     return c >> 8
 
 
+def distance(i):
+    total = 0.0
+    for k in range(N):
+        total += grid[i, k] * grid[i, k]
+    return math.sqrt(total) > 1 / (total + 1.0) and (grid[i, 0] <= 0 or math.sqrt(abs(grid[i, 0])) < 2)
+
+
 SAFE = [
+    distance,
+    lambda i: table[int(0.3 * octets[i] + 0.69 * octets[-1])] & 255,
     *(clamped, guarded, counted, escaping, searching, nearest, hashing),
     lambda i: int(octets[(i + 1) % N]) + int(octets[i - 1]) + int(octets[-1]) + int(octets[N - 1 - i]),
     lambda i: table[octets[i]] & table[source[i] & 255] & table[abs(i - 20)] & table[i ^ 21] & 99,

@@ -1,10 +1,11 @@
-"""What is known of integers and bools at one point of a kernel, given the branches that lead there."""
+"""What is known of the values at one point of a kernel, given the branches that lead there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from ..ir import Const, Op, Param, Value
+from . import reals
 from .intervals import EITHER, ONE, WHOLE, ZERO, Interval
 from .symbols import Assumptions
 
@@ -38,8 +39,8 @@ class Facts:
 
     def _given(self, value: Value) -> Interval:
         found = WHOLE[value.type]
-        if isinstance(value, Const) and value.type.kind != "f":
-            found = Interval(int(value.value), int(value.value))
+        if isinstance(value, Const):
+            found = reals.spanning(value.value) if value.type.kind == "f" else ZERO.shifted(int(value.value))
         elif isinstance(value, Param) and value.type.kind == "i":
             found = Interval(*[self.assumptions.symbol(value)] * 2)
         self.ranges[value] = found
@@ -88,6 +89,9 @@ class Facts:
                 self.assume(ways[0].args[position], truth)
         elif isinstance(condition, Op) and condition.args[-1].type.kind != "f":
             self._assume_operands(condition.name, condition.args[0], condition.args[-1], truth)
+        elif isinstance(condition, Op):
+            for position, interval in reals.consequences(condition.name, truth, *map(self.of, condition.args)):
+                self._narrow(condition.args[position], interval)
 
     def _assume_operands(self, name: str, a: Value, b: Value, truth: bool) -> None:
         match name, truth:

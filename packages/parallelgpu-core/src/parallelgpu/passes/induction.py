@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..ir import I32, I64, U32, Const, If, Jump, Loop, Op, Statement, Value
 from .facts import Facts
-from .intervals import WHOLE, ZERO, Interval
+from .intervals import INFINITY, NAN, WHOLE, ZERO, Interval
 from .symbols import Bound, floor_divide, greatest, least, value_of
 
 MAX_ROUNDS = 2**50  # that one run of a loop is taken to have: a nanosecond each would take 13 days
@@ -50,10 +50,13 @@ class Induction:
         self._totals: dict[Value, tuple[Value, Interval]] = {}  # its first value, and what all rounds add
         self._openings: dict[tuple[Value, int], int] = {}  # by parameter and direction, for when a loop is met again
 
-    def first_guess(self, loop: Loop, first: Sequence[Interval]) -> list[Interval]:
+    def first_guess(self, loop: Loop, first: Sequence[Interval], follows_floats: bool) -> list[Interval]:
         guess = []
         for param, start, following in zip(loop.params, first, loop.body[-1].args, strict=True):
             match following:
+                case _ if param.type.kind == "f":  # at most, it stays positive
+                    self._openings[param, 1] = NAN
+                    self._openings.setdefault((param, -1), 0 if follows_floats else -INFINITY)
                 case Op(name="add" | "sub", args=(counter, Const(value=step))) if counter is param:
                     side = 1 if (step > 0) == (following.name == "add") else -1
                     self._openings.setdefault((param, side), side * _FAR)
@@ -91,14 +94,14 @@ class Induction:
         """The next guess, which equals the last if that is confirmed."""
 
         def bound(param: Value, side: int, guessed: Bound, needed: Bound) -> Bound:
-            limit = param.type.high if side > 0 else param.type.low
+            limit = value_of(WHOLE[param.type][side > 0])
             if guessed == limit or self._facts.assumptions.holds(side * needed, side * guessed):
                 return guessed
             failures[param, side] += 1
             counts = param in self.steps and min(side * value_of(end) for end in self.steps[param]) > 0
-            if failures[param, side] <= _PATIENCE and not counts:
+            if failures[param, side] <= _PATIENCE and not counts and param.type.kind != "f":
                 return needed
-            ladder = [side * _FAR] if counts else _LADDERS[side]
+            ladder = [side * _FAR] if counts else _LADDERS[side] if param.type.kind != "f" else []
             rungs = [each for each in ladder if side * value_of(guessed) < side * each >= side * value_of(needed)]
             self._openings[param, side] = rung = side * min(side * each for each in (*rungs, limit))
             return rung

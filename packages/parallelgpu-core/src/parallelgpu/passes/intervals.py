@@ -60,7 +60,9 @@ class Interval(NamedTuple):
         )
 
 
-WHOLE = {type_: Interval(type_.low, type_.high) for type_ in TYPES}  # a float's is never read
+INFINITY, NAN = 0x7FF << 52, (0x7FF << 52) + 1  # as `reals` counts floats
+ANY_FLOAT = Interval(-INFINITY, NAN)
+WHOLE = {type_: ANY_FLOAT if type_.kind == "f" else Interval(type_.low, type_.high) for type_ in TYPES}
 ZERO, ONE, EITHER = Interval(0, 0), Interval(1, 1), Interval(0, 1)
 
 
@@ -155,8 +157,8 @@ class Arithmetic:
 
     _popcount = _clz
 
-    def _cast(self, op: Op, a: Interval) -> Interval | None:
-        return None if op.args[0].type.kind == "f" else a
+    def _cast(self, op: Op, a: Interval) -> Interval:
+        return a
 
     def _from_end(self, op: Op, index: Interval, length: Interval) -> Interval:
         if highest(index.high) < 0:

@@ -31,7 +31,7 @@ class _Narrower(Rewriter):
     def args(self, statement: Statement) -> list[Value]:
         args = super().args(statement)
         for position, (low, high) in enumerate(self.ranges.operands.get(statement, ())):
-            if isinstance(low, int) and low == high:
+            if isinstance(low, int) and low == high and args[position].type.kind != "f":
                 args[position] = const(args[position].type, low)
         return args
 
@@ -48,6 +48,8 @@ class _Narrower(Rewriter):
 
     def op(self, op: Op, args: list[Value]) -> Value:
         operands, build, common = self.ranges.operands.get(op), self.build, args[-1].type
+        if operands and op.name == "cast" and common.kind == "f" and self.param_type(op) is I32:
+            return build.cast(build.cast(args[0], I32), op.type, exact=True)
         if operands is None or common.kind in "bf" or op.name == "bitcast":
             return super().op(op, args)
         root, offset = self.ranges.root(op)

@@ -20,6 +20,7 @@ from ..ir import (
     Value,
     walk,
 )
+from . import reals
 from .facts import Arrival, Facts
 from .induction import Count, Induction, count_of, stride_of
 from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
@@ -40,6 +41,8 @@ class Ranges(Facts):
         self.induction = Induction(self, self.operands, self.exact)
         statements = list(walk(kernel.body))
         self._hopes = _hopes(statements)
+        # Regrouping would move the bounds of floats, and only checks gain from them.
+        self._follows_floats = not kernel.fast_math and any(_tests_floats(each) for each in self._hopes)
         self._visits_left = _VISITS_EACH * len(statements) + _SPARE_VISITS
         self._strides = {x.body[1]: found for x in statements if isinstance(x, Loop) and (found := stride_of(x))}
         self._starts: dict[Block, int] = {}
@@ -57,7 +60,7 @@ class Ranges(Facts):
             operands = self.operands[statement] = tuple([self.of(arg) for arg in statement.args])
             match statement:
                 case Op():
-                    if statement.type.kind != "f":
+                    if statement.type.kind != "f" or self._follows_floats:
                         self._define(statement, operands)
                 case If():
                     if operands[0] != ZERO and not only_fails(statement.body):
@@ -116,7 +119,7 @@ class Ranges(Facts):
                 following = self._body(loop.body)
             return list(first) if following is None else induction.derive(loop, first, following)
 
-        guess, failures = induction.first_guess(loop, first), Counter[object]()
+        guess, failures = induction.first_guess(loop, first, self._follows_floats), Counter[object]()
         while True:
             if self._visits_left < 0:
                 guess = [WHOLE[param.type] for param in loop.params]
@@ -126,7 +129,8 @@ class Ranges(Facts):
                 break
             guess = wider
         tighter = list(map(Interval.meet, guess, derived))
-        changed = {param for param, *pair in zip(loop.params, guess, tighter, strict=True) if len(set(pair)) > 1}
+        pairs = zip(loop.params, guess, tighter, strict=True)
+        changed = {param for param, old, new in pairs if old != new and param.type.kind != "f"}
         changed -= set((count_of(loop) or ())[:1])  # its test has told the body as much
         if changed and self._visits_left > 0:
             tighter = list(map(Interval.meet, tighter, one_round(tighter)))
@@ -139,8 +143,12 @@ class Ranges(Facts):
             self.roots[op] = self.root(op.args[1 if operands[0] == ONE else 2])
         elif op.name == "select":
             self.ranges[op] = self._arm(op, True).join(self._arm(op, False)).simple()
+        elif op.type.kind == "f":
+            self.ranges[op] = reals.float_result(op, operands)
+        elif op.args[0].type.kind == "f":
+            self.ranges[op] = reals.integer_result(op, operands)
         elif op.type is BOOL:
-            self.ranges[op] = EITHER if op.args[0].type.kind == "f" else self._decide(op, operands)
+            self.ranges[op] = self._decide(op, operands)
         elif op.name == "from_end" and self.assumptions.holds(0, operands[0].low):
             self.roots[op] = self.root(op.args[0])
         elif (result := self._unwrapped(op, operands)) and self.arithmetic.fits(result, op.type):
@@ -204,6 +212,10 @@ def _shift(op: Op) -> tuple[int] | None:
     if op.name in ("add", "sub") and isinstance(last, Const):
         return (last.value if op.name == "add" else -last.value,)
     return (0,) if op.name == "cast" and last.type is not BOOL else None
+
+
+def _tests_floats(condition: Value) -> bool:
+    return isinstance(condition, Op) and condition.args[0].type.kind == "f"
 
 
 def _hopes(statements: list[Statement]) -> dict[Value, bool]:

@@ -133,8 +133,11 @@ class _Element(NamedTuple):
 
 def _element(access: Load | Store | Atomic) -> _Element:
     offset, shift = access.args[0], 0
-    while isinstance(offset, Op) and offset.name == "add" and isinstance(offset.args[1], Const):
-        offset, shift = offset.args[0], shift + offset.args[1].value
+    while isinstance(offset, Op) and offset.name == "add":
+        base, step = offset.args
+        if not isinstance(step, Const):
+            break
+        offset, shift = base, shift + step.value
     if isinstance(offset, Const):
         return _Element(access.storage, None, shift + offset.value)
     return _Element(access.storage, offset, shift)
