@@ -41,7 +41,7 @@ _GATHER, _SCATTER, _LIBM = 3, 4, 20  # for each lane
 _BYTES_A_CYCLE = 12
 _STALL = 12  # a load that waits for a masked store
 _MISS = 12  # for a cache line that the processor did not foresee
-_SPILL, _MASKS = 0.5, 4
+_SPILL, _MASKS = 0.5, 4  # for each register too many; and the masks that leave room for conditions
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
 
 
@@ -64,11 +64,15 @@ class _Pass:
     ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
     carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
 
+    @property
+    def scalar_cycles(self) -> float:
+        return max(self.scalar + _EXPOSED * max(self.chain - _HIDDEN, 0), self.recurrence) / self.scalar_lanes
+
 
 def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
     """Lanes wait for the slowest of their tile, and those of a squarer tile are more alike."""
     if measured and one.uneven_loops:
-        return measured.in_tile_of(layout.size) * (1 + math.log2(layout.width) / 32)
+        return measured.in_tile_of(layout.size) * (1.6 + math.log2(layout.width) / 32)
     return (1 + math.log2(layout.width * layout.size) / 16) ** one.uneven_loops
 
 
@@ -92,17 +96,10 @@ class Costs:
     def cycles(self, layout: Layout, cached: bool, waiting: Waiting | None) -> float:
         """`cached` says that the launch's data fits in a core's own cache."""
         if layout.lanes:
-            work = (
-                sum(each.count * self._cycles(each, layout) * _waiting(each, layout, waiting) for each in self._passes)
-                / layout.size
-            )
+            each = [self._cycles(one, layout) * _waiting(one, layout, waiting) / layout.size for one in self._passes]
         else:
-            work = sum(
-                each.count
-                * max(each.scalar + _EXPOSED * max(each.chain - _HIDDEN, 0), each.recurrence)
-                / each.scalar_lanes
-                for each in self._passes
-            )
+            each = [one.scalar_cycles for one in self._passes]
+        work = sum(one.count * cycles for one, cycles in zip(self._passes, each, strict=True))
         # The more rows are in progress at once, the less the processor can fetch ahead.
         rows = layout.size**0.25 if self._streamed else 1 if self._plan.row_steps else layout.rows
         memory = 0 if cached else self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 4)

@@ -192,19 +192,15 @@ class Flow:
 
     def _loop(self, loop: Loop, resume: str) -> None:
         tile, code, lines = self._tile, self._code, self._lines
-        pairs = zip(loop.params, loop.args, strict=True)
-        firsts = dict(pairs)
+        firsts = dict(zip(loop.params, loop.args, strict=True))
         params = {param: Variable(code, tile.get(first, tile.shapes[param])) for param, first in firsts.items()}
         starts = {
             param: Variable(code, [lines.get(first, row).start for row in lines.rows(param)])
             for param, first in firsts.items()
             if param in lines.steps.wanted
         }
-        mask = (
-            Variable(code, tile.mask.parts)
-            if loop in self._uniformity.leaky or loop in self._uniformity.failing
-            else None
-        )
+        loses_lanes = loop in self._uniformity.leaky or loop in self._uniformity.failing
+        mask = Variable(code, tile.mask.parts) if loses_lanes else None
         self._held.clear()
         for end in self._exits.values():
             end.reached = True  # in an earlier pass

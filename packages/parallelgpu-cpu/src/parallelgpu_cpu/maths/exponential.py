@@ -123,7 +123,10 @@ def _with_log_edges(x: Number, usual: Number) -> Number:
 
 def _natural(e: Number, f: Number, tail: Number) -> Number:
     high, low, _ = e.split(_LN2)
-    return fma(e, high, f + fma(e, low, tail))
+    if e.type is F32:
+        return fma(e, high, f + fma(e, low, tail))
+    head = fma(e, high, f)  # its rounding is made up for, so that `math.log` nearly always has Python's last bit
+    return head + ((fma(e, high, -head) + f) + fma(e, low, tail))
 
 
 def _rebased(f: Number, factor: tuple[float, float]) -> Number:
