@@ -102,7 +102,7 @@ def bench(session: nox.Session) -> None:
     named = session.posargs and Path("benchmarks", f"{session.posargs[0]}.py").exists()
     script, *args = session.posargs if named else ("loops", *session.posargs)
     install(session, "bench", ["opencl"], OPENCL_RUNTIME)
-    session.run("python", f"benchmarks/{script}.py", *args, env={"PARALLELGPU_CACHE": "off"})
+    session.run("python", f"benchmarks/{script}.py", *args)
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """Times whole `parallel_for` calls beside Numba, Taichi, NumPy and hand-written OpenCL, and checks every answer."""
 
 import argparse
+import os
 import statistics
 import sys
 import time
@@ -80,6 +81,7 @@ def main():
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
 
+    os.environ["PARALLELGPU_CACHE"] = "off"  # first calls must compile
     warm, first, mistakes = {}, {}, []
     with parallelgpu.Gpu(backend=options.backend, fast_math=options.fast_math) as gpu:
         print(f"{gpu.backend}: {gpu.device_name}")
