@@ -1,7 +1,7 @@
 """Tests and benchmarks the CUDA back end on a machine that has a GPU and no network.
 
-    python tools/offline_gpu.py gather    # where there is a network: fills .wheels/
-    python tools/offline_gpu.py run       # on the GPU machine, in a copy of this folder
+python tools/offline_gpu.py gather    # where there is a network: fills .wheels/
+python tools/offline_gpu.py run       # on the GPU machine, in a copy of this folder
 """
 
 import argparse

@@ -119,9 +119,13 @@ def test_a_device_that_cannot_be_used_says_why(sim, variable, value, problem):
     assert [(problem in each.problem, each.open) for each in devices()] == [(True, None)] * 2
 
 
-def test_a_driver_without_a_gpu(sim):
-    sim("init_status", 100)
-    with pytest.raises(NoDeviceError, match=r"CUDA_ERROR_NO_DEVICE.*CUDA_VISIBLE_DEVICES"):
+@pytest.mark.parametrize(
+    ("status", "advice"),
+    [(100, "NO_DEVICE.*CUDA_VISIBLE_DEVICES"), (3, "NOT_INITIALIZED.*forked.*spawn"), (34, "stubs")],
+)
+def test_a_driver_that_does_not_start(sim, status, advice):
+    sim("init_status", status)
+    with pytest.raises(NoDeviceError, match=advice):
         devices()
 
 

@@ -1,5 +1,7 @@
 """What is particular to OpenCL."""
 
+import ctypes
+import itertools
 import os
 import subprocess
 import sys
@@ -54,6 +56,7 @@ def test_a_real_opencl_3_device_without_generic_pointers_is_refused():
         ({"version": "OpenCL 3.0 CUDA", "generic_address_space_support": False}, "generic address-space"),
         ({"version": "OpenCL 2.1 AMD", "generic_address_space_support": None}, None),
         ({"extensions": "cl_khr_int64_base_atomics"}, "cl_khr_int64_extended_atomics"),
+        ({"atomic_fence_capabilities": 0b10011}, "fences"),
         ({"compiler_available": False}, "compiler"),
     ],
 )
@@ -97,6 +100,27 @@ def test_a_failed_build_gives_the_log(device, sketch, monkeypatch):
     monkeypatch.setattr(device.driver, "dialect", replace(device.driver.dialect, prelude="#error spoilt\n"))
     with pytest.raises(CompileError, match=r"(?s)OpenCL compiler.*spoilt.*another back end"):
         sketch().program()
+
+
+def test_no_two_buffers_of_a_launch_share_host_memory(gpu, monkeypatch):
+    driver, spans = gpu._engine.device.driver, []
+    if not driver.shares_host_memory:
+        pytest.skip("the device works on copies")
+    make, whole = driver.buffer, np.arange(4000, dtype=np.int16)
+    first, second, out = whole[:1001], whole[1:1002], whole[1002:2003]
+
+    def buffer(flags, size, host=None):
+        spans.append((ctypes.addressof(host), size))
+        return make(flags, size, host)
+
+    monkeypatch.setattr(driver, "buffer", buffer)
+
+    @gpu.parallel_for(len(out))
+    def _(i):
+        out[i] = first[i] + second[i]
+
+    assert out.tolist() == list(range(1, 2002, 2)) and whole[2003] == 2003
+    assert spans and all(start + size <= after for (start, size), (after, _) in itertools.pairwise(sorted(spans)))
 
 
 def test_an_array_too_large_for_the_device(device):

@@ -16,7 +16,7 @@ MATH1(exp) MATH1(exp2) MATH1(expm1) MATH1(log) MATH1(log2) MATH1(log10) MATH1(lo
 MATH1(sin) MATH1(cos) MATH1(tan) MATH1(asin) MATH1(acos) MATH1(atan)
 MATH1(sinh) MATH1(cosh) MATH1(tanh) MATH1(asinh) MATH1(acosh) MATH1(atanh)
 MATH1(erf) MATH1(erfc) MATH1(lgamma) MATH1(tgamma)
-MATH2(copysign) MATH2(fmod) MATH2(pow) MATH2(hypot) MATH2(atan2)
+MATH2(fmax) MATH2(copysign) MATH2(fmod) MATH2(pow) MATH2(hypot) MATH2(atan2)
 extern "C" double fma(double, double, double);
 extern "C" float fmaf(float, float, float);
 

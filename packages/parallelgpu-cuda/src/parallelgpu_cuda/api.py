@@ -9,7 +9,17 @@ from parallelgpu import CapacityError, GpuError
 from parallelgpu.backend.c_family import DriverGuard
 
 GUARD = DriverGuard("CUDA")
-_FATAL = {700, 702, 710, *range(714, 720)}  # faults and timeouts of a kernel, which spoil its context for good
+_ADVICE = {
+    # Faults and timeouts, which spoil the context for good.
+    **dict.fromkeys(
+        (226, 700, 702, 710, *range(714, 720), 721, 810, 911), "CUDA cannot be used again until the process restarts."
+    ),
+    3: GUARD.advice,  # what cuInit gives if another library started CUDA before a fork
+    34: "The libcuda that was loaded is a stub: take the toolkit's `stubs` folder off the library path.",
+    46: "Another process has the GPU to itself: see the compute mode in `nvidia-smi`.",
+    100: "Check `nvidia-smi`, and whether CUDA_VISIBLE_DEVICES hides the GPU.",
+    803: "The kernel's driver and libcuda differ in version. After an update of the driver, restart the machine.",
+}
 
 
 def call(function: Callable[..., tuple[Any, ...]], *args: object) -> Any:
@@ -20,8 +30,7 @@ def call(function: Callable[..., tuple[Any, ...]], *args: object) -> Any:
     failure = f"{function.__name__} gave {status.name}"
     if status == cuda.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
         raise CapacityError(f"CUDA is out of memory: {failure}")
-    advice = "CUDA cannot be used again until the process restarts." if status in _FATAL else "Check `nvidia-smi`."
-    raise GpuError(f"{failure}. {advice}")
+    raise GpuError(f"{failure}. {_ADVICE.get(int(status), 'Check `nvidia-smi`.')}")
 
 
 def attribute(device: cuda.CUdevice, name: str) -> int:

@@ -25,7 +25,7 @@ def find_devices() -> list[DeviceInfo]:
         call(cuda.cuInit, 0)
         return [_describe(ordinal, version) for ordinal in range(call(cuda.cuDeviceGetCount))]
     except GpuError as error:
-        raise NoDeviceError(f"NVIDIA's driver offers no GPU: {error} CUDA_VISIBLE_DEVICES may hide one.") from error
+        raise NoDeviceError(f"NVIDIA's driver offers no GPU: {error}") from error
 
 
 def _describe(ordinal: int, driver_version: int) -> DeviceInfo:

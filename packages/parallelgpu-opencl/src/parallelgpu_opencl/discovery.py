@@ -48,6 +48,8 @@ def _problem(device: cl.Device) -> str | None:
         )
     if missing := [name for name in _NEEDED_EXTENSIONS if name not in device.extensions.split()]:
         return f"it lacks 64-bit atomics ({', '.join(missing)}). A newer driver may have them."
+    if major > 2 and not device.atomic_fence_capabilities & cl.device_atomic_capabilities.SCOPE_DEVICE:
+        return "it lacks fences for the whole device, which are optional in OpenCL 3.0. A newer driver may have them."
     if not device.endian_little:
         return "it is big-endian, and arrays are copied as they are."
     if not (device.available and device.compiler_available):

@@ -188,7 +188,7 @@ def _options(device: cl.Device, kernel: ir.Kernel) -> list[str]:
 def _refresh(queue: cl.CommandQueue, buffer: Pointer, window: Window) -> cl.Event:
     """Only mapping promises that host memory is up to date, as the device may have worked on a copy."""
     map_buffer: Any = cl.enqueue_map_buffer  # whose stub omits the event that it gives
-    mapped, _ = map_buffer(queue, buffer, cl.map_flags.READ, window.start, window.size, np.uint8, is_blocking=False)
+    mapped, _ = map_buffer(queue, buffer, cl.map_flags.READ, 0, window.size, np.uint8, is_blocking=False)
     unmapped: cl.Event = mapped.base.release(queue)
     return unmapped
 
@@ -204,12 +204,12 @@ class OpenClFunction:
         queue = self._driver.queue
         events: list[cl.Event] = []
         with _calls:
-            buffers = [self._in_place(each) if isinstance(each, Window) else each for each in pointers]
+            # OpenCL leaves it undefined what two buffers on the same host memory do.
+            in_place = {each: self._in_place(each) for each in {x for x in pointers if isinstance(x, Window)}}
+            buffers = [in_place[each] if isinstance(each, Window) else each for each in pointers]
             try:
                 yield partial(self._run, buffers, events)
-                for each, buffer in zip(pointers, buffers, strict=True):
-                    if isinstance(each, Window) and each.written:
-                        events.append(_refresh(queue, buffer, each))
+                events += [_refresh(queue, buffer, window) for window, buffer in in_place.items() if window.written]
                 cl.wait_for_events(events)  # unlike `finish`, this reports a launch that failed
             except BaseException:
                 queue.finish()
@@ -218,7 +218,7 @@ class OpenClFunction:
     def _in_place(self, window: Window) -> cl.Buffer:
         access = cl.mem_flags.READ_WRITE if window.written else cl.mem_flags.READ_ONLY
         host = _Anywhere.from_address(window.address)
-        return self._driver.buffer(access | cl.mem_flags.USE_HOST_PTR, window.start + window.size, host)
+        return self._driver.buffer(access | cl.mem_flags.USE_HOST_PTR, window.size, host)
 
     def _run(self, buffers: list[cl.Buffer | None], events: list[cl.Event], grid: Grid, numbers: bytes) -> None:
         (columns, rows), (width, height) = grid.threads, grid.group

@@ -11,7 +11,7 @@ from ... import ir
 from ...errors import CompileError
 from ...lanes import fold_lanes
 from ..protocols import Region
-from .driver import Driver, Function, Pointer, Window
+from .driver import Driver, Function, Pointer, Window, windows_for
 from .emitter import Source, emit, read_status, status_bytes
 from .grid import LARGEST_BOX, fit_grid, fit_lanes, grid_of_groups, next_box
 from .pool import Allocation, Pool
@@ -79,14 +79,14 @@ class CProgram:
     ) -> Sequence[int] | None:
         pointers: list[Pointer] = []
         numbers: list[int | float] = [*extents[1:-1]]
-        for (memory, start, size), written in zip(regions, self._written, strict=True):
-            if memory is None:
-                skipped = start % self._limits.window_alignment
-                pointers.append(Window(start - skipped, skipped, size, written) if size else None)
-                numbers.append(skipped)
-            else:
-                pointers.append(cast(Allocation, memory).pointer)
-                numbers.append(start)
+        spans = [
+            Window(start, size, written) if memory is None and size else None
+            for (memory, start, size), written in zip(regions, self._written, strict=True)
+        ]
+        windows = windows_for(filter(None, spans), self._limits.window_alignment)
+        for (memory, start, _), span in zip(regions, spans, strict=True):
+            pointers.append(windows[span] if span else memory and cast(Allocation, memory).pointer)
+            numbers.append(start - windows[span].address if span else start)
         numbers += scalars
         bounds = [scalars[k] for k in self._bounds]
 

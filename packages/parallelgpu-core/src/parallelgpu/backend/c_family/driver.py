@@ -1,7 +1,7 @@
 """The few calls that `CDevice` needs from a vendor's driver. Any thread may make them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -16,12 +16,25 @@ from .grid import Grid, Limits
 
 
 class Window(NamedTuple):
-    """Host memory for a kernel to use in place."""
+    """Host memory for a kernel to use in place. The windows of one launch are either equal or apart."""
 
-    address: int  # aligned, and so perhaps before the storage
-    start: int  # of the storage, from `address`
+    address: int  # aligned, and so perhaps before its storages
     size: int
     written: bool
+
+
+def windows_for(spans: Iterable[Window], alignment: int) -> dict[Window, Window]:
+    """The window that holds each span of a storage."""
+    groups: list[tuple[Window, list[Window]]] = []
+    for span in sorted(spans):
+        start, end = span.address - span.address % alignment, span.address + span.size
+        window, members = Window(start, end - start, span.written), [span]
+        if groups and start < (last := groups[-1][0]).address + last.size:
+            first = last.address - last.address % 8  # so that each member is aligned in a copy too
+            window = Window(first, max(end, last.address + last.size) - first, last.written or span.written)
+            members += groups.pop()[1]
+        groups.append((window, members))
+    return {span: window for window, members in groups for span in members}
 
 
 Pointer: TypeAlias = Any  # what `Driver.reserve` gave, a Window, or None for a storage of no bytes
@@ -60,7 +73,10 @@ class DriverGuard:
     """Keeps a forked child away from a driver that its parent started, whose threads it lacks."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.advice = (
+            f"{name} cannot be used in a process that was forked after {name} had started. "
+            'Start workers with multiprocessing.get_context("spawn").'
+        )
         self._owner: int | None = None
 
     @property
@@ -69,8 +85,5 @@ class DriverGuard:
 
     def enter(self) -> None:
         if self.forked:
-            raise NoDeviceError(
-                f"{self._name} cannot be used in a process that was forked after {self._name} had started. "
-                'Start workers with multiprocessing.get_context("spawn").'
-            )
+            raise NoDeviceError(self.advice)
         self._owner = os.getpid()
