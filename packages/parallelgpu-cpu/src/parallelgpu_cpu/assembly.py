@@ -117,6 +117,16 @@ class Function:
         other = second or f"{vector.type} poison"
         return self.define(vector.element, order.lanes, f"shufflevector {vector}, {other}, {order}")
 
+    def split(self, vector: Reg, lanes: int) -> list[Reg]:
+        return [self.shuffle(vector, ramp("i32", first, lanes)) for first in range(0, vector.lanes, lanes)]
+
+    def join(self, vectors: Sequence[Reg]) -> Reg:
+        """Of a number that is a power of two."""
+        if not (half := len(vectors) // 2):
+            return vectors[0]
+        first, second = self.join(vectors[:half]), self.join(vectors[half:])
+        return self.shuffle(first, ramp("i32", 0, 2 * first.lanes), second)
+
     def call(self, result: str, name: str, *operands: Reg, keeps_registers: bool = False) -> Reg:
         """Calls a function that the linker finds."""
         self._declarations[name] = f"declare {result} @{name}({', '.join(each.type for each in operands)}) nounwind"

@@ -28,6 +28,7 @@ from .guesses import Guesses
 from .occupancy import Waiting
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
+from .tables import is_likely_small
 from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS
@@ -42,7 +43,7 @@ _BYTES_A_CYCLE = 12
 _STALL = 12  # a load that waits for a masked store
 _MISS = 12  # for a cache line that the processor did not foresee
 _SPILL, _MASKS = 0.5, 4  # for each register too many; and the masks that leave room for conditions
-_STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
+_STREAM, _STRIP = 3, 12  # for each vector; and the passes that the start and the end of a stream waste
 
 
 @dataclass
@@ -152,7 +153,9 @@ class Costs:
                     self._charge(one, statement.args[0], _VECTOR_OP)
                 case If():
                     varies = bool(self._shapes[statement.args[0]])
-                    one.scalar += _SCALAR_OP + _MISPREDICTION / 16 * (varies and statement not in self._tests)
+                    one.scalar += _SCALAR_OP + _MISPREDICTION / 16 * (
+                        varies and statement not in self._tests and one.scalar_lanes == 1
+                    )
                     self._charge(one, statement.args[0], 3 * _VECTOR_OP if varies else _SCALAR_OP)
                     self._visit(statement.body, one)
                 case Block():
@@ -175,7 +178,7 @@ class Costs:
         outer.scalar += _MISPREDICTION if uneven else 2
         if loop in self._plan.vectorisable:
             lanes = self._target.vector_bits // self._plan.vectorisable[loop]
-            one.scalar_lanes = max(passes / (passes / lanes * 1.5 + 6), 1)
+            one.scalar_lanes = max(passes / (passes / lanes + 4), 1)
         self._visit(loop.body, one)
         one.recurrence = max((one.carried.get(arg, 0) for arg in loop.body[-1].args), default=0)
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
@@ -219,6 +222,8 @@ class Costs:
             if abs(step or 0) > 1 and isinstance(access, Load) and access.storage in self._written:
                 one.work[shape, value.type.bits] += _STALL
             one.work[shape, value.type.bits] += max(abs(step or 0), 0.5) * (1 if isinstance(access, Load) else 2)
+        elif isinstance(access, Load) and access in self._plan.lookups and is_likely_small(access):
+            one.work[shape, max(value.type.bits, 32)] += 2 * value.type.size
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
         if shape == self._plan.uniformity.full and (one is self._passes[0] or access in self._streamed):

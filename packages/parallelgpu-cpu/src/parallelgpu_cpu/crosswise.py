@@ -39,10 +39,7 @@ def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
 def load_columns(code: Function, element: str, count: int, addresses: list[Reg]) -> list[Reg]:
     """A vector for each of `count` rows. Each lane's elements follow one another from its address."""
     vectors = [code.load(element, count, address) for address in addresses]
-    while (half := len(vectors) // 2) >= count:
-        firsts = [k for k in range(2 * half) if not k & count]
-        vectors = [code.shuffle(vectors[k], ramp("i32", 0, 2 * vectors[k].lanes), vectors[k + count]) for k in firsts]
-    return transpose(code, vectors)
+    return transpose(code, [code.join(vectors[first::count]) for first in range(count)])
 
 
 def store_columns(code: Function, rows: list[Reg], addresses: list[Reg]) -> None:

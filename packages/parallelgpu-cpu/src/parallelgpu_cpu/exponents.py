@@ -1,6 +1,6 @@
 """AVX-512's instructions for a float's exponent, as operations that only this back end has."""
 
-from .assembly import Function, Reg, constant, ramp
+from .assembly import Function, Reg, constant
 
 # The instruction of each, and its immediate operands.
 EXPONENT_OPERATIONS = {
@@ -18,11 +18,8 @@ def apply_to_exponents(code: Function, name: str, args: list[Reg]) -> Reg:
         vector = apply_to_exponents(code, name, [code.splat(arg, 128 // size) for arg in args])
         return code.define(element, 0, f"extractelement {vector}, i32 0")
     if lanes * size > 512:
-        low, high = (
-            apply_to_exponents(code, name, [code.shuffle(arg, ramp("i32", start, lanes // 2)) for arg in args])
-            for start in (0, lanes // 2)
-        )
-        return code.shuffle(low, ramp("i32", 0, lanes), high)
+        pieces = zip(*(code.split(arg, 512 // size) for arg in args), strict=True)
+        return code.join([apply_to_exponents(code, name, list(each)) for each in pieces])
     instruction, immediates = EXPONENT_OPERATIONS[name]
     operands = [*args, *(constant("i32", each) for each in immediates), args[0], constant(f"i{max(lanes, 8)}", -1)]
     operands += [constant("i32", _CURRENT_ROUNDING)] * (lanes * size == 512)

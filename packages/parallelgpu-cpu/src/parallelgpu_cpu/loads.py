@@ -1,6 +1,6 @@
 """Loads. None touches an aligned word that is outside its storage."""
 
-from parallelgpu.ir import I32, Load, Type
+from parallelgpu.ir import I32, Load, Storage, Type
 
 from .assembly import Reg, Variable, constant, ramp, vector_type, word
 from .crosswise import is_transposed, load_columns
@@ -8,6 +8,7 @@ from .lines import Lines
 from .memory import Memory
 from .plan import Plan
 from .spacing import load_spaced
+from .tables import Table, cut_from_words
 from .tile import Tile, stored
 from .uniformity import LANES
 
@@ -17,6 +18,7 @@ class Loads:
         self._tile, self._code, self._lines, self._memory = tile, tile.code, lines, memory
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
         self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
+        self._lookups, self._tables = plan.lookups, dict[Storage, Table]()
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]
@@ -30,6 +32,8 @@ class Loads:
             parts = self._load_along_line(load)
         elif load in self._crosswise and load not in self._speculative:
             parts = self._load_crosswise(load)
+        elif load in self._lookups and tile.layout.lanes * max(load.type.size, 4) >= 64:
+            parts = self._look_up(load)
         else:
             parts = self._gather(load)
         return [tile.from_memory(load.type, part) for part in parts]
@@ -105,6 +109,20 @@ class Loads:
         code.enter(after)
         return result.get()
 
+    def _look_up(self, load: Load) -> list[Reg]:
+        code, storage = self._code, load.storage
+        if storage not in self._tables:
+            self._tables[storage] = Table(code, self._memory.spans[storage])
+        large, after = code.label("large"), code.label("loaded")
+        code.require(self._tables[storage].is_small, large)
+        parts = self._tables[storage].look_up(self._tile.own(load.args[0]), load.type.size)
+        result = Variable(code, [code.convert("bitcast", part, stored(load.type)) for part in parts])
+        code.goto(after)
+        code.start(large)
+        result.set(self._gather(load))
+        code.enter(after)
+        return result.get()
+
     def _gather(self, load: Load) -> list[Reg]:
         tile, code = self._tile, self._code
         offsets = tile.own(load.args[0])
@@ -142,8 +160,7 @@ class Loads:
         offsets = code.binary("add", offsets, code.splat(before, offsets.lanes))
         first = code.intrinsic("ptrmask", start, word(-4))
         words = self._gather_part(I32, first, code.binary("lshr", offsets, 2 - scale), bits)
-        shifts = code.binary("and", code.binary("shl", code.resize(offsets, "i32"), 3 + scale), 31)
-        return code.resize(code.binary("lshr", words, shifts), stored(type_))
+        return cut_from_words(code, words, offsets, type_.size)
 
     def _load_private(self, load: Load) -> list[Reg]:
         tile, code, offset = self._tile, self._code, load.args[0]

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, If, Loop, Statement, Value, walk
+from parallelgpu.ir import NESTING, Body, If, Load, Loop, Statement, Value, walk
 
 from .counting import count_of
 from .crosswise import find_row_steps
@@ -29,6 +29,8 @@ class Plan:
         self.steps = Steps(whole, self.uniformity)
         self.row_steps = find_row_steps(self.kernel, self.uniformity.shapes, self.steps)
         self.neighbours = find_neighbours(self.kernel.body, self.steps)
+        tables = set(self.kernel.storages) - self.kernel.written() if target.mask_registers else set()
+        self.lookups = {each for each in walk(self.kernel.body) if isinstance(each, Load) and each.storage in tables}
 
         loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
         self.has_uneven_loops = not self.uniformity.leaky.isdisjoint(loops)
