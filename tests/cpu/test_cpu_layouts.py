@@ -70,13 +70,14 @@ def channels(gpu, n):
 def lookups(gpu, n):
     make = arrays(n)
     picks, octets, shorts, doubles = make("i8", n, below=n), make("u1", n), make("i2", n), make("f8", n)
+    large = make("f4", 9 * n)
     order = np.random.default_rng(n).permutation(n)
     outs = found, counts = make("f8", n), make("i8", 100)
 
     @gpu.parallel_for(n)
     def _(i):
         j, local = picks[i], np.zeros(5)
-        local[j % 5] = doubles[-j]
+        local[j % 5] = doubles[-j] + large[9 * j + 8]
         found[order[i]] = octets[j] + shorts[j] + local[i % 5] if j % 3 else local[2]
         counts[octets[i]] += 1
 
