@@ -114,6 +114,10 @@ def swap_pairs(a, m, i):
         a[i], a[i ^ 1] = a[i ^ 1], a[i]
 
 
+def interleaved(a, m, i):
+    m.reshape(-1)[2 * i] = m.reshape(-1)[2 * i + 3]
+
+
 def broadcast(a, m, i):
     a[i] = a[0]
 
@@ -123,7 +127,9 @@ def shortest_paths(a, m, i):
         m[i, k] = min(m[i, k], m[i, 5] + m[5, k])
 
 
-@pytest.mark.parametrize("body", [red_black, same_value, mirror_triangle, swap_pairs, broadcast, shortest_paths])
+@pytest.mark.parametrize(
+    "body", [red_black, same_value, mirror_triangle, swap_pairs, interleaved, broadcast, shortest_paths]
+)
 @like_python
 def test_accepted(gpu, body):
     a, m = np.arange(N) ** 2.0, np.random.default_rng(0).random((N, N))

@@ -8,7 +8,7 @@ from ..ir import Access, Const, Kernel, Load, Loop, Op, Storage, Store, Type, Va
 from .induction import Count, count_of
 from .intervals import ZERO, Interval
 from .ranges import Ranges
-from .symbols import Bound, value_of
+from .symbols import Bound, floor_divide, value_of
 
 _MAX_PAIRS = 4096  # of different addresses in one storage that are worth comparing
 
@@ -125,9 +125,13 @@ class Addresses:
         carried: Bound = 0
         while any(axis for _, axis in order):
             (weight, axis), rest = order.pop(), rests.pop().shifted(carried)
-            if axis is None and value_of(weight) > 0:  # a whole number of steps of the constant belongs to this digit
-                steps = (value_of(rest.low) + value_of(rest.high) + value_of(weight)) // (2 * value_of(weight))
-                carried, rest = carried - steps * weight, rest.shifted(-steps * weight)
+            if not -value_of(weight) < value_of(rest.low) <= value_of(rest.high) < value_of(weight):
+                if axis:  # the addresses may still interleave without ever meeting
+                    between = rest.shifted(-floor_divide(rest.low, weight) * weight)
+                    return decides(1, between.low) and decides(between.high, weight - 1)
+                # A whole number of steps of the constant belongs to this digit.
+                whole = floor_divide(rest.low + rest.high + weight, 2 * weight) * weight
+                carried, rest = carried - whole, rest.shifted(-whole)
             if not (decides(1 - weight, rest.low) and decides(rest.high, weight - 1)):
                 return False
         return True

@@ -140,6 +140,8 @@ class Arithmetic:
         return Interval(a.meet(b).low, greatest(a.high, b.high))
 
     def _and(self, op: Op, a: Interval, b: Interval) -> Interval:
+        if a.is_point and b.is_point and isinstance(b.low, int) and b.low >= 0 and (b.low + 1).bit_count() == 1:
+            return Interval(*[remainder(a.low, b.low + 1)] * 2)
         masks = [Interval(0, each.high) for each in (a, b) if self._are_natural(each)]
         return reduce(Interval.meet, masks) if masks else self._or(op, a, b)
 

@@ -33,6 +33,7 @@ Point: TypeAlias = tuple[int, ...]
 _ROUNDS = 2  # of each inner loop that are followed
 _MAX_STEPS = 5000  # in one iteration
 _MAX_PAIRS, _MAX_GUESSES = 2000, 24
+_GUARDED_SEARCHES = 4  # a red-black sweep may have new scalars in each call, and a search costs more than the sweep
 
 
 class Race(NamedTuple):
@@ -68,8 +69,12 @@ def race_finder(
 
     @lru_cache(maxsize=256)
     def find(*numbers: int) -> Race | None:
+        if script.is_guarded and script.clean_calls >= _GUARDED_SEARCHES:
+            return None
         given: dict[Value, Any] = {params[at]: number for at, number in zip(positions, numbers, strict=True)}
-        return _Search(script, given, [given[extent] for extent in extents]).race()
+        race = _Search(script, given, [given[extent] for extent in extents]).race()
+        script.clean_calls += race is None
+        return race
 
     return lambda values: find(*[values[at] for at in positions])
 
@@ -103,6 +108,7 @@ class _Script:
                 self.kinds[access] = "read"
             elif isinstance(access, Store) and access.storage in suspects and not _may_keep_value(access):
                 self.kinds[access] = "update" if access in updates.found else "write"
+        self.is_guarded, self.clean_calls = _is_guarded(kernel, suspects), 0
 
     def _targets(self, body: Body) -> set[Block]:
         targets = set[Block]()
@@ -114,6 +120,19 @@ class _Script:
                 if isinstance(statement, Block) and not beyond:
                     self.sealed.add(statement)
         return targets
+
+
+def _is_guarded(kernel: Kernel, suspects: Collection[Storage]) -> bool:
+    """Whether a branch comes before the first store to a suspect. A loop's test does not count."""
+    tests = set[object]()
+    for statement in walk(kernel.body):
+        if isinstance(statement, Loop):
+            tests.add(next((each for each in statement.body if isinstance(each, If)), None))
+        elif isinstance(statement, If) and not (statement in tests or statement.is_check or statement.rare):
+            return True
+        elif isinstance(statement, Store) and statement.storage in suspects:
+            break
+    return False
 
 
 def _may_keep_value(store: Store) -> bool:
