@@ -5,6 +5,7 @@ import os
 import statistics
 import sys
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -82,6 +83,7 @@ def main():
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
 
     os.environ["PARALLELGPU_CACHE"] = "off"  # first calls must compile
+    warnings.filterwarnings("ignore", module="pyopencl|taichi")
     warm, first, mistakes = {}, {}, []
     with parallelgpu.Gpu(backend=options.backend, fast_math=options.fast_math) as gpu:
         print(f"{gpu.backend}: {gpu.device_name}")

@@ -52,8 +52,6 @@ def with_numba(work, space, arrays, fastmath):
     lines = [f"def run(space, {', '.join(data)}):"]
     for axis, index in enumerate(indices):
         lines.append(f"{' ' * (axis + 1)}for {index} in {'range' if axis else 'prange'}(space[{axis}]):")
-    if len(space) == 1:  # prange counts in uint64, which would turn `i + 1` into a float
-        lines.append(f"  {indices[0]} = np.int64({indices[0]})")
     run = _define([*lines, _statements(work.item, len(space) + 1)], {**work.item.__globals__, "prange": numba.prange})
     compiled = numba.njit(parallel=not work.shared, fastmath=fastmath, error_model="numpy")(run)
     return functools.partial(compiled, space, *arrays)
