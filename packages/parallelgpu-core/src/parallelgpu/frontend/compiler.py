@@ -63,6 +63,7 @@ class Compiler(Flow):
         super().__init__(python_float)
         self.sources = sources
         self.scratch_bytes = 0
+        self.room_bytes = 0  # of those, for a list or an array whose size is not known when compiling
         self.owner: object = None  # stands for the Gpu, whose buffers alone may be captured
         self.namings: dict[Hashable, Naming] | None = None  # kept only for an explanation
         self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled

@@ -82,6 +82,7 @@ class Flow:
         self.origins: list[Location | None] = [None]
         self.disturbances = 0  # loops begun and changes to arrays in registers
         self.loops: list[int] = []  # when each loop that is being compiled began
+        self.headers: dict[ir.Loop, State] = {}  # what is alive at the start of each round
         self._edges: list[Edge] = []
         self._rare: set[ir.Value] = set()
         self._rules_out: dict[tuple[ir.Value, bool], list[Option]] = {}  # for each outcome of a test on a Union
@@ -244,6 +245,7 @@ class Flow:
                 fits = end is not None and self._repeat(start, header, end)
             if fits:
                 self.build.body.append(loop)
+                self.headers[loop] = header
                 raise PathEnded
             del self._edges[waiting:]
             if end is None:  # no path comes round again, so this is no loop

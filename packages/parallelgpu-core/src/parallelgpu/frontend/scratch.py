@@ -5,7 +5,7 @@ which are alive, and each new one takes the first slot that none of those has. O
 memory, the shelf packs its objects end to end instead, and is emptied when nothing can reach it.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
@@ -15,7 +15,7 @@ from .choices import Choice, Redo
 from .flow import Register
 from .merging import Merger
 from .numbers import Number, generalised, integer
-from .values import UNBOUND, Function, Identity, LocalCell, Record, Val, value_class
+from .values import UNBOUND, Function, Identity, LocalCell, Record, Static, Val, value_class
 
 if TYPE_CHECKING:
     from .compiler import Compiler
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_IN_REGISTERS = 16  # items of a list or an array
 MAX_SELECTED = 8  # items in registers among which a position that varies may choose
 ITEM_BYTES = 8  # what a list's item counts against `scratch_bytes`, as its pointer does in Python
-_FULL = "a local list or array needs {} bytes, and scratch_bytes is {}: open the Gpu with a larger scratch_bytes"
+_FULL = "a local list or array needs {} bytes, and scratch_bytes is {}{}: open the Gpu with a larger scratch_bytes"
 
 
 class Shelf(Choice):
@@ -32,6 +32,7 @@ class Shelf(Choice):
     def __init__(self) -> None:
         super().__init__()
         self.capacity = 0  # items in a slot
+        self._limit = 0  # the capacity that `room_bytes` gives, if an object's size is not known
         self.grows = False
         self.keeps_lengths = False  # in memory, because a list is resized that may have unknown names
         self.holders: set[Shelf] = set()  # those whose items refer to these objects, or are copies of them
@@ -48,6 +49,14 @@ class Shelf(Choice):
     def leader(self) -> "Shelf":
         """The one shelf of all the places whose objects meet in a variable."""
         return self if self._leader is self else self._leader.leader
+
+    @property
+    def is_elastic(self) -> bool:
+        """Whether its size is in proportion to `room_bytes`."""
+        return self.is_packed or self.capacity == self._limit
+
+    def storages(self) -> list[ir.Storage]:
+        return [storage for storage, _ in self._storages.values()]
 
     def revise(self, learn: Callable[[], Any], *others: "Shelf") -> NoReturn:
         """Compiles again all that depends on the form of these shelves' objects."""
@@ -90,14 +99,17 @@ class Shelf(Choice):
     def allocate(self, c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES) -> "Room":
         """`count` is not negative."""
         rooms = [each for value in c.state.values() for each in value.nested() if isinstance(each, Room)]
-        alive = {room.shelf for room in rooms}
-        for shelf in c.choices():
-            if isinstance(shelf, Shelf) and shelf.is_packed and not alive & shelf.leader._reachable_from(set()):
+        in_use = shelves_in_use(c, rooms)
+        for shelf in c.service(_Packed):
+            if shelf.leader not in in_use:
                 c.state[shelf.leader._top] = integer(0)
         if self.is_packed:
             return Room(self, self.pack(c, c.build.op("max", count, 1), item_bytes))
-        limit = check_room(c, count, item_bytes)
-        needed = max(1, count.value if isinstance(count, ir.Const) and not self.grows else limit)
+        if isinstance(count, ir.Const) and not self.grows:
+            check_room(c, count, item_bytes, c.scratch_bytes)
+            needed = max(1, count.value)
+        else:
+            needed = self._limit = max(1, check_room(c, count, item_bytes))
         if 0 < self.capacity < needed:
             self.require(capacity=needed)
         self.capacity = max(self.capacity, needed)
@@ -136,6 +148,7 @@ class Shelf(Choice):
         return cast(Number, top).bits
 
     def pack(self, c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES) -> ir.Value:
+        c.service(_Packed)[self] = None
         check_room(c, count, item_bytes)
         start = self.top(c)
         end = c.build.op("add", start, count)
@@ -144,13 +157,26 @@ class Shelf(Choice):
         return start
 
 
-def check_room(c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES) -> int:
+class _Packed(dict[Shelf, None]):
+    def __init__(self, c: "Compiler") -> None:
+        super().__init__()
+
+
+def shelves_in_use(c: "Compiler", values: Iterable[Val]) -> set[Shelf]:
+    """Those with an object that the values refer to, or may lead to."""
+    named = {each.shelf.leader for value in values for each in value.nested() if isinstance(each, Room)}
+    return named | {shelf.leader for shelf in c.service(_Packed) if named & shelf.leader._reachable_from(set())}
+
+
+def check_room(c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES, room: int | None = None) -> int:
     """Gives the most items that fit."""
-    limit = c.scratch_bytes // item_bytes
+    room = c.room_bytes if room is None else room
+    limit = room // item_bytes
+    share = f", or {room} for each where a loop keeps so many at once" if room < c.scratch_bytes else ""
 
     def fail() -> NoReturn:
         needed = c.build.op("mul", c.build.op("min", count, 2**58), item_bytes)
-        c.fail_with(CapacityError, _FULL, integer(needed), integer(c.scratch_bytes))
+        c.fail_with(CapacityError, _FULL, integer(needed), integer(c.scratch_bytes), Static(share))
 
     c.check(c.build.op("lt", limit, count), fail)
     return limit

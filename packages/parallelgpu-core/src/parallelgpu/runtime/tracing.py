@@ -18,6 +18,7 @@ from ..frontend.compiler import Compiler, Naming
 from ..frontend.failures import Site
 from ..frontend.flow import PathEnded
 from ..frontend.numbers import integer
+from ..frontend.overlay import affordable_room
 from ..frontend.ranges import Range
 from ..frontend.sources import Binder, Sources
 from ..frontend.values import Generator, Val
@@ -73,6 +74,7 @@ def trace(
         if namings:
             namings.clear()
         c.service(Lessons).update(lessons)
+        c.room_bytes = cast(int, lessons.get(affordable_room, options.scratch_bytes))
         try:
             with deep_stack(), np.errstate(all="ignore"):
                 return _trace_once(c, options)
@@ -104,6 +106,9 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
             raise CompileError("a loop body cannot be a generator", "Use gpu.collect() to gather results.")
     while c.finishers:
         c.finishers.pop(0)()
+    if (room := affordable_room(c)) < c.room_bytes:
+        c.service(Lessons)[affordable_room] = room
+        raise Recompile
 
     backings = c.service(Storages).backings
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
