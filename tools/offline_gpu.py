@@ -19,6 +19,8 @@ WHEELS = ROOT / ".wheels"
 PACKAGES = [ROOT / "packages" / f"parallelgpu-{name}" for name in ("core", "cpu", "cuda")]
 PEERS = ["numba-cuda[cu13]"]
 LARGE = re.compile(r"numpy|numba|llvmlite|cuda-|pillow")  # hundreds of megabytes, and part of most CUDA images
+UNUSED = re.compile(r"mlxtend|pandas|pyarrow")  # only the tests below need them
+SKIPPED = ["tests/bytecode", "tests/cpu", "tests/samples", "tests/data/test_other_libraries.py"]
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 TEST_SECONDS, BENCHMARK_SECONDS = 360, 200
 
@@ -30,7 +32,8 @@ def read_project(folder: Path) -> dict:
 def gather(options: argparse.Namespace) -> int:
     needs = [need for folder in PACKAGES for need in read_project(folder)["project"]["dependencies"]]
     needs += read_project(ROOT)["dependency-groups"]["test"] + PEERS
-    needs = [need for need in needs if not need.startswith("parallelgpu") and (options.all or not LARGE.match(need))]
+    needs = [need for need in needs if not need.startswith("parallelgpu") and not UNUSED.match(need)]
+    needs = [need for need in needs if options.all or not LARGE.match(need)]
     platforms = [f"--platform=manylinux_2_{minor}_{options.machine}" for minor in range(17, 35)]
     platforms += [f"--platform=manylinux{year}_{options.machine}" for year in (2010, 2014)]
     target = ["--only-binary=:all:", f"--python-version={options.python}", *platforms]
@@ -68,6 +71,7 @@ def run(options: argparse.Namespace) -> int:
         backend = "CudaSim" if options.simulated else "Cuda"
         workers = min(len(os.sched_getaffinity(0)), 8)  # each holds a CUDA context
         tests = ["-m", "pytest", "-q", "--tb=short", f"--backend={backend}", f"-n{workers}", *options.tests]
+        tests += [f"--ignore={path}" for path in SKIPPED]
         benchmarks = ["benchmarks/cuda_peers.py"]
         if options.simulated:
             benchmarks = ["tests/devices/setup.py", "cudasim", sys.executable, *benchmarks, "--rounds=1"]
@@ -87,7 +91,7 @@ def main() -> int:
     gathering.add_argument("--all", action="store_true", help="with NumPy, Numba, Pillow and NVIDIA's packages too")
     gathering.set_defaults(command=gather)
     running = commands.add_parser("run", help="install them in a temporary folder, then test and benchmark")
-    running.add_argument("tests", nargs="*", help="test files (default: all)")
+    running.add_argument("tests", nargs="*", help="test files (default: all that use the device)")
     running.add_argument("--logs", type=Path, default=WHEELS / "logs", help="the folder for the full output")
     running.add_argument("--simulated", action="store_true", help="rehearse on CudaSim, whose timings mean nothing")
     running.set_defaults(command=run)

@@ -19,8 +19,6 @@ LIMITS = Limits(
     threads=1024,
     smallest_group=32,
     largest_group=256,
-    widest_group=1024,
-    group_bytes=48 << 10,
     row_groups=65535,
 )
 
@@ -28,7 +26,7 @@ LIMITS = Limits(
 class Ledger:
     """Its clock advances by `cost` seconds an iteration."""
 
-    dialect = Dialect(*[""] * 9, (Axis("", "", "", ""),) * 2, "", "", {}, {}, {}, {})
+    dialect = Dialect(*[""] * 5, (Axis("", "", "", ""),) * 2, "", "", {}, {}, {}, {})
     limits, shares_host_memory, largest_group = LIMITS, False, 1024
 
     def __init__(self):

@@ -73,7 +73,7 @@ class Writer:
 @pytest.fixture(scope="module", params=["as the device has them", "without groups"])
 def gpu(backend, request):
     with Gpu(backend=backend, allow_cpu_fallback=True) as opened:
-        opened._engine.device.runs_groups = request.param != "without groups"
+        opened._engine.device.runs_groups &= request.param != "without groups"
         yield opened
 
 

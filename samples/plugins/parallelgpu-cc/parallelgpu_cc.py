@@ -48,11 +48,6 @@ C = Dialect(
     entry="static void",
     helper="static",
     global_space="",
-    # A group has one thread, so its memory is that thread's own, and a barrier has nobody to wait for.
-    group_space="",
-    group_variable="",
-    group_shape="",
-    barrier="",
     restrict="restrict",
     axes=(Axis("across", "0", "across", "1"), Axis("down", "0", "down", "1")),
     fence="",
@@ -86,7 +81,7 @@ class Driver:
     dialect, shares_host_memory = C, False
     limits = Limits(
         memory=1 << 30, scratch=1 << 24, argument_bytes=1 << 16, units=1, threads=1,
-        smallest_group=1, largest_group=1, widest_group=1, group_bytes=1 << 16, row_groups=1 << 30,
+        smallest_group=1, largest_group=1, row_groups=1 << 30,
     )  # fmt: skip
 
     def build(self, kernel, source):

@@ -32,7 +32,7 @@ class _Lanes:
 
     def __init__(self, c: Compiler) -> None:
         self._c = c
-        self._mailboxes: dict[tuple[ir.Type, int, int], ir.Storage] = {}
+        self._mailboxes: dict[tuple[int, int, int], ir.Storage] = {}
         self._exchanges = 0
 
     @property
@@ -48,12 +48,12 @@ class _Lanes:
     def mailboxes(self, types: list[ir.Type]) -> tuple[ir.Storage, ...]:
         """Two sets take turns, so that one barrier can end an exchange and begin the next."""
         self._exchanges += 1
-        seen = Counter[ir.Type]()
+        seen = Counter[int]()
         found = []
         for type_ in types:
-            seen[type_] += 1
+            seen[type_.size] += 1
             fresh = ir.Storage("exchanged values", "group", type_, _MARGIN + self.count)
-            found.append(self._mailboxes.setdefault((type_, seen[type_], self._exchanges % 2), fresh))
+            found.append(self._mailboxes.setdefault((type_.size, seen[type_.size], self._exchanges % 2), fresh))
         return tuple(found)
 
 

@@ -22,11 +22,9 @@ _GROWTH = 32  # from one launch to the next, as the iterations so far may have b
 
 
 class CDevice:
-    runs_groups = True
-
     def __init__(self, driver: Driver) -> None:
         self.driver, self.shares_host_memory = driver, driver.shares_host_memory
-        self.pool = Pool(driver)
+        self.pool, self.runs_groups = Pool(driver), driver.limits.widest_group > 1
         self.address_spaces = {device: Allocation(self.pool, 0, 0) for device in getattr(driver, "dlpack_devices", ())}
 
     def compile(self, kernel: ir.Kernel) -> "CProgram":

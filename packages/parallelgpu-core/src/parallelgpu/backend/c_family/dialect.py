@@ -24,10 +24,6 @@ class Dialect:
     entry: str  # what comes before a kernel's name
     helper: str  # what comes before a helper's result type
     global_space: str  # qualifies what a pointer to device memory points to
-    group_space: str  # likewise, for a group's memory
-    group_variable: str  # what comes before the declaration of such memory
-    group_shape: str  # what comes after `entry` in a kernel whose groups are {0} by {1} threads
-    barrier: str  # orders the accesses of a group to both kinds of memory
     restrict: str
     axes: tuple[Axis, Axis]  # adjacent threads lie along the first
     fence: str  # orders a thread's atomics for the whole device
@@ -41,3 +37,8 @@ class Dialect:
     atomics: Mapping[tuple[str, Type], str]
     overhangs: bool = True  # whether a grid is rounded up to whole groups, so that its last threads have no work
     wide_offsets: bool = False  # whether to compute offsets in 64 bits, without which a CPU's vectoriser gathers
+    # For a device whose `widest_group` is above 1:
+    group_space: str = ""  # as `global_space`, for a group's memory
+    group_variable: str = ""  # declares such memory: {0}, which is {1} words of u64
+    group_shape: str = ""  # what comes after `entry` in a kernel whose groups are {0} by {1} threads
+    barrier: str = ""  # orders the accesses of a group to both kinds of memory

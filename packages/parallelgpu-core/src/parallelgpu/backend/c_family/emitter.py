@@ -154,7 +154,7 @@ class _Emitter:
 
     def lane(self) -> None:
         for storage, words in self.group_words.items():
-            self.line(f"{self.dialect.group_variable} u64 {self.name(storage, 'shared')}[{max(words, 1)}];")
+            self.line(self.dialect.group_variable.format(self.name(storage, "shared"), max(words, 1)))
         for name, axis in self.axes:
             self.line(f"{self.place_type} {name} = {axis.group};")
         for lane, axis in zip(reversed(self.kernel.lanes), self.dialect.axes, strict=False):

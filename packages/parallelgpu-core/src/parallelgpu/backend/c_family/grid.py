@@ -17,9 +17,9 @@ class Limits:
     threads: int  # that keep the whole device busy
     smallest_group: int  # below which a group wastes some of a unit
     largest_group: int  # past which a group gains nothing
-    widest_group: int  # the most threads that a group can have
-    group_bytes: int  # that they can share
     row_groups: int  # the most groups along a grid's second axis
+    widest_group: int = 1  # the most threads that can meet at a barrier
+    group_bytes: int = 0  # that they can share
     window_alignment: int = 1  # of host memory, below which the driver would copy it; at most a page
 
 
