@@ -282,7 +282,7 @@ int cuLaunchKernel(Module *function, unsigned grid_x, unsigned grid_y, unsigned 
     Dim grid = {grid_x, grid_y, 1}, block = {block_x, block_y, 1};
     unsigned workers = kernel.needs_threads ? 2 : 1;  // which share the threads of every block, or whole blocks
     static const Blocks fibers = {run_block, reach_barrier};
-    const Blocks *blocks = kernel.has_lanes ? &fibers : nullptr;
+    const Blocks *blocks = kernel.has_barriers ? &fibers : nullptr;
     std::vector<std::thread> others;
     for (unsigned k = 1; k < workers; k++)
       others.emplace_back(kernel.run, arguments.data(), grid, block, k, workers, blocks);

@@ -8,6 +8,6 @@ struct Blocks { RunBlock *run; void (*barrier)(int line); };
 struct HostKernel {
   int count;               // of parameters
   const int *layout;       // their sizes, then their alignments, then whether each is a pointer
-  bool needs_threads, has_lanes;
+  bool needs_threads, has_barriers;
   void (*run)(char **arguments, Dim grid, Dim block, unsigned worker, unsigned workers, const Blocks *blocks);
 };

@@ -22,7 +22,7 @@ def build_for_host(text, entry, folder):
         return
     # As members of a struct, the kernel and its helpers see the indices of their own thread.
     members = text.replace('extern "C"', "")
-    traits = f"{int('atomic' in text)}, {int('__launch_bounds__' in text)}"
+    traits = f"{int('atomic' in text)}, {int('__shared__' in text or '__syncthreads' in text)}"
     unit = f"namespace {{ struct Kernel : Thread {{\n{members}\n}}; }}\nEXPORT({entry}, {traits})\n"
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         draft = Path(drafts, library.name)

@@ -106,8 +106,6 @@ def _context(device: cl.Device) -> cl.Context:
 
 def _limits(device: cl.Device) -> Limits:
     units, cpu = device.max_compute_units, is_cpu(device)
-    # PoCL 7.1 miscompiles some kernels with barriers or local memory on a CPU. It forwards stores over barriers.
-    alone = cpu and device.platform.name == "Portable Computing Language"
     return Limits(
         memory=device.global_mem_size,
         scratch=min(units << 24, device.global_mem_size // 8, device.max_mem_alloc_size // 2),
@@ -116,7 +114,7 @@ def _limits(device: cl.Device) -> Limits:
         threads=units * (512 if cpu else 2048),
         smallest_group=16 if cpu else 64,
         largest_group=min(4096 if cpu else 256, *device.max_work_item_sizes[:2]),
-        widest_group=1 if alone else min(device.max_work_group_size, *device.max_work_item_sizes[:2]),
+        widest_group=min(device.max_work_group_size, *device.max_work_item_sizes[:2]),
         group_bytes=device.local_mem_size,
         row_groups=1 << 30,
         # Only a CPU is sure to use aligned memory in place. A copy written back whole would spoil the neighbours.
@@ -130,6 +128,9 @@ class OpenClDriver:
         with _calls:
             uneven_groups = major_version(device) == 2 or device.non_uniform_work_group_support
             self.dialect = replace(OPENCL, overhangs=not uneven_groups, wide_offsets=is_cpu(device))
+            if is_cpu(device) and device.platform.name == "Portable Computing Language":
+                # PoCL 7.1 miscompiles some kernels with barriers or local memory: it forwards stores over barriers.
+                self.dialect = replace(self.dialect, barrier="")
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)

@@ -24,7 +24,7 @@ _GROWTH = 32  # from one launch to the next, as the iterations so far may have b
 class CDevice:
     def __init__(self, driver: Driver) -> None:
         self.driver, self.shares_host_memory = driver, driver.shares_host_memory
-        self.pool, self.runs_groups = Pool(driver), driver.limits.widest_group > 1
+        self.pool, self.runs_groups = Pool(driver), bool(driver.dialect.barrier)
         self.address_spaces = {device: Allocation(self.pool, 0, 0) for device in getattr(driver, "dlpack_devices", ())}
 
     def compile(self, kernel: ir.Kernel) -> "CProgram":

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from ... import ir
-from .accumulations import find_accumulators, invariant_operations
+from .accumulations import TABLE_LENGTH, Accumulator, find_accumulators, find_tables, invariant_operations
 from .dialect import Dialect
 from .expressions import Expressions
 
@@ -68,6 +68,7 @@ class _Emitter:
         self.group_words = {each: -(-each.count * (each.type or ir.U8).size // 8) for each in kernel.group_storages()}
         self.record_length = kernel.record_length()
         self.accumulators = find_accumulators(kernel)
+        self.tables = find_tables(kernel) if dialect.barrier else {}
         self.hoisted = dict.fromkeys(invariant_operations(kernel) if self.accumulators else ())
         self.axes = list(zip(("column", "row"), dialect.axes, strict=True))[: max(1, len(kernel.indices))]
         self.in_scratch: dict[ir.Storage, int] = {}  # to the bytes that an iteration has in scratch before it
@@ -112,7 +113,7 @@ class _Emitter:
             numbers=struct.Struct(f"@{''.join(codes)}0q"),
             record_length=self.record_length,
             scratch_bytes=self.scratch_bytes * math.prod(kernel.lanes.values()),
-            takes_turns=bool(self.accumulators),
+            takes_turns=bool(self.accumulators or self.tables),
             group=self.group,
             group_bytes=8 * sum(self.group_words.values()),
         )
@@ -141,7 +142,7 @@ class _Emitter:
             self.define(param, f"given.scalar{k}")
         for k, storage in enumerate(self.kernel.storages):
             self.names[storage] = f"(memory{k} + given.start{k})"
-        if self.accumulators:
+        if self.accumulators or self.tables:
             self.take_turns()
         elif self.group:
             self.lane()
@@ -171,6 +172,15 @@ class _Emitter:
         accumulators = dict.fromkeys(self.accumulators.values())
         for each in accumulators:
             self.line(f"{each.type} {self.name(each, 'total')} = {self.name(each.identity)};")
+        tables = list(dict.fromkeys(self.tables.values()))
+        for each in tables:
+            self.line(
+                self.dialect.group_variable.format(self.name((each,), "table"), TABLE_LENGTH * each.type.size // 8)
+            )
+            with self.across_a_table() as at:
+                self.line(f"*({self.in_table(each, at)}) = {self.name(each.identity)};")
+        if tables:
+            self.line(f"{self.dialect.barrier};")
         with ExitStack() as loops:
             for name, axis in reversed(self.axes):
                 turn, turns = f"{name}_turn", f"(i32)given.{name}_turns"
@@ -179,12 +189,33 @@ class _Emitter:
                 self.line(f"{self.place_type} {name} = {block} * {axis.group_size} + {axis.lane};")
                 self.line(f"if ({name} >= ({self.place_type})given.{name}s) continue;")
             self.iteration()
+        if tables:
+            self.line(f"{self.dialect.barrier};")
         for each in accumulators:
-            total, identity = self.name(each), self.name(each.identity)
-            update = self.spell.atomic(each.name, each.type, self.pointer(each.storage, each.type, each.offset), total)
-            if each.type.kind == "f":
-                total, identity = (self.spell.bitcast(value, ir.unsigned(each.type)) for value in (total, identity))
-            self.line(f"if ({total} != {identity}) {update};")  # an offset that was never reached may be out of bounds
+            self.publish(each, each.offset, self.name(each))
+        for each in tables:
+            with self.across_a_table() as at:
+                self.define(total := ir.Value(each.type), f"*({self.in_table(each, at)})")
+                self.publish(each, at, self.name(total))
+
+    def publish(self, way: Accumulator, offset: ir.Value, total: str) -> None:
+        update = self.spell.atomic(way.name, way.type, self.pointer(way.storage, way.type, offset), total)
+        identity = self.name(way.identity)
+        if way.type.kind == "f":
+            total, identity = (self.spell.bitcast(value, ir.unsigned(way.type)) for value in (total, identity))
+        self.line(f"if ({total} != {identity}) {update};")  # an offset that was never reached may be out of bounds
+
+    @contextmanager
+    def across_a_table(self) -> Iterator[ir.Value]:
+        """The threads of a group share out its elements."""
+        (across, down), at = self.dialect.axes, self.name(position := ir.Value(ir.I32))
+        first, step = f"{down.lane} * {across.group_size} + {across.lane}", f"{across.group_size} * {down.group_size}"
+        with self.braces(f"for (i32 {at} = {first}; {at} < {TABLE_LENGTH}; {at} += {step})"):
+            yield position
+
+    def in_table(self, table: Accumulator, offset: ir.Value) -> str:
+        self.accessed[table.type] = None
+        return f"({self.dialect.group_space}any_{table.type} *){self.name((table,))} + {self.name(offset)}"
 
     def iteration(self) -> None:
         self.indices()
@@ -329,7 +360,12 @@ class _Emitter:
             self.line(f"{total} = {self.spell.update(name, type_, total, *operands)};")
             return
         pointer = self.pointer(update.storage, type_, update.args[0])
-        if update.storage.space != "private":
+        if table := self.tables.get(update):
+            speller, offset = self.spellers[self.dialect.group_space], update.args[0]
+            nearby = speller.atomic(name, type_, self.in_table(table, offset), *operands)
+            self.line(f"if ({self.name(offset)} < {TABLE_LENGTH}) {nearby};")
+            self.line(f"else {self.spell.atomic(name, type_, pointer, *operands)};")
+        elif update.storage.space != "private":
             self.define(update, self.spellers[self.space(update.storage)].atomic(name, type_, pointer, *operands))
         else:
             self.define(update, f"*({pointer})")
