@@ -98,3 +98,9 @@ def test_the_sample_plugins_work_through_their_entry_points(environment):
     assert "the product is right" in environment.run(environment.python, samples / "use_both.py")
     suite = "env", "PARALLELGPU_BACKEND=cc", environment.python, "-m", "pytest", "--pyargs", "parallelgpu.conformance"
     assert " passed" in environment.run(*suite)
+
+
+def test_the_readme_sample(environment):
+    environment.install(f"{ROOT}[samples]")
+    assert "Device: " in environment.run(environment.python, ROOT / "samples" / "mandelbrot.py")
+    assert (environment.folder / "mandelbrot.png").stat().st_size > 10_000
