@@ -44,7 +44,7 @@ class AppendBuffer:
 
     def view(self) -> Buffer:
         """The values so far, where they are. Raises CapacityError if any found no room."""
-        wanted = int(self._wanted[0])
+        wanted = self._wanted.to_array().item()
         if wanted > self.capacity:
             raise CapacityError(
                 f"the append buffer has a capacity of {self.capacity}, but needed {wanted}. "
@@ -57,7 +57,7 @@ class AppendBuffer:
 
     def reset(self) -> None:
         """Empties the buffer, and forgets any overflow."""
-        self._wanted[0] = 0
+        self._wanted.copy_from(np.zeros(1, np.int64))
 
     def close(self) -> None:
         self._items.close()

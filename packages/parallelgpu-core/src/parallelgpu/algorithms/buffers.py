@@ -95,7 +95,7 @@ class Buffer:
         """A view of a contiguous buffer with another shape."""
         if not self.is_contiguous:
             raise ValueError("only a contiguous buffer can be reshaped: gpu.upload(buffer) makes such a copy")
-        extents = np.broadcast_to(False, self.shape).reshape(*shape).shape
+        extents = _stand_in(self.shape).reshape(*shape).shape
         return replace(self, shape=extents, strides=_contiguous_strides(extents, self.dtype))
 
     def view(self, dtype: DTypeLike) -> "Buffer":
@@ -115,7 +115,7 @@ class Buffer:
         for each in keys:
             if not (each is None or each is ... or isinstance(each, slice | int | np.integer)) or type(each) is bool:
                 raise TypeError(f"a buffer is indexed by integers and slices, not by {each!r:.80}")
-        np.broadcast_to(False, self.shape)[keys]  # raises NumPy's own error for a bad key
+        _stand_in(self.shape)[keys]  # raises NumPy's own error for a bad key
         axes, offset = list(zip(self.shape, self.strides, strict=True)), self._offset
         spare = len(axes) - sum(each is not None and each is not ... for each in keys)
         kept: list[tuple[int, int]] = []
@@ -262,6 +262,11 @@ def _copy_element(target: Any, source: Any, *at: int) -> None:
     target[at] = source[at]
 
 
+def _stand_in(shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """An array that takes no memory, for NumPy to check keys and shapes against."""
+    return np.ndarray(shape, bool, b"\0", 0, (0,) * len(shape))
+
+
 def _bytes_of(contiguous: NDArray[Any]) -> NDArray[np.uint8]:
     return contiguous.ravel("A").view(np.uint8)
 
@@ -294,7 +299,7 @@ def broadcast(data: Data, shape: tuple[int, ...]) -> Any:
         return data
     if not isinstance(data, Buffer):
         return np.broadcast_to(data, shape)
-    np.broadcast_to(np.broadcast_to(False, data.shape), shape)  # raises NumPy's own error if they do not fit
+    np.broadcast_to(_stand_in(data.shape), shape)  # raises NumPy's own error if they do not fit
     strides = [stride if extent > 1 else 0 for extent, stride in zip(data.shape, data.strides, strict=True)]
     return replace(data, shape=shape, strides=(0,) * (len(shape) - data.ndim) + tuple(strides), read_only=True)
 

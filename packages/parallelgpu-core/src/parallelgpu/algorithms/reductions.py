@@ -137,7 +137,7 @@ def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, functi
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
     if is_small(data, _SMALL) or data.dtype.kind not in kinds or data.dtype.char in "gG":
         with np.errstate(all="ignore"):
-            return reduction.numpy(np.asarray(data))
+            return getattr(np.asarray(data), reduction.numpy.__name__)()
     if data.ndim != 1 and is_contiguous(data):
         data = data.reshape(-1)
     return _reduce_space(engine, reduction, data.shape, partial(element, data))
