@@ -1,9 +1,10 @@
 """Python's data model over Vals: calls, attributes and truth. Every Python function is inlined."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from types import CodeType, FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from .. import ir
@@ -13,7 +14,7 @@ from .choices import Choice
 from .failures import constant_of
 from .flow import Flow
 from .frames import Frame, RolledLoop
-from .numbers import Number
+from .numbers import Number, boolean, is_settled_number
 from .rules import RULES, Rule, name_of, rule_for
 from .sources import Source, Sources
 from .values import (
@@ -37,10 +38,12 @@ from .values import (
 MAX_CALL_DEPTH = 40
 MAX_PINNED = 8  # the longest axis of a captured array for which its arithmetic is compiled apart
 MAX_STEPS = 200_000  # statements compiled, counting each inlined or unrolled copy
+MAX_INLINED, MAX_RECURSIVE = 4000, 1000  # copies of one function; these stop an explosion long before MAX_STEPS
 # Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
 # Their decorators, such as `njit` and `cache`, only make a function faster, so the function itself is compiled.
 WRAPPING_MODULES = frozenset({"numba", "functools"})
+_HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement makes
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Choice)
@@ -48,6 +51,10 @@ C = TypeVar("C", bound=Choice)
 
 def is_fixed(thing: Any) -> bool:
     module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
+    if isinstance(thing, FunctionType):  # `functools.wraps` copies a __module__
+        module = thing.__globals__.get("__name__")
+    if module == "builtins" and (isinstance(thing, FunctionType) or getattr(thing, "__flags__", 0) & _HEAP_TYPE):
+        return False  # defined by `exec`, in a scope without a __name__
     return isinstance(module, str) and module.partition(".")[0] in FIXED_MODULES
 
 
@@ -80,6 +87,7 @@ class Compiler(Flow):
         self._captured: dict[str, Val] = {}
         self._constants: dict[int, Val] = {}
         self._steps = 0
+        self._inlined: defaultdict[int, set[Hashable]] = defaultdict(set)  # the places that call each code object
         self._services: dict[Any, Any] = {}
 
     def service(self, kind: Callable[["Compiler"], T]) -> T:
@@ -103,10 +111,7 @@ class Compiler(Flow):
         self.location = self.build.location = location
         self._steps += 1
         if self._steps > MAX_STEPS:
-            raise CompileError(
-                f"the loop body grows past {MAX_STEPS} operations once its calls are inlined",
-                "Turn recursion into a loop, or split the work over several parallel loops.",
-            )
+            too_large(f"{MAX_STEPS} operations")
 
     def capture(self, source: Source) -> Val:
         if source.variable not in self._captured:
@@ -234,6 +239,10 @@ class Compiler(Flow):
                 f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
                 "Recursion must end at a depth known when compiling. Write it as a loop, with a list for a stack.",
             )
+        if not function.home.fixed:
+            (places := self._inlined[id(function.code)]).add(self.place)
+            if len(places) > (limit := MAX_RECURSIVE if function.code in self.calls else MAX_INLINED):
+                too_large(f"{limit} copies of `{function.code.co_name}`")
         self.calls.append(function.code)
         try:
             return Frame(self, function).call(arguments)
@@ -319,7 +328,8 @@ class Compiler(Flow):
         holder = next(each for each in _bases(cls, after) if name in vars(each))
         source = self.sources.read("{}.__dict__[{}]", self._home(holder), name, label=f"{holder.__name__}.{name}")
         if not isinstance(member, FunctionType | property | staticmethod | classmethod):
-            if hasattr(type(member), "__get__") and not isinstance(owner, Record):
+            is_unset_slot = isinstance(owner, Record) and isinstance(member, MemberDescriptorType)
+            if hasattr(type(member), "__get__") and not is_unset_slot:
                 unsupported(f"use `{name_of((cls, name))}`")
             return None if hasattr(type(member), "__get__") else self.capture(source)
         if isinstance(member, FunctionType):
@@ -354,6 +364,8 @@ class Compiler(Flow):
     def truth(self, value: Val) -> ir.Value:
         if isinstance(value, Number):
             return self.build.cast(self.fitting(value).bits, ir.BOOL)
+        if isinstance(value, Union) and all(map(is_settled_number, value.options)):
+            return self.truth(self.blend(value, lambda option: boolean(self.truth(option))))
         return self.truth(self.apply(bool, value))
 
 
@@ -362,6 +374,13 @@ _MISSING = object()
 
 def _bases(cls: type, after: type | None) -> tuple[type, ...]:
     return cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+
+
+def too_large(limit: str) -> NoReturn:
+    raise CompileError(
+        f"the loop body grows past {limit} once its calls are inlined",
+        "Turn recursion into a loop, or split the work over several parallel loops.",
+    )
 
 
 def unsupported(action: str, advice: str = "") -> NoReturn:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from .. import ir
 from ..errors import CompileError, Location
 from .failures import Misuse, Site, overflow_error, recorded_leaves, to_word
-from .merging import Merger, Selector, taken_option
-from .numbers import NO_ORIGIN, Number, generalised
+from .merging import Merger, select, taken_option
+from .numbers import NO_ORIGIN, Complex, Number, generalised
 from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Tuple, Union, Val
 
 MAX_LOOP_DEPTH = 32
@@ -168,12 +168,7 @@ class Flow:
         return self.until(join, run)
 
     def select(self, condition: ir.Value, yes: Val, no: Val) -> Val:
-        if isinstance(condition, ir.Const):
-            return yes if condition.value else no
-        selector = Selector(self.build, condition, self.python_float)
-        chosen = selector.merge([yes, no])
-        selector.mark_ambiguous([chosen, yes, no])
-        return chosen
+        return select(self.build, condition, yes, no, self.python_float)
 
     def split(self, value: Val, use: Callable[[Val], Val | None]) -> Val:
         """`use(value)`, compiled once for each option of a Union."""
@@ -194,6 +189,15 @@ class Flow:
                 self.build.note(option)
             elif isinstance(result, Number) and isinstance(outcome, Number) and outcome.bits in (ir.TRUE, ir.FALSE):
                 self._rules_out.setdefault((result.bits, outcome.bits is ir.FALSE), []).append(option)
+        return result
+
+    def blend(self, value: Val, use: Callable[[Val], Val]) -> Val:
+        """`split` without a branch, for a `use` that is cheap and has no effect. What the options share runs once."""
+        if not isinstance(union := self.narrowed(value), Union):
+            return use(union)
+        result = use(taken_option(union, 0))
+        for at in range(1, len(union.options)):
+            result = self.select(self.build.op("eq", union.tag, at), use(taken_option(union, at)), result)
         return result
 
     def narrowed(self, value: Val) -> Val:
@@ -234,7 +238,7 @@ class Flow:
         changing = [slot for slot in changing if slot in entry]
         entry |= {slot: self.settled(entry[slot]) for slot in changing}
         boundary, waiting = ir.next_serial(), len(self._edges)
-        ends = [entry | {slot: _unknown(entry[slot]) for slot in changing}]
+        ends = [entry | {slot: _unknown(entry[slot], {}) for slot in changing}]
         for attempt in range(MAX_LOOP_ROUNDS):
             start = Merger(self.build, [self.build.body] + [[] for _ in ends], boundary, self.python_float)
             header = _merge_states(start, [entry, *ends])
@@ -397,8 +401,13 @@ class Flow:
             raise
 
 
-def _unknown(value: Val) -> Val:
-    return Number(value.cls, ir.Value(value.bits.type)) if isinstance(value, Number) else value
+def _unknown(value: Any, mirrored: dict[ir.Value, ir.Value]) -> Any:
+    """What an assignment is likely to leave. A good guess saves compiling the loop again."""
+    if isinstance(value, Number):
+        return Number(value.cls, mirrored.setdefault(value.bits, ir.Value(value.bits.type)))
+    if isinstance(value, Union):
+        return Union(ir.Value(ir.I32), tuple([_unknown(option, mirrored) for option in value.options]))
+    return value.map_parts(lambda part: _unknown(part, {})) if isinstance(value, Tuple | Complex) else value
 
 
 def _merge_states(merger: Merger, states: list[State]) -> State:

@@ -52,6 +52,11 @@ class Merger:
         if first.serial < self.boundary and all(value is first or value is None for value in column):
             return first
         offers = [{} if value is None else {_key(each): each for each in options_of(value)} for value in column]
+        if any(
+            isinstance(value, Union) and len(value.options) > len(offer)
+            for value, offer in zip(column, offers, strict=True)
+        ):
+            return self.merge([value and self._with_distinct_options(path, value) for path, value in enumerate(column)])
         kinds = {key: option for offer in offers for key, option in offer.items()}
         if isinstance(first, Pending) or len(kinds) > 1:
             _reconcile(kinds.values())
@@ -115,6 +120,16 @@ class Merger:
                 tag = self.build.op("select", self.build.op("eq", value.tag, old), new, tag)
         return tag
 
+    def _with_distinct_options(self, path: int, value: Val) -> Val:
+        """A change to an object may have given two options one key."""
+        if not isinstance(value, Union):
+            return value
+        chosen = value.options[0]
+        with self.build.inside(self.paths[path]):
+            for at, option in list(enumerate(value.options))[1:]:
+                chosen = select(self.build, self.build.op("eq", value.tag, at), option, chosen, self.python_float)
+        return chosen
+
     def _without_python_float(self, path: int, value: Val) -> Val:
         """What is a Python float on one path and a float32 on another is a float32."""
         options = list(options_of(value))
@@ -141,7 +156,7 @@ class Merger:
         return news
 
 
-class Selector(Merger):
+class _Selector(Merger):
     """Merges two Vals without a branch: the first where `condition` holds, and else the second."""
 
     def __init__(self, build: ir.Builder, condition: ir.Value, python_float: ir.Type) -> None:
@@ -153,6 +168,15 @@ class Selector(Merger):
         if isinstance(yes, ir.Value):
             return self.build.op("select", self.condition, yes, no)
         return yes if yes is no else super()._merge_leaf(column)
+
+
+def select(build: ir.Builder, condition: ir.Value, yes: Val, no: Val, python_float: ir.Type) -> Val:
+    if isinstance(condition, ir.Const):
+        return yes if condition.value else no
+    selector = _Selector(build, condition, python_float)
+    chosen = selector.merge([yes, no])
+    selector.mark_ambiguous([chosen, yes, no])
+    return chosen
 
 
 def _reconcile(options: Iterable[Val]) -> None:

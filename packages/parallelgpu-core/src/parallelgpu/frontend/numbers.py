@@ -99,6 +99,11 @@ def boolean(bits: ir.Value | bool) -> Number:
     return Number(bool, bits if isinstance(bits, ir.Value) else ir.const(ir.BOOL, bits))
 
 
+def is_settled_number(value: Val) -> bool:
+    """Whether it can be used without a check."""
+    return isinstance(value, Number) and value.overflow is ir.FALSE
+
+
 def generalised(value: Any) -> Any:
     """Of the same form, but with an unknown value for each number in it."""
     if isinstance(value, Number):

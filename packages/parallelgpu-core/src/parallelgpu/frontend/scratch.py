@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 MAX_IN_REGISTERS = 16  # items of a list or an array
 MAX_SELECTED = 8  # items in registers among which a position that varies may choose
 ITEM_BYTES = 8  # what a list's item counts against `scratch_bytes`, as its pointer does in Python
-_FULL = "a local list or array needs {} bytes, and scratch_bytes is {}{}: open the Gpu with a larger scratch_bytes"
+_ALL_INNER = "all that a local list has held, since it was made,"
+_FULL = "{} needs {} bytes, and scratch_bytes is {}{}: open the Gpu with a larger scratch_bytes"
 
 
 class Shelf(Choice):
@@ -152,7 +153,7 @@ class Shelf(Choice):
         check_room(c, count, item_bytes)
         start = self.top(c)
         end = c.build.op("add", start, count)
-        self._extend(check_room(c, end, item_bytes))
+        self._extend(check_room(c, end, item_bytes, what=_ALL_INNER))
         c.state[self._top] = integer(end)
         return start
 
@@ -168,7 +169,13 @@ def shelves_in_use(c: "Compiler", values: Iterable[Val]) -> set[Shelf]:
     return named | {shelf.leader for shelf in c.service(_Packed) if named & shelf.leader._reachable_from(set())}
 
 
-def check_room(c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES, room: int | None = None) -> int:
+def check_room(
+    c: "Compiler",
+    count: ir.Value,
+    item_bytes: int = ITEM_BYTES,
+    room: int | None = None,
+    what: str = "a local list or array",
+) -> int:
     """Gives the most items that fit."""
     room = c.room_bytes if room is None else room
     limit = room // item_bytes
@@ -176,7 +183,7 @@ def check_room(c: "Compiler", count: ir.Value, item_bytes: int = ITEM_BYTES, roo
 
     def fail() -> NoReturn:
         needed = c.build.op("mul", c.build.op("min", count, 2**58), item_bytes)
-        c.fail_with(CapacityError, _FULL, integer(needed), integer(c.scratch_bytes), Static(share))
+        c.fail_with(CapacityError, _FULL, Static(what), integer(needed), integer(c.scratch_bytes), Static(share))
 
     c.check(c.build.op("lt", limit, count), fail)
     return limit

@@ -414,6 +414,7 @@ class Bound(Val):
     function: Val
     args: tuple[Val, ...]
     keywords: Mapping = field(default_factory=lambda: Mapping((), ()))
+    is_rigid = True  # so that each class's method meets only instances of that class
 
     @property
     def python_type(self) -> type:

@@ -12,7 +12,7 @@ from ..frontend.rules import implements
 from .array_making import as_array, converted, tabulate
 from .array_shapes import axes_of, axis_last, axis_of
 from .formulas import elements, elementwise
-from .primitives import fail_like, refuse, select
+from .primitives import each_option, fail_like, refuse, select
 
 
 def reduction(*functions: Any) -> Callable[[Any], Any]:
@@ -23,6 +23,9 @@ def reduction(*functions: Any) -> Callable[[Any], Any]:
             a = as_array(a)
             if axis is None:
                 return np.full((1,) * a.ndim, whole(a, **options)) if keepdims else whole(a, **options)
+            return each_option(partial(along_axes, axis, keepdims, options), a)
+
+        def along_axes(axis: Any, keepdims: bool, options: Any, a: Any) -> Any:
             rows, gone = axis_last(a, axis), axes_of(axis, a.ndim)
             result = tabulate(rows.shape[: a.ndim - len(gone)], lambda *index: whole(rows[index], **options))
             if keepdims:
@@ -219,10 +222,10 @@ def _differences(a: Any, *, axis: int = -1) -> Any:
 
 
 @implements(np.clip, (np.ndarray, "clip"))
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
     x = a if isinstance(a, (np.ndarray, np.generic)) else np.array(a)[()]
     low, high = _bound(x, min if a_min is None else a_min, -1), _bound(x, max if a_max is None else a_max, 1)
-    return elementwise(_clipped, x, low, high)
+    return elementwise(_clipped, x, low, high) if out is None else np.positive(_clip(x, low, high), out=out)
 
 
 def _bound(x: Any, bound: Any, side: int) -> Any:

@@ -25,6 +25,8 @@ def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
     """`array[key]` as a view, and whether that stands for a single element."""
     keys = list(key.items) if isinstance(key, Tuple) else [key]
     used = sum(not (is_static(each, None) or is_static(each, ...)) for each in keys)
+    if sum(is_static(each, ...) for each in keys) > 1:
+        c.fail_with(IndexError, "an index can only have a single ellipsis ('...')")
     if used > len(array.shape):
         message = "too many indices for array: array is {}-dimensional, but {} were indexed"
         c.fail_with(IndexError, message, integer(len(array.shape)), integer(used))

@@ -78,6 +78,9 @@ def _item(x: Any) -> Any:
     return int(x) if isinstance(x, np.integer) else bool(x)
 
 
+implements((np.generic, "__getitem__"))(lambda x, key: np.array(x)[key])
+
+
 @implements((np.generic, "astype"))
 def _as_type(x: Any, dtype: Any) -> Any:
     return np.dtype(dtype).type(x)

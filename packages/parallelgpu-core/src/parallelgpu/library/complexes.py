@@ -1,5 +1,6 @@
 """Complex arithmetic, on NumPy's complex scalars. Python's complex goes through the same rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,16 @@ def _power(base: Any, exponent: Any) -> Any:
     return joined(length * np.cos(phase), length * np.sin(phase))
 
 
+def _in_order(before: Any, a: Any, b: Any) -> Any:
+    """NumPy orders by the real part, and then by the imaginary part."""
+    if a.real == b.real:
+        return before(a.imag, b.imag)
+    return (a.real < b.real) & (a == a) & (b == b)
+
+
 define(np.true_divide, c=_divide)
 define(np.power, c=_power)
+define(np.float_power, c=_power)
 define(np.add, c=lambda a, b: joined(a.real + b.real, a.imag + b.imag))
 define(np.subtract, c=lambda a, b: joined(a.real - b.real, a.imag - b.imag))
 define(np.multiply, c=lambda a, b: joined(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real))
@@ -68,5 +77,12 @@ define(np.conjugate, c=_conjugate)
 define(np.absolute, c=lambda z: np.hypot(z.real, z.imag))
 define(np.equal, c=lambda a, b: (a.real == b.real) & (a.imag == b.imag))
 define(np.not_equal, c=lambda a, b: (a.real != b.real) | (a.imag != b.imag))
+define(np.less, c=partial(_in_order, np.less))
+define(np.less_equal, c=partial(_in_order, np.less_equal))
+define(np.minimum, c=lambda a, b: a if a != a or a <= b else b)
+define(np.maximum, c=lambda a, b: a if a != a or a >= b else b)
+define(np.fmin, c=lambda a, b: a if b != b or a <= b else b)
+define(np.fmax, c=lambda a, b: a if b != b or a >= b else b)
+define(np.rint, c=lambda z: joined(np.rint(z.real), np.rint(z.imag)))
 define(np.isinf, c=lambda z: np.isinf(z.real) | np.isinf(z.imag))
 define(np.isfinite, c=lambda z: np.isfinite(z.real) & np.isfinite(z.imag))

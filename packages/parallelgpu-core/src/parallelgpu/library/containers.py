@@ -10,6 +10,7 @@ from ..frontend.compiler import Compiler
 from ..frontend.failures import constant_of
 from ..frontend.rules import Rule, implements, intrinsic, lowers
 from ..frontend.values import Container, Mapping, Static, Tuple, Val
+from .operators import matches
 from .primitives import Absent, fail_like, refuse
 
 
@@ -27,7 +28,7 @@ class _Keyed:
         if type(key).__hash__ is None:
             fail_like(hash, key)
         for position, each in enumerate(self._keys):
-            if each == key:
+            if matches(each, key):
                 return position
         return -1
 
@@ -76,7 +77,9 @@ class Dict(_Keyed):
     def __eq__(self, other: Any) -> Any:
         if not isinstance(other, dict):
             return NotImplemented
-        return len(self) == len(other) and all(key in other and other[key] == value for key, value in self.items())
+        return len(self) == len(other) and all(
+            key in other and matches(other[key], value) for key, value in self.items()
+        )
 
     def __or__(self, other: Any) -> Any:
         return self.copy().__ior__(other)

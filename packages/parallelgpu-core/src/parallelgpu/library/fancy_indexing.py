@@ -12,7 +12,7 @@ from ..frontend.values import Static, Tuple, Val
 from .array_making import tabulate
 from .array_operators import LatestUpdate
 from .formulas import is_array_like
-from .primitives import fail_like, refuse
+from .primitives import fail_like, is_constant, refuse
 
 
 def chooses_several(key: Val) -> bool:
@@ -36,6 +36,8 @@ def _integers(key: Any) -> Any:
 def _resolve(a: Any, key: Any) -> Any:
     """A view with the chosen axes first, the arrays that index those, and how many axes came before them."""
     keys = key if isinstance(key, tuple) else (key,)
+    if not is_constant(len(keys)):
+        refuse("index with a tuple whose length is not known when compiling", "Unpack it first: `row, column = index`.")
     before = next(k for k, each in enumerate(keys) if not isinstance(each, slice))
     after = before + sum(not isinstance(each, slice) for each in keys)
     if any(isinstance(each, slice) or each is None or each is ... for each in keys[before:after]):

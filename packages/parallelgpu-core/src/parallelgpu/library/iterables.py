@@ -1,19 +1,22 @@
 """`range`, the builtins that combine sequences, and those that reduce them."""
 
 import operator
+from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from .. import ir
 from ..frontend.compiler import Compiler, unsupported
-from ..frontend.failures import constant_of
+from ..frontend.failures import Misuse, constant_of
 from ..frontend.frames import MAX_UNROLLED
 from ..frontend.numbers import Number, integer
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, intrinsic, lowers
-from ..frontend.values import NONE, Generator, Identity, Sequence, Static, Tuple, Val, value_class
+from ..frontend.values import NONE, Generator, Identity, Mapping, Sequence, Static, Tuple, Val, value_class
 from . import ints
 from .containers import in_any_order
-from .operators import by_method
+from .operators import by_method, contains_by_search
 from .primitives import Absent, fail_like
 from .texts import positioned
 from .tuples import index_of, position_in, positions_in
@@ -38,6 +41,8 @@ def _range_item(c: Compiler, whole: Range, key: Val) -> Val:
 
 @implements((range, "__contains__"))
 def _in_range(items: range, x: Any) -> Any:
+    if not isinstance(x, (int, float, np.integer, np.floating)):
+        return contains_by_search(items, x)
     inside = items.start <= x < items.stop if items.step > 0 else items.stop < x <= items.start
     return inside and int(x) == x and (int(x) - items.start) % items.step == 0
 
@@ -70,6 +75,10 @@ class _Iterator(Sequence):
             lengths.append(c.build.op("min", lengths.pop(), lengths.pop()))
         return lengths[0] if lengths else ir.const(ir.I64, 0)
 
+    def is_past_end(self, c: Compiler, cursor: ir.Value) -> ir.Value:
+        ends = [source.is_past_end(c, cursor) for source in self.sources if isinstance(source, _Iterator)]
+        return reduce(partial(c.build.op, "or"), ends, super().is_past_end(c, cursor))
+
     def items(self, c: Compiler, position: ir.Value) -> tuple[Val, ...]:
         return c.in_turn(lambda source: source.item(c, position), self.sources)
 
@@ -94,6 +103,12 @@ class _Reversed(_Iterator):
 
     def length(self, c: Compiler) -> ir.Value:
         return c.build.op("add", self.last, 1)
+
+    def is_past_end(self, c: Compiler, cursor: ir.Value) -> ir.Value:
+        """Also once the list has shrunk below the next item."""
+        op, length = c.build.op, self.sources[0].length(c)
+        is_gone = ir.FALSE if op("sub", length, 1) is self.last else op("le", length, op("sub", self.last, cursor))
+        return op("or", is_gone, super().is_past_end(c, cursor))
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
         return self.sources[0].item(c, c.build.op("sub", self.last, position))
@@ -264,7 +279,7 @@ def _better(c: Compiler, beats: Static, best: Val, rival: Val) -> Val:
     return c.choose(c.truth(c.call(beats, rival, best)), lambda: rival, lambda: best)
 
 
-def _extreme(function: Any, beats: Any, items: Any, key: Any, default: Any) -> Any:
+def _best_of(function: Any, beats: Any, items: Any, /, key: Any = None, default: Any = Absent) -> Any:
     best: Any = Absent
     best_key: Any = Absent
     for item in in_any_order(items) if key is None else items:
@@ -279,11 +294,13 @@ def _extreme(function: Any, beats: Any, items: Any, key: Any, default: Any) -> A
     return default if best is Absent else best
 
 
-@implements(min, pure=True)
-def _min(*args: Any, key: Any = None, default: Any = Absent) -> Any:
-    return _extreme(min, operator.lt, args[0] if len(args) == 1 else args, key, default)
+def _extreme(function: Any, beats: Any, c: Compiler, /, *args: Val, **keywords: Val) -> Val:
+    if not args or (len(args) > 1 and "default" in keywords):
+        c.fail(Misuse(Static(function), args, Mapping.of(keywords)))
+    if len(args) == 2 and not keywords:
+        return c.call(Static(_better), Static(beats), *args)
+    return c.apply(_best_of, Static(function), Static(beats), args[0] if len(args) == 1 else Tuple(args), **keywords)
 
 
-@implements(max, pure=True)
-def _max(*args: Any, key: Any = None, default: Any = Absent) -> Any:
-    return _extreme(max, operator.gt, args[0] if len(args) == 1 else args, key, default)
+lowers(min, pure=True, unions=True)(partial(_extreme, min, operator.lt))
+lowers(max, pure=True, unions=True)(partial(_extreme, max, operator.gt))

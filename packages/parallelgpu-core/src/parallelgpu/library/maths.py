@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import ir
 from ..frontend.compiler import Compiler
 from ..frontend.rules import implements, lowers
 from ..frontend.values import Static, Val
@@ -35,6 +36,8 @@ def _checked(function: Any, name: str, *args: Any) -> Any:
 
 
 def _by_primitive(how: Any, function: Any, name: str, c: Compiler, *args: Val) -> Val:
+    if len(args) != ir.OPERATIONS[name].arity:
+        c.fail_like(function, *args)
     return c.apply(how, Static(function), Static(name), *args)
 
 
@@ -230,6 +233,13 @@ def _frexp(x: Any) -> tuple[float, int]:
 
 
 implements(math.nextafter, pure=True)(lambda x, y: float(np.nextafter(real(x), real(y))))
+
+
+@implements(math.ulp, pure=True)
+def _ulp(x: Any) -> float:
+    size = abs(real(x))
+    above = np.nextafter(size, math.inf)
+    return float(size if np.isinf(size) else size - np.nextafter(size, 0) if np.isinf(above) else above - size)
 
 
 @implements(math.factorial, pure=True)

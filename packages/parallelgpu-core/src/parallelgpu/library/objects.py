@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
-from types import SimpleNamespace
+import inspect
+import operator
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..frontend.numbers import boolean
 from ..frontend.rules import implements, intrinsic, lowers, name_of
 from ..frontend.scratch import Shelf, StoredRecord
 from ..frontend.values import (
+    NONE,
     UNBOUND,
     Bound,
     Container,
@@ -28,7 +31,7 @@ from ..frontend.values import (
     value_class,
 )
 from .operators import by_method
-from .tuples import items_of
+from .tuples import spread
 
 
 def _name(name: Val) -> str:
@@ -73,6 +76,11 @@ def _store_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val | No
         return c.call(c.capture(c.sources.read("getattr({}, {}).fset", home, _name(name))), owner, value)
     if issubclass(owner.python_type, int | float | np.generic | tuple | None):
         c.fail_like(setattr, owner, name, value)
+    if isinstance(owner, Record | StoredRecord) and not isinstance(member, MemberDescriptorType):
+        if hasattr(member, "__set__"):
+            unsupported(f"set `{_name(name)}` on a {owner.cls.__name__}, where it is a {type(member).__name__}")
+        if not owner.cls.__dictoffset__:
+            c.fail_like(setattr, owner, name, value)
     owner.assign(c, _name(name), value)
     return None
 
@@ -110,19 +118,36 @@ def _instantiate(c: Compiler, class_: Static, /, *args: Val, **keywords: Val) ->
         instance = _new_object(c, class_)
     else:
         instance = c.call(c.apply(getattr, class_, Static("__new__")), class_, *args, **keywords)
+    return c.split(instance, lambda option: _initialise(c, cls, option, args, keywords))
+
+
+def _initialise(c: Compiler, cls: Any, instance: Val, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
+    if not issubclass(instance.python_type, cls):
+        return instance
     with c.held(instance) as slot:
         if cls.__init__ is not object.__init__:
-            by_method(cls, "__init__", c, instance, *args, **keywords)
+            result = by_method(cls, "__init__", c, instance, *args, **keywords)
+            c.check(
+                c.truth(c.apply(operator.is_not, result, NONE)),
+                lambda: c.fail_with(TypeError, "__init__() should return None"),
+            )
+        elif cls.__new__ is object.__new__ and (args or keywords):
+            c.fail_with(TypeError, "{}() takes no arguments", Static(cls.__name__))
         made = c.state[slot]
-        if isinstance(made, Record) and isinstance(shelf := made.identity.choice, Shelf) and shelf.leader.taken:
-            c.mutate(made.identity, StoredRecord.of(c, made, shelf.leader))
+        if isinstance(made, Record) and isinstance(shelf := made.identity.choice, Shelf):
+            if shelf.leader.taken:
+                c.mutate(made.identity, StoredRecord.of(c, made, shelf.leader))
+            elif c.loops and any(each.family() == made.family() for part in made.values for each in part.nested()):
+                shelf.take()  # a chain that grows in each round
         return c.state[slot]
 
 
 @lowers(object.__new__)
 def _new_object(c: Compiler, cls: Static) -> Val:
-    if not isinstance(cls.object, type):
+    if not isinstance(cls.object, type) or inspect.isabstract(cls.object):
         c.fail_like(object.__new__, cls)
+    if cls.object.__getattribute__ is not object.__getattribute__ or hasattr(cls.object, "__del__"):
+        unsupported(f"make a `{name_of(cls.object)}`, which has a __getattribute__ or a __del__")
     return Record(cls.object, (), (), Identity(c.choice(Shelf).leader))
 
 
@@ -135,6 +160,7 @@ def _init_object(c: Compiler, instance: Val) -> None:
 class Super(Val):
     after: type
     instance: Val
+    is_rigid = True
 
     @property
     def python_type(self) -> type:
@@ -171,7 +197,8 @@ def _init_fields(c: Compiler, cls: Static) -> Val:
 
 @lowers(intrinsics.call_starred)
 def _call_starred(c: Compiler, function: Val, args: Val, keywords: Val) -> Val:
-    return c.call(function, *items_of(c, args), **(keywords.as_dict() if isinstance(keywords, Container) else {}))
+    named = keywords.as_dict() if isinstance(keywords, Container) else {}
+    return spread(c, args, lambda items: c.call(function, *items, **named))
 
 
 @lowers(intrinsics.match_class)

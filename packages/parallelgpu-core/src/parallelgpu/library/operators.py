@@ -13,9 +13,9 @@ from .. import ir
 from ..data.heap import Member
 from ..data.instances import is_same
 from ..frontend.compiler import Compiler, unsupported
-from ..frontend.merging import taken_option
-from ..frontend.numbers import Complex, Number, boolean
-from ..frontend.rules import implements, lowers
+from ..frontend.merging import options_of, taken_option
+from ..frontend.numbers import Complex, Number, boolean, is_settled_number
+from ..frontend.rules import implements, intrinsic, lowers
 from ..frontend.scratch import Room
 from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Tuple, Union, Val, is_static
 from .arithmetic import UFUNCS, calculate
@@ -25,6 +25,7 @@ from .ints import from_integer
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
+_CHEAP, _DOUBLES = (operator.add, operator.sub, operator.mul), (float, np.float64)
 BINARY: list[Callable[..., Any]] = [function for function in (*UFUNCS, operator.matmul) if function not in _UNARY]
 
 
@@ -37,9 +38,29 @@ def _first_answer(c: Compiler, attempts: list[tuple[Val, str, Val]], otherwise: 
     if not attempts:
         return otherwise()
     (owner, name, other), *rest = attempts
-    method = None if is_numeric(owner) or owner.python_type is NoneType else c.method(owner, name)
-    answer = c.call(method, other) if method else NOT_IMPLEMENTED
+    if is_numeric(owner) or owner.python_type is NoneType:
+        answer = _numpy_answer(c, owner, name, other) if issubclass(owner.python_type, np.generic) else NOT_IMPLEMENTED
+    else:
+        answer = c.call(method, other) if (method := c.method(owner, name)) else NOT_IMPLEMENTED
     return c.split(answer, lambda x: _first_answer(c, rest, otherwise) if is_static(x, NotImplemented) else x)
+
+
+def _numpy_answer(c: Compiler, scalar: Val, name: str, other: Val) -> Val:
+    """A NumPy scalar makes an array of a sequence, and meets any other object as a Python number."""
+    cls = other.python_type
+    defers = hasattr(cls, "__array_ufunc__") or hasattr(cls, "__array_priority__") or name.startswith("__i")
+    if defers or is_numeric(other) or issubclass(cls, str | bytes | dict | NoneType):
+        return NOT_IMPLEMENTED
+    if not (c.has_method(other, "__len__") and c.has_method(other, "__getitem__")):
+        return _first_answer(c, [(other, _reflected(name), c.apply(np.generic.item, scalar))], lambda: NOT_IMPLEMENTED)
+    if name in ("__mul__", "__rmul__") and cls is not range and not _is_overridden(other, "__rmul__"):
+        return NOT_IMPLEMENTED  # it repeats
+    return _first_answer(c, [(c.apply(np.array, scalar), name, other)], lambda: NOT_IMPLEMENTED)
+
+
+def _reflected(name: str) -> str:
+    core = name.strip("_")
+    return f"__{_REFLECTED.get(core, 'r' + core)}__"
 
 
 def _binary(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
@@ -47,7 +68,7 @@ def _binary(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
     if is_numeric(a) and is_numeric(b) and function in UFUNCS:
         return calculate(c, function, a, b)
     name = special_name(function)
-    attempts = [(a, f"__{name}__", b), (b, f"__{_REFLECTED.get(name, 'r' + name)}__", a)]
+    attempts = [(a, f"__{name}__", b), (b, _reflected(f"__{name}__"), a)]
     if a.python_type is not b.python_type and issubclass(b.python_type, a.python_type):
         attempts.reverse()
 
@@ -72,10 +93,23 @@ def by_method(function: Callable[..., Any], name: str, c: Compiler, owner: Val, 
     return c.call(c.method(owner, name) or c.fail_like(function, owner, *args), *args, **keywords)
 
 
+def _on_options(how: Callable[..., Val], function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
+    """A total that starts as a Python float is a Union in most loops, and needs no branch for each sum."""
+    if not (isinstance(a, Union) or isinstance(b, Union)):
+        return how(function, c, a, b)
+    kinds = [{each.python_type if is_settled_number(each) else None for each in options_of(x)} for x in (a, b)]
+    if function in _CHEAP and kinds[0] | kinds[1] <= {int, *_DOUBLES} and (int not in kinds[0] or int not in kinds[1]):
+        return c.blend(a, lambda x: c.blend(b, partial(calculate, c, function, x)))
+    answer = Static(function if how is _binary else getattr(operator, f"i{special_name(function)}"))
+    if isinstance(a, Union):
+        return c.split(a, lambda option: c.call(answer, option, b))
+    return c.split(b, partial(c.call, answer, a))
+
+
 for _function in BINARY:
-    lowers(_function, pure=True, low_bits=True)(partial(_binary, _function))
+    lowers(_function, pure=True, unions=True, low_bits=True)(partial(_on_options, _binary, _function))
     if _updating := getattr(operator, f"i{special_name(_function)}", None):
-        lowers(_updating, pure=True, low_bits=True)(partial(_in_place, _function))
+        lowers(_updating, pure=True, unions=True, low_bits=True)(partial(_on_options, _in_place, _function))
 for _function in _UNARY:
     lowers(_function, pure=True, low_bits=True)(partial(_unary, _function))
 lowers(operator.abs, pure=True)(partial(_unary, abs))
@@ -123,7 +157,13 @@ lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))
 def _length(c: Compiler, owner: Val) -> Val:
     if isinstance(owner, Sequence) and not _is_overridden(owner, "__len__"):
         return Number(int, owner.length(c))
-    return by_method(len, "__len__", c, owner)
+    return c.apply(_checked_length, by_method(len, "__len__", c, owner))
+
+
+def _checked_length(length: Any) -> int:
+    if operator.index(length) < 0:
+        raise ValueError("__len__() should return >= 0")
+    return operator.index(length)
 
 
 def _is_overridden(owner: Val, name: str) -> bool:
@@ -190,10 +230,22 @@ def _contains(c: Compiler, items: Val, wanted: Val) -> Val:
     return c.split(items, search)
 
 
+@intrinsic
+def matches(c: Compiler, a: Val, b: Val) -> Val:
+    """`a is b or a == b`, which is how a collection compares its items."""
+    if a.python_type is b.python_type and issubclass(a.python_type, float | complex | np.inexact):
+        both = c.build.op("and", *(c.truth(c.apply(operator.ne, each, each)) for each in (a, b)))
+        message = (
+            "whether two NaNs in a collection match depends on their identity, which a parallel loop does not keep"
+        )
+        c.check(both, lambda: c.fail_with(ValueError, message))
+    return boolean(c.truth(c.apply(operator.eq, a, b)))
+
+
 @implements((tuple, "__contains__"), (frozenset, "__contains__"))
 def contains_by_search(items: Any, wanted: Any) -> bool:
     for item in items:  # noqa: SIM110
-        if item == wanted:
+        if matches(item, wanted):
             return True
     return False
 

@@ -46,6 +46,12 @@ select = Rule(_select, "select", unions=True)  # `yes if condition else no`, wit
 
 
 @intrinsic
+def each_option(c: Compiler, function: Val, value: Val) -> Val:
+    """`function(value)`, compiled apart for each type that the value may have."""
+    return c.call(function, value)
+
+
+@intrinsic
 def is_constant(c: Compiler, value: Val) -> Val:
     return boolean(value.is_constant)
 

@@ -124,4 +124,4 @@ class _Printer:
 @lowers(print, unions=True)
 def _print(c: Compiler, *args: Val, **keywords: Val) -> None:
     printer = c.service(_Printer)
-    printer.write(None, printer.portrait(Deferred(Static(print), args, Mapping.of(keywords))))
+    printer.write(None, c.settled(printer.portrait(Deferred(Static(print), args, Mapping.of(keywords)))))

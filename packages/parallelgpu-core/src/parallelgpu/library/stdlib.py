@@ -24,11 +24,18 @@ def _get_items(keys: Any, owner: Any) -> Any:
 
 
 def _get_attributes(names: Any, owner: Any) -> Any:
-    return getattr(owner, names[0]) if len(names) == 1 else tuple(getattr(owner, name) for name in names)
+    return _follow(owner, names[0]) if len(names) == 1 else tuple(_follow(owner, name) for name in names)
+
+
+def _follow(owner: Any, path: str) -> Any:
+    name, _, rest = path.partition(".")
+    return _follow(getattr(owner, name), rest) if rest else getattr(owner, name)
 
 
 implements(operator.itemgetter)(lambda *keys: partial(_get_items, keys))
 implements(operator.attrgetter)(lambda *names: partial(_get_attributes, names))
+implements(operator.methodcaller)(lambda name, /, *args, **named: lambda owner: getattr(owner, name)(*args, **named))
+implements(operator.call)(lambda function, /, *args, **named: function(*args, **named))
 
 
 @implements(itertools.count)

@@ -1,21 +1,26 @@
 """Tuples, unpacking, slice objects, and the index arithmetic that all sequences share."""
 
 import operator
+import sys
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from .. import ir
 from ..bytecode import intrinsics
+from ..errors import CompileError, GpuError
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
 from ..frontend.frames import iterate
-from ..frontend.numbers import Number, boolean, integer
+from ..frontend.numbers import Number, boolean, integer, is_huge
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, lowers
 from ..frontend.values import NONE, NOT_IMPLEMENTED, Sequence, Static, Tuple, Val, is_static, value_class
-from .conversions import as_index
+from .conversions import as_index, is_big_constant
+from .operators import matches
 
 MAX_TUPLE = 256  # items in a tuple that is made of another sequence
+MAX_SPREAD = 8  # items in `f(*items)`, where their number varies between iterations
 
 
 @value_class
@@ -28,12 +33,36 @@ class Slice(Val):
     def python_type(self) -> type:
         return slice
 
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        return getattr(self, name) if name in ("start", "stop", "step") else None
+
     def to_python(self, read: Any) -> Any:
         return slice(*(part.to_python(read) for part in (self.start, self.stop, self.step)))
 
     @property
     def is_constant(self) -> bool:
         return self.start.is_constant and self.stop.is_constant and self.step.is_constant
+
+
+@value_class
+class LongTuple(Sequence):
+    """Its length is not known when compiling. Nothing else refers to its list, which therefore never changes."""
+
+    contents: Sequence
+    is_rigid = True
+
+    @property
+    def python_type(self) -> type:
+        return tuple
+
+    def length(self, c: Compiler) -> ir.Value:
+        return self.contents.length(c)
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return self.contents.item(c, position)
+
+    def to_python(self, read: Any) -> Any:
+        return tuple(self.contents.to_python(read))
 
 
 @lowers(slice)
@@ -56,6 +85,15 @@ def position_in(c: Compiler, key: Val, length: ir.Value, message: str) -> ir.Val
     return position
 
 
+def _bound_of(c: Compiler, bound: Val) -> ir.Value:
+    """A slice takes any int, however large."""
+    if is_big_constant(bound):
+        return ir.const(ir.I64, ir.I64.high if bound.object > 0 else ir.I64.low)
+    if isinstance(bound, Number) and bound.cls is int:
+        return c.build.op("select", is_huge(c.build, bound), ir.I64.high, c.fitting(bound).bits)
+    return index_of(c, bound)
+
+
 def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
     """`range(length)[key]`, for a slice."""
     if isinstance(key, Static):
@@ -70,7 +108,7 @@ def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
     def clipped(bound: Val, if_falling: ir.Value, if_rising: ir.Value) -> ir.Value:
         if is_static(bound, None):
             return op("select", falling, if_falling, if_rising)
-        return op("min", op("max", op("from_end", index_of(c, bound), length), low), high)
+        return op("min", op("max", op("from_end", _bound_of(c, bound), length), low), high)
 
     return Range(clipped(bounds.start, high, low), clipped(bounds.stop, low, high), step)
 
@@ -79,6 +117,8 @@ def items_of(c: Compiler, iterable: Val) -> tuple[Val, ...]:
     """The items of something whose length is known when compiling."""
     if isinstance(iterable, Tuple):
         return iterable.items
+    if isinstance(iterable, Sequence) and (count := c.known(length := iterable.length(c))) is not length:
+        return _first_items(c, iterable, constant_of(integer(count)))
     with c.held(Tuple(())) as slot:
 
         def add(item: Val) -> None:
@@ -94,6 +134,24 @@ def items_of(c: Compiler, iterable: Val) -> tuple[Val, ...]:
     return found.items
 
 
+def _first_items(c: Compiler, items: Sequence, count: int) -> tuple[Val, ...]:
+    c.spend(items)
+    return c.in_turn(lambda at: items.item(c, ir.const(ir.I64, at)), range(count))
+
+
+def spread(c: Compiler, iterable: Val, use: Callable[[tuple[Val, ...]], Val]) -> Val:
+    """`use` of the items, compiled once for each number of them that there may be."""
+    if not isinstance(iterable, Sequence):
+        return c.split(_tuple(c, iterable), lambda items: spread(c, items, use))
+    count = c.as_in_this_call(iterable.length(c))
+    if not isinstance(count, ir.Const):
+        message = f"`*` in a parallel loop spreads at most {MAX_SPREAD} items where their number varies, not {{}}"
+        c.check(c.build.op("lt", MAX_SPREAD, count), lambda: c.fail_with(GpuError, message, integer(count)))
+    elif count.value > MAX_TUPLE:
+        unsupported(f"spread more than {MAX_TUPLE} items with `*`", "Pass the sequence itself.")
+    return c.switch(count, MAX_SPREAD + 1, lambda each: use(_first_items(c, iterable, each)))
+
+
 @lowers(intrinsics.make_tuple, unions=True, low_bits=True)
 def _make_tuple(c: Compiler, *items: Val) -> Val:
     return Tuple(items)
@@ -101,7 +159,13 @@ def _make_tuple(c: Compiler, *items: Val) -> Val:
 
 @lowers(tuple)
 def _tuple(c: Compiler, iterable: Val | None = None) -> Val:
-    return Tuple(items_of(c, iterable) if iterable else ())
+    if iterable is None:
+        return Tuple(())
+    try:
+        with c.attempt():
+            return Tuple(items_of(c, iterable))
+    except CompileError:
+        return c.split(c.apply(list, iterable), lambda items: LongTuple(cast(Sequence, items)))
 
 
 @lowers(tuple.__new__)
@@ -117,11 +181,11 @@ def _wrong_count(found: int, wanted: int) -> None:
 
 @lowers(intrinsics.unpack)
 def _unpack(c: Compiler, items: Val, count: Number) -> Val:
-    sequence = items if isinstance(items, Sequence) else Tuple(items_of(c, items))
-    c.spend(sequence)
-    length = sequence.length(c)
+    if not isinstance(items, Sequence):
+        return c.apply(intrinsics.unpack, _tuple(c, items), count)
+    length = items.length(c)
     c.check(c.build.op("ne", length, count.bits), lambda: c.fail_like(_wrong_count, integer(length), count))
-    return Tuple(c.in_turn(lambda at: sequence.item(c, ir.const(ir.I64, at)), range(constant_of(count))))
+    return Tuple(_first_items(c, items, constant_of(count)))
 
 
 @lowers(intrinsics.is_sequence)
@@ -133,21 +197,31 @@ def _is_sequence(c: Compiler, subject: Val) -> Val:
 def _get_item(c: Compiler, items: Sequence, key: Val) -> Val:
     if key.python_type is not slice:
         return items.item(c, position_in(c, key, items.length(c), "tuple index out of range: {} of {} items"))
-    if not (key.is_constant and isinstance(items, Tuple)):
-        unsupported("slice a tuple by bounds that vary", "Use a list or an array.")
-    return Tuple(items.items[constant_of(key)])
+    if key.is_constant and isinstance(items, Tuple):
+        return Tuple(items.items[constant_of(key)])
+    return c.apply(_by_way_of_lists, Static(operator.getitem), items, key)
+
+
+def _by_way_of_lists(operation: Any, items: Any, other: Any) -> Any:
+    return tuple(operation(list(items), list(other) if isinstance(other, tuple) else other))
 
 
 @lowers((tuple, "__add__"))
 def _concatenate(c: Compiler, a: Val, b: Val) -> Val:
-    return Tuple(items_of(c, a) + items_of(c, b)) if issubclass(b.python_type, tuple) else NOT_IMPLEMENTED
+    if not issubclass(b.python_type, tuple):
+        return NOT_IMPLEMENTED
+    if LongTuple in (type(a), type(b)):
+        return c.apply(_by_way_of_lists, Static(operator.add), a, b)
+    return Tuple(items_of(c, a) + items_of(c, b))
 
 
 @lowers((tuple, "__mul__"), (tuple, "__rmul__"))
 def _repeat(c: Compiler, items: Val, times: Val) -> Val:
-    if not times.is_constant:
-        unsupported("repeat a tuple a number of times that varies", "Use a list.")
-    return Tuple(items_of(c, items) * constant_of(times))
+    if not isinstance(times, Number) or times.kind == "f":
+        return NOT_IMPLEMENTED
+    if times.is_constant and isinstance(items, Tuple) and len(items.items) * int(constant_of(times)) <= MAX_TUPLE:
+        return Tuple(items.items * constant_of(times))
+    return c.apply(_by_way_of_lists, Static(operator.mul), items, times)
 
 
 def compare_sequences(kind: Any, compare: Any, a: Any, b: Any) -> Any:
@@ -155,7 +229,7 @@ def compare_sequences(kind: Any, compare: Any, a: Any, b: Any) -> Any:
     if not isinstance(b, kind):
         return NotImplemented
     for left, right in zip(a, b, strict=False):
-        if not left == right:  # noqa: SIM201
+        if not matches(left, right):
             return compare is operator.ne if compare is operator.eq or compare is operator.ne else compare(left, right)
     return compare(len(a), len(b))
 
@@ -165,16 +239,20 @@ def _comparison(kind: type, compare: Any, c: Compiler, a: Val, b: Val) -> Val:
 
 
 @implements((tuple, "index"), (list, "index"))
-def _index(items: Any, wanted: Any) -> int:
+def _index(items: Any, wanted: Any, start: int = 0, stop: int = sys.maxsize, /) -> int:
+    within = range(len(items))[start:stop]
     for position, item in enumerate(items):
-        if item == wanted:
+        if within.start <= position < within.stop and matches(item, wanted):
             return position
     raise ValueError(f"{wanted!r} is not in {type(items).__name__}")
 
 
-@implements((tuple, "count"), (list, "count"))
+implements(operator.indexOf)(lambda items, wanted: _index(items, wanted))
+
+
+@implements((tuple, "count"), (list, "count"), operator.countOf)
 def _count(items: Any, wanted: Any) -> int:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if matches(item, wanted))
 
 
 for _kind in (tuple, list):

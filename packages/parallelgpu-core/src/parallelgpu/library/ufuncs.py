@@ -51,8 +51,8 @@ def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val, out: Val = NONE) -> Val
         return Number(np.bool_, ints.compare(c, COMPARISONS[ufunc], *wholes))
     types = loop_types(ufunc, classes) or c.fail_like(ufunc, *args)
     how = LOOPS[ufunc].get(np.dtype(types[0]).kind) or unsupported(f"call np.{ufunc.__name__} on a {types[0].__name__}")
-    if ufunc is np.nextafter and types[0] is np.float16:
-        unsupported("call np.nextafter on a float16")
+    if ufunc in (np.nextafter, np.spacing) and types[0] is np.float16:
+        unsupported(f"call np.{ufunc.__name__} on a float16")
     operands = [construct(c, arg, cls) for arg, cls in zip(args, types, strict=False)]
     operands = [cast(c, each, np.float32) if each.python_type is np.float16 else each for each in operands]
     result = c.call(Static(primitive), Static(how), *operands) if isinstance(how, str) else c.apply(how, *operands)
@@ -198,6 +198,10 @@ def _log_add_exp(a: Any, b: Any) -> Any:
     return a + math.log(2) if a == b else np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
 
 
+def _log_add_exp2(a: Any, b: Any) -> Any:
+    return a + 1 if a == b else np.maximum(a, b) + np.log1p(np.exp2(-abs(a - b))) / math.log(2)
+
+
 def signed_gcd(a: Any, b: Any) -> Any:
     while b:
         a, b = b, a % b
@@ -228,7 +232,7 @@ define(np.conjugate, iuf=_same)
 define(np.absolute, bu=_same, i=lambda x: np.maximum(x, -x), f="fabs")
 define(np.sign, iuf=_sign)
 define(np.square, iufc=lambda x: x * x)
-define(np.reciprocal, fc=lambda x: 1 / x)
+define(np.reciprocal, iu=lambda x: x if x == 1 or x == -1 else type(x)(0), fc=lambda x: 1 / x)
 define(np.gcd, iu=gcd)
 define(np.lcm, iu=lambda a, b: abs(a) // gcd(a, b) * abs(b))
 define(np.bitwise_and, biu="and")
@@ -261,7 +265,9 @@ define(np.heaviside, f=lambda x, at_zero: at_zero if x == 0 else np.maximum(np.s
 define(np.frexp, f=_split_float)
 define(np.ldexp, f=_join_float)
 define(np.nextafter, f=_next_after)
+define(np.spacing, f=lambda x: np.nextafter(x, math.inf if x >= 0 else -math.inf) - x)
 define(np.logaddexp, f=_log_add_exp)
+define(np.logaddexp2, f=_log_add_exp2)
 for _name in ("radians", "deg2rad"):
     define(getattr(np, _name), f=lambda x: x * (type(x)(math.pi) / 180))
 for _name in ("degrees", "rad2deg"):
