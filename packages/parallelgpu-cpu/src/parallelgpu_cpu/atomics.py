@@ -39,6 +39,13 @@ def _add_at_once(tile: Tile, memory: Memory, atomic: Atomic) -> list[Reg]:
 def update(code: Function, atomic: Atomic, address: Reg, operands: list[Reg]) -> Reg:
     """One indivisible update. LLVM's float addition compares bits, so it ends on a NaN too."""
     element, kind = operands[0].element, atomic.type.kind
+    if atomic.storage.space == "group" and atomic.name in ("add", "cas"):  # which only this thread can reach
+        old = code.load(element, 0, address)
+        if atomic.name == "cas":
+            code.store(address, code.select(code.compare("eq", old, operands[0]), operands[1], old))
+        else:
+            code.store(address, code.binary("fadd" if kind == "f" else "add", old, operands[0]))
+        return old
     if atomic.name == "cas":
         instruction = f"cmpxchg {address}, {operands[0]}, {operands[1]} monotonic monotonic"
         pair = code.define(f"{{{element}, i1}}", 0, instruction)

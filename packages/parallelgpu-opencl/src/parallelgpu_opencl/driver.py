@@ -176,7 +176,7 @@ def _options(device: cl.Device, kernel: ir.Kernel) -> list[str]:
     types |= {param.type for param in kernel.params}
     name, single = device.name.strip(), device.single_fp_config
     if ir.F64 in types and "cl_khr_fp64" not in device.extensions.split():
-        advice = 'Pass python_float="float32", and use float32 arrays.'
+        advice = 'Pass python_float="float32", and use float32 arrays. gpu.explain() shows the lines with doubles.'
         raise CompileError(f"the loop computes with float64, which {name} lacks", advice)
     if kernel.fast_math:
         return ["-DFAST_MATH", "-cl-unsafe-math-optimizations"]

@@ -44,11 +44,7 @@ class Group:
                 total = plus(total, values[start + position])
             if position < count % width:
                 total = plus(total, values[count - count % width + position])
-        totals = self._gather(total)
-        total = totals[0]
-        for other in range(1, width):
-            total = plus(total, totals[other])
-        return total
+        return _pairwise(self._gather(total), 0, width)
 
     def scan(self, value: Any) -> Any:
         """The sum of this lane's value and those of the lanes before it."""
@@ -98,6 +94,11 @@ def _checked_lane(lane: Any, extent: int) -> int:
 def _first_adders(count: int) -> Any:
     """How many lanes add up a column of the values. All lanes then add up their sums."""
     return min(count, 16 if count <= 512 else 32)
+
+
+def _pairwise(values: Any, start: int, stop: int) -> Any:
+    middle = (start + stop) // 2
+    return values[start] if middle == start else plus(_pairwise(values, start, middle), _pairwise(values, middle, stop))
 
 
 def addend(value: Any, count: int) -> Any:
