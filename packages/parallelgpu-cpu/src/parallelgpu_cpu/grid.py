@@ -13,7 +13,7 @@ from .plan import Plan
 from .tile import Mask, Tile
 
 # Fuel is roughly instructions. A launch that ends on its first tank never leaves the caller's thread.
-_FIRST_TANK, _TANK = 20_000, 200_000
+_FIRST_TANK, _TANK = 5_000, 200_000
 WORKER = Reg("ptr", 0, "%worker")
 
 

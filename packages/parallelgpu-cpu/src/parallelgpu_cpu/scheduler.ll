@@ -6,8 +6,11 @@
 
 ; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
 %Job = type { ptr, i64, i64, ptr, i64, [3 x i64], i64, [7 x i64] }
-; job, tiles, chunk size, ticks in this chunk, is the caller, Python's thread state, has the pool, last signal check, raised
-%Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1 }
+; job, tiles, chunk size, ticks in this chunk, is the caller, Python's thread state, has the pool, last signal check, raised,
+; its number, the shares that it has found empty
+%Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1, i64, i64 }
+; next tile, end, padding
+%Share = type { i64, i64, [6 x i64] }
 ; asleep, the lock that a thread sleeps on
 %Bed = type { i64, ptr }
 
@@ -17,6 +20,10 @@
 ; taken, job, epoch, workers inside the job, beds (the first is the caller's)
 %Pool = type { i64, ptr, i64, i64, [1024 x %Bed] }
 @pool = global %Pool zeroinitializer, align 64
+; The pool's job, cut into one share for each thread, so that its data is still in that core's cache at the next launch.
+; A thread that has finished its own takes from the others in turn. The caller goes through them in the order of the
+; tiles, so all before a failure are run.
+@shares = internal global [1024 x %Share] zeroinitializer, align 64
 
 @_Py_NoneStruct = external global i8
 declare ptr @PyBytes_FromStringAndSize(ptr, i64)
@@ -53,7 +60,7 @@ define ptr @launch(ptr %block) {
   store ptr %block, ptr %job
   store i64 -1, ptr %bound.at
   store ptr %record, ptr %record.at
-  call void @work(ptr %worker, ptr %job, i1 true)
+  call void @work(ptr %worker, ptr %job, i64 0)
   %state = load ptr, ptr %state.at
   %brief = icmp eq ptr %state, null
   br i1 %brief, label %done, label %return_to_python
@@ -85,11 +92,14 @@ failure:
   ret ptr %bytes
 }
 
-define internal void @work(ptr %worker, ptr %job, i1 %is_caller) {
+define internal void @work(ptr %worker, ptr %job, i64 %number) {
+  %is_caller = icmp eq i64 %number, 0
+  %number.at = getelementptr %Worker, ptr %worker, i64 0, i32 9
   %is_caller.at = getelementptr %Worker, ptr %worker, i64 0, i32 4
   store %Worker zeroinitializer, ptr %worker
   store ptr %job, ptr %worker
   store i1 %is_caller, ptr %is_caller.at
+  store i64 %number, ptr %number.at
   %block = load ptr, ptr %job
   %kernel = load ptr, ptr %block, align 1
   call void %kernel(ptr %worker, ptr %block)
@@ -97,37 +107,67 @@ define internal void @work(ptr %worker, ptr %job, i1 %is_caller) {
 }
 
 ; The next run of tiles, as its start and its end; it is empty when nothing is left. Chunks double until
-; they last for a tick or two, and shrink towards the end of the job so that threads finish together.
+; they last for a tick or two, and shrink towards the end of a share so that threads finish together.
 define { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %least, i64 %most) {
+entry:
   %job = load ptr, ptr %worker
   %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
   %size.at = getelementptr %Worker, ptr %worker, i64 0, i32 2
   %ticks.at = getelementptr %Worker, ptr %worker, i64 0, i32 3
-  %next.at = getelementptr %Job, ptr %job, i64 0, i32 6
+  %has_pool.at = getelementptr %Worker, ptr %worker, i64 0, i32 6
+  %number.at = getelementptr %Worker, ptr %worker, i64 0, i32 9
+  %emptied.at = getelementptr %Worker, ptr %worker, i64 0, i32 10
+  %whole.at = getelementptr %Job, ptr %job, i64 0, i32 6
   store i64 %tiles, ptr %tiles.at
-  %next = load atomic i64, ptr %next.at monotonic, align 8
-  %finished = icmp uge i64 %next, %tiles
-  br i1 %finished, label %nothing, label %something
+  %has_pool = load i1, ptr %has_pool.at
+  %number = load i64, ptr %number.at
+  %in_pool = icmp ne i64 %number, 0
+  %shared = or i1 %has_pool, %in_pool
+  %threads = load i64, ptr @threads
+  %shares = select i1 %shared, i64 %threads, i64 1
+  br label %choose
+choose:
+  %emptied = load i64, ptr %emptied.at
+  %finished = icmp uge i64 %emptied, %shares
+  br i1 %finished, label %nothing, label %look
 nothing:
   ret { i64, i64 } zeroinitializer
+look:
+  %turn = add i64 %number, %emptied
+  %position = urem i64 %turn, %shares
+  %share.at = getelementptr %Share, ptr @shares, i64 %position
+  %limit.at = getelementptr %Share, ptr %share.at, i64 0, i32 1
+  %next.at = select i1 %shared, ptr %share.at, ptr %whole.at
+  %limit.from = select i1 %shared, ptr %limit.at, ptr %tiles.at
+  %limit = load i64, ptr %limit.from
+  %next = load atomic i64, ptr %next.at monotonic, align 8
+  %empty = icmp uge i64 %next, %limit
+  br i1 %empty, label %move_on, label %something
+move_on:
+  %more = add i64 %emptied, 1
+  store i64 %more, ptr %emptied.at
+  br label %choose
 something:
   %last = load i64, ptr %size.at
   %ticks = load i64, ptr %ticks.at
   %quadrupled = shl i64 %last, 2
   %slowness = call i64 @llvm.umax(i64 %ticks, i64 2)
   %paced = udiv i64 %quadrupled, %slowness
-  %threads = load i64, ptr @threads
-  %shares = shl i64 %threads, 1
-  %left = sub i64 %tiles, %next
-  %share = udiv i64 %left, %shares
-  %fair = call i64 @llvm.umin(i64 %paced, i64 %share)
+  %left = sub i64 %limit, %next
+  %parts = shl i64 %threads, 1
+  %ways = select i1 %shared, i64 3, i64 %parts
+  %part = udiv i64 %left, %ways
+  %fair = call i64 @llvm.umin(i64 %paced, i64 %part)
   %capped = call i64 @llvm.umin(i64 %fair, i64 %most)
   %size = call i64 @llvm.umax(i64 %capped, i64 %least)
+  %start = atomicrmw add ptr %next.at, i64 %size monotonic
+  %overtaken = icmp uge i64 %start, %limit
+  br i1 %overtaken, label %move_on, label %claimed
+claimed:
   store i64 %size, ptr %size.at
   store i64 0, ptr %ticks.at
-  %start = atomicrmw add ptr %next.at, i64 %size monotonic
   %beyond = add i64 %start, %size
-  %end = call i64 @llvm.umin(i64 %beyond, i64 %tiles)
+  %end = call i64 @llvm.umin(i64 %beyond, i64 %limit)
   %half = insertvalue { i64, i64 } poison, i64 %start, 0
   %chunk = insertvalue { i64, i64 } %half, i64 %end, 1
   ret { i64, i64 } %chunk
@@ -246,10 +286,37 @@ ask:
   br i1 %free, label %offer, label %done
 offer:
   store i1 true, ptr %has_pool.at
+  call void @cut(i64 %next, i64 %tiles)
   store atomic ptr %job, ptr getelementptr (%Pool, ptr @pool, i64 0, i32 1) release, align 8
   atomicrmw add ptr getelementptr (%Pool, ptr @pool, i64 0, i32 2), i64 1 seq_cst
   call void @enlist(i64 1)
   br label %done
+done:
+  ret void
+}
+
+; Cuts the tiles into shares, less those before `next`.
+define internal void @cut(i64 %next, i64 %tiles) {
+entry:
+  %threads = load i64, ptr @threads
+  %even = udiv i64 %tiles, %threads
+  %extra = urem i64 %tiles, %threads
+  br label %share
+share:
+  %number = phi i64 [ 0, %entry ], [ %following, %share ]
+  %first = phi i64 [ 0, %entry ], [ %end, %share ]
+  %longer = icmp ult i64 %number, %extra
+  %bonus = zext i1 %longer to i64
+  %length = add i64 %even, %bonus
+  %end = add i64 %first, %length
+  %start = call i64 @llvm.umax(i64 %first, i64 %next)
+  %next.at = getelementptr %Share, ptr @shares, i64 %number
+  %end.at = getelementptr %Share, ptr %next.at, i64 0, i32 1
+  store i64 %start, ptr %next.at
+  store i64 %end, ptr %end.at
+  %following = add i64 %number, 1
+  %finished = icmp eq i64 %following, %threads
+  br i1 %finished, label %done, label %share
 done:
   ret void
 }
@@ -298,7 +365,7 @@ look:
   %withdrawn = icmp eq ptr %job, null
   br i1 %withdrawn, label %leave, label %join
 join:
-  call void @work(ptr %worker, ptr %job, i1 false)
+  call void @work(ptr %worker, ptr %job, i64 %number)
   br label %leave
 leave:
   %inside = atomicrmw sub ptr %inside.at, i64 1 seq_cst
