@@ -206,7 +206,7 @@ def register_builtins(registry: Registry) -> None:
     register(functools.partial, _partial)
     for cls in (str, bytes):
         register(cls, capture_text, Texts.sort)
-    for cls in (np.dtype, slice):
+    for cls in (np.dtype, slice, types.UnionType):
         register(cls, by_value)
     for cls in (types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, enum.Enum, type):
         register(cls, by_identity, Constant.sort)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 from .. import ir
 from ..bytecode import intrinsics
 from ..errors import CompileError, Location
-from .choices import Choice
+from .choices import Choice, Redo
 from .failures import constant_of
 from .flow import Flow
 from .frames import Frame, RolledLoop
@@ -75,7 +75,7 @@ class Compiler(Flow):
         self.namings: dict[Hashable, Naming] | None = None  # kept only for an explanation
         self.finishers: list[Callable[[], None]] = []  # run in order, once the whole body is compiled
         self.place: Hashable = None  # the statement being compiled, and the calls that lead to it
-        self.calls: list[CodeType] = []  # the functions being inlined
+        self.recursive: set[CodeType] = set()  # the user's functions that have been seen to call themselves
         self.globals: dict[tuple[str, str], Val] = {}  # by a function's source and a name
         self.latest_choice = 0  # when one was last born
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
@@ -85,8 +85,10 @@ class Compiler(Flow):
         self._choices: dict[Any, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}
+        self._classes: set[type] = set()
         self._constants: dict[int, Val] = {}
         self._steps = 0
+        self._calls: list[tuple[CodeType, int]] = []  # the functions being inlined, and when each call began
         self._inlined: defaultdict[int, set[Hashable]] = defaultdict(set)  # the places that call each code object
         self._services: dict[Any, Any] = {}
 
@@ -234,20 +236,26 @@ class Compiler(Flow):
         arguments = self._bind(function, args, keywords)
         if function.code.co_flags & inspect.CO_GENERATOR:
             return Generator(function, Mapping.of(arguments), Identity())
-        if len(self.calls) >= MAX_CALL_DEPTH:
+        if len(self._calls) >= MAX_CALL_DEPTH:
             raise CompileError(
                 f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
                 "Recursion must end at a depth known when compiling. Write it as a loop, with a list for a stack.",
             )
         if not function.home.fixed:
-            (places := self._inlined[id(function.code)]).add(self.place)
-            if len(places) > (limit := MAX_RECURSIVE if function.code in self.calls else MAX_INLINED):
-                too_large(f"{limit} copies of `{function.code.co_name}`")
-        self.calls.append(function.code)
+            self._count_copy(function.code)
+        self._calls.append((function.code, ir.next_serial()))
         try:
             return Frame(self, function).call(arguments)
         finally:
-            self.calls.pop()
+            self._calls.pop()
+
+    def _count_copy(self, code: CodeType) -> None:
+        for outer, began in self._calls[1:]:
+            if outer is code and code not in self.recursive:  # its first call, too, may end the recursion
+                raise Redo(began, partial(self.recursive.add, code))
+        (places := self._inlined[id(code)]).add(self.place)
+        if len(places) > (limit := MAX_RECURSIVE if code in self.recursive else MAX_INLINED):
+            too_large(f"{limit} copies of `{code.co_name}`")
 
     def _bind(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> dict[str, Val]:
         code = function.code
@@ -313,6 +321,8 @@ class Compiler(Flow):
                 return found
             if isinstance(owner, Static | Host):
                 return self._captured_attribute(owner, name)
+            if isinstance(owner, Function) and owner.defaults is None:
+                return self._captured_attribute(Host(owner.home, FunctionType), name)
         return self.method(owner, name)
 
     def method(self, owner: Val, name: str, after: type | None = None) -> Val | None:
@@ -320,7 +330,7 @@ class Compiler(Flow):
         cls = owner.behaviour
         if cls is _Spent:
             raise CompileError("a loop body can take the items of an iterator only once", "Make a list of it first.")
-        member = self._member(cls, name, after)
+        member = self._member(self._pinned_class(cls), name, after)
         if isinstance(member, Rule):
             return Bound(Static(member), (owner,))
         if member is _MISSING:
@@ -341,8 +351,17 @@ class Compiler(Flow):
         return Bound(function, (Static(cls),)) if isinstance(member, classmethod) else function
 
     def has_method(self, owner: Val, name: str) -> bool:
-        member = self._member(owner.behaviour, name)
+        member = self._member(self._pinned_class(owner.behaviour), name)
         return member is not _MISSING and member is not None
+
+    def _pinned_class(self, cls: type) -> type:
+        """A name that it or a base gains before a later call may hide another, or give it an operator."""
+        if cls not in self._classes:
+            self._classes.add(cls)
+            for each in cls.__mro__:
+                if each.__flags__ & _HEAP_TYPE:
+                    self.sources.pin(self.sources.read("tuple({}.__dict__)", self._home(each)))
+        return cls
 
     def _member(self, cls: type, name: str, after: type | None = None) -> Any:
         for each in _bases(cls, after):

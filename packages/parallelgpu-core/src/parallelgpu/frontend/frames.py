@@ -59,7 +59,7 @@ class Frame:
         self.joins: dict[syntax.Label, Join] = {}
         self.cells: dict[str, HostCell | LocalCell] = dict(zip(function.code.co_freevars, function.cells, strict=True))
         self.doomed = False
-        self.is_recursive = c.calls.count(function.code) > 1 and not function.home.fixed
+        self.is_recursive = function.code in c.recursive
 
     def call(self, arguments: dict[str, Val]) -> Val:
         c, code = self.c, self.function.code

@@ -146,7 +146,7 @@ def _initialise(c: Compiler, cls: Any, instance: Val, args: tuple[Val, ...], key
 def _new_object(c: Compiler, cls: Static) -> Val:
     if not isinstance(cls.object, type) or inspect.isabstract(cls.object):
         c.fail_like(object.__new__, cls)
-    if cls.object.__getattribute__ is not object.__getattribute__ or hasattr(cls.object, "__del__"):
+    if any({"__getattribute__", "__del__"} & vars(each).keys() for each in cls.object.__mro__[:-1]):
         unsupported(f"make a `{name_of(cls.object)}`, which has a __getattribute__ or a __del__")
     return Record(cls.object, (), (), Identity(c.choice(Shelf).leader))
 
