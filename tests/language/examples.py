@@ -8,6 +8,8 @@ EXACT = {
         operator.imod(x, 0.2); operator.ipow(n, 2); operator.ilshift(n, 2); operator.irshift(n, 1); operator.iand(n, 5)
         operator.ior(n, 8); operator.ixor(n, 3); operator.abs(x); operator.inv(n); operator.truth(k)
         operator.index(octet); operator.contains(few, 3); operator.itemgetter(2, 0)(few); operator.attrgetter('real')(z)
+        operator.attrgetter('x.imag')(Point(z)); operator.methodcaller('bit_length')(n); operator.call(abs, n)
+        operator.countOf(few, 3); operator.indexOf(few, 3); octet + [1, 2]; (5, 3) == octet; np.int8(k) * [n]
     """,
     "builtins": """
         int(x * 9); float(n); bool(k); complex(n, x); complex(z); round(x * 10); round(x, 1); round(n, -1); pow(n, 2)
@@ -20,6 +22,8 @@ EXACT = {
         list(zip(few, many)); list(enumerate(many, 1)); list(reversed(many)); list(map(abs, few)); sum(few, 0.5)
         list(filter(None, many)); next(iter(many)); next((v for v in many if v > 8), None); any(v > 8 for v in many)
         list(zip(few, itertools.count(n), many)); list(zip((v for v in many), few))
+        [(v, many.pop(), many and many.pop()) for v in reversed(many)]; None in range(i)
+        [(v, few.clear()) for v in enumerate(reversed(few))]
         any(many); all(many); min(many); max(many, key=lambda v: v % 4); max([v for v in many if v > 8], default=-1)
     """,
     "tuples": """
@@ -27,6 +31,10 @@ EXACT = {
         (n, k) < (5, 1); (n, k) <= (5, 0); (n, k) > (1, 2); (n, k) >= (7, 2); (0, 1, 2).index(k); (n, k, i).count(1)
         k in (0, n); k in {1, 2}; Pair(n, x); Pair(second=n, first=k).second; Pair(n, x)._replace(first=k)
         Pair._make(few[:2]); (*few, *(x, k)); max(*few); slice(k, None); (lambda **named: named['a'])(**{'a': n}, b=1)
+    """,
+    "long_tuples": """
+        tuple(many) + (x,); tuple(many)[k:]; (n, k) * k; tuple(many) < (3, 5); tuple(vector); max(*vector)
+        Pair(*row[:2]); max(n, *range(k), 0); [a - b for a, b in [(v * 2 for v in row[:2])]]; slice(k, n).stop
     """,
     "dicts": """
         {'a': n, 'b': x}['b']; {'a': n}.get('c', k); 'a' in {'a': n}; len({k: n, 1: x})
@@ -52,6 +60,7 @@ EXACT = {
         few[k]; many[-1]; many[k:-1]; few[::-1]; few + many; few * 2; k * few; [0] * i; few == many; few != [5, 3, 0]
         few < many; few <= many; many > few; many >= few; 3 in many; few.index(3); many.count(2); many.copy()
         after(few, lambda v: v.append(x)); after(many, lambda v: v.extend(v)); after(many, lambda v: v.insert(n, None))
+        (few * 2).index(3, k, -1); many[k : 10**30]
         many.pop(); (many.pop(-2), many); after(few, lambda v: v.remove(3)); after(many, list.reverse)
     """,
     "changed_lists": """
@@ -115,6 +124,7 @@ EXACT = {
         math.radians(n); math.degrees(x); math.prod(few); math.isqrt(n * n + i); math.gcd(n, 6); math.lcm(n, 6)
         math.factorial(i * 3); math.comb(60 + k, 25 + i); math.perm(i + 3, k); math.fsum([1e16, x, -1e16, 0.1, x / 3])
         math.remainder(n * 0.5, 1.0); math.frexp(x * 1e-310); math.ldexp(x, n * 52); math.nextafter(x, k)
+        math.ulp(x * 1e-308 * k)
         cmath.isnan(z); cmath.isinf(z); cmath.isfinite(z); cmath.isclose(z, z + k * 1e-9)
     """,
     "numpy_scalars": """
@@ -139,7 +149,8 @@ EXACT = {
         np.greater_equal(octet, n); np.minimum(n, x); np.maximum(n, i); np.fmin(x, np.nan); np.fmax(x, 0); np.isnan(x)
         np.isinf(x); np.isfinite(x); np.signbit(x); np.modf(x * 5); np.heaviside(k - 1, x); np.radians(n); np.deg2rad(x)
         np.degrees(x); np.rad2deg(x); np.floor(x); np.ceil(single); np.trunc(x); np.fabs(x); np.sqrt(x); np.rint(x * 2)
-        np.copysign(1, x); np.frexp(single); np.ldexp(single, n * 7); np.nextafter(single, 0)
+        np.copysign(1, x); np.frexp(single); np.ldexp(single, n * 7); np.nextafter(single, 0); np.spacing(x)
+        np.reciprocal(n); np.maximum(z, 0.3); np.fmin(z, 0.3); np.less(z, 0.3 + 1j); np.rint(z)
     """,
     "array_operators": """
         vector + n; n + vector; vector - few; 1 - vector; matrix * vector; single * counts; vector / 2; 1 / vector
@@ -191,6 +202,7 @@ EXACT = {
         matrix[None].max(axis=(0, 2), keepdims=True); row.min(); np.min(few); np.amin(matrix, axis=1); counts.max()
         np.max(row * x); np.amax(vector); np.ptp(row)
         row.argmin(); np.argmin(counts); counts.argmax(); np.argmax(matrix, axis=0); row.mean(); np.mean(counts)
+        np.array([(j, n) for j in range(k + 1)]).sum(axis=0)[1]; np.clip(vector, 1, 2, out=np.empty(3))
     """,
     "more_reductions": """
         np.nansum(np.sqrt(row * 0 - vector[0])); np.nanmean(vector); np.nanmin(np.sqrt(row)); np.nanmax(np.sqrt(row))
@@ -224,7 +236,7 @@ APPROXIMATE = {
         np.hypot(x, n)
         np.sin(vector); np.cos(n); np.tan(x); np.asin(x); np.acos(x); np.atan(n); np.atan2(x, n); np.sinh(x); np.cosh(x)
         np.tanh(single); np.asinh(n); np.acosh(i + 1); np.atanh(x); np.logaddexp(x, i); np.float_power(i, x)
-        np.angle(z)
+        np.angle(z); np.logaddexp2(x, i + 1)
     """,
     "cmath": """
         z * z; z / (z + n); z ** 2; z ** -3; z ** x; abs(z); cmath.sqrt(z); cmath.exp(z); cmath.log(z); cmath.log(z, 2)

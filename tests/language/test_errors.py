@@ -70,7 +70,7 @@ def _unpack(items):
         (lambda i: _unpack() if i == 2 else 0, TypeError),
     ],
 )
-def test_errors_are_pythons(gpu, body, kind):
+def test_errors_are_pythons(gpu, body, kind, front_end):
     compare(gpu, lambda gpu: gpu.parallel_for(5, body), raises=kind)
 
 
@@ -101,7 +101,7 @@ def _explodes(i, depth=30):
     return _explodes(i, depth - 1) + _explodes(i + 1, depth - 1) if depth else i
 
 
-_CAPTURED = [1]
+_CAPTURED, _SIXTEEN = [1], tuple(range(16))
 
 
 @pytest.mark.parametrize(
@@ -111,15 +111,17 @@ _CAPTURED = [1]
         (_withs, "a `with` statement"),
         (_recurses, "nest more than 40 deep.*with a list for a stack"),
         (_grows_a_tuple, "use a list"),
-        (_explodes, "grows past"),
+        (_explodes, "grows past 1000 copies of `_explodes`"),
+        (lambda i: sum(a * b * c for a in _SIXTEEN for b in _SIXTEEN for c in _SIXTEEN), "past 15000 operations"),
+        (lambda i: np.ones((2, 2))[tuple(range(i))], "Unpack it first"),
         (lambda i: _CAPTURED.append(i), "resize a captured list.*gpu.collect"),
         (lambda i: np.fft.fft([i]), "cannot call `numpy.fft.fft`.*supported.md"),
         (lambda i: list({i, 1}), "order would not be Python's"),
         (lambda i: f"{i / 3}"[0], "look into formatted text"),
     ],
 )
-def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatch):
-    monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", 5000)
+def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatch, front_end):
+    monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", 15_000)
     out = np.zeros(3)
 
     def body(i):

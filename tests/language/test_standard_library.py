@@ -17,6 +17,7 @@ MODULES = """_pydecimal argparse ast base64 bisect calendar codecs collections c
     json.decoder json.encoder locale numbers operator plistlib posixpath pprint quopri random re._compiler
     re._parser shlex stat statistics string textwrap tokenize urllib.parse uuid""".split()
 QUICK_SHARE = 6  # every sixth function, unless the run is --thorough
+QUICK_STEPS = 3000  # a few of them would take most of the time
 
 
 def functions_of(module):
@@ -35,8 +36,9 @@ def caller(function, first):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_a_kernel_or_a_compile_error(gpu, name, pytestconfig):
-    thorough = pytestconfig.getoption("--thorough")
+def test_a_kernel_or_a_compile_error(gpu, name, pytestconfig, monkeypatch, front_end):
+    if not (thorough := pytestconfig.getoption("--thorough")):
+        monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", QUICK_STEPS)
     engine, functions = gpu._engine, functions_of(importlib.import_module(name))
     for function, first in itertools.product(functions[:: 1 if thorough else QUICK_SHARE], (0, 3, 4)):
         try:

@@ -8,6 +8,7 @@ from examples import APPROXIMATE, EXACT, REGROUPED
 from expressions import check
 
 from parallelgpu.frontend.compiler import Compiler
+from parallelgpu_cpu import jit, planner
 
 ROOT = Path(__file__).parents[2]
 GROUPS = {
@@ -15,6 +16,8 @@ GROUPS = {
     for groups, ulp in ((EXACT, 0), (APPROXIMATE, 4), (REGROUPED, 64))
     for name, text in groups.items()
 }
+# These reach each operation of the IR. The other groups add nothing that depends on the back end.
+ARITHMETIC = {"operators", "builtins", "math", "numpy_scalars", "ufuncs", *APPROXIMATE}
 
 
 @pytest.fixture(scope="module")
@@ -34,15 +37,20 @@ def run_group(gpu, name, reached):
     follow, rules = Compiler._follow, reached.setdefault(name, set())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Compiler, "_follow", lambda c, rule, *rest: rules.add(rule) or follow(c, rule, *rest))
+        if name not in ARITHMETIC:  # plain scalar code compiles soonest
+            patch.setattr(planner.Planner, "layouts", lambda _, extents, axes: [planner.Layout(axes[0])])
+            patch.setattr(jit, "Module", lambda text, *_, module=jit.Module: module(text))
         check(gpu, *GROUPS[name])
 
 
 @pytest.mark.parametrize("name", GROUPS)
-def test_examples_agree_with_python(gpu, name, reached):
+def test_examples_agree_with_python(gpu, name, reached, request):
+    if name not in ARITHMETIC:
+        request.getfixturevalue("front_end")
     run_group(gpu, name, reached)
 
 
-def test_examples_reach_every_row(gpu, table, reached):
+def test_examples_reach_every_row(gpu, table, reached, front_end):
     for name in GROUPS.keys() - reached.keys():
         run_group(gpu, name, reached)
     followed = set().union(*reached.values())

@@ -1,4 +1,4 @@
-"""Small programs from ten fields, each written as that field writes Python, with no thought for the compiler."""
+"""Small programs from many fields, each written as that field writes Python, with no thought for the compiler."""
 
 import cmath
 import heapq
@@ -346,3 +346,154 @@ def test_operations_research(gpu):
         waits[servers - 1, seed] = np.mean(waited), np.percentile(waited, 95)
 
     return waits
+
+
+class Shape:
+    def __init__(self, albedo):
+        self.albedo = albedo
+
+    def shade(self, normal, light):
+        return self.albedo * max(0.0, float(normal @ light))
+
+
+class Sphere(Shape):
+    def __init__(self, centre, radius, albedo):
+        super().__init__(albedo)
+        self.centre, self.radius = np.array(centre), radius
+
+    def hit(self, origin, direction):
+        offset = origin - self.centre
+        half_b = offset @ direction
+        discriminant = half_b**2 - offset @ offset + self.radius**2
+        if discriminant < 0 or (distance := -half_b - math.sqrt(discriminant)) < 1e-6:
+            return None
+        return distance, (offset + distance * direction) / self.radius
+
+
+class Lamp(Sphere):
+    def shade(self, normal, light):
+        return 0.5 + super().shade(normal, light)
+
+
+class Floor(Shape):
+    def hit(self, origin, direction):
+        if direction[1] < -1e-6 and origin[1] > -0.999:
+            return (-1 - origin[1]) / direction[1], np.array([0.0, 1.0, 0.0])
+        return None
+
+
+def radiance(scene, origin, direction, light, bounces):
+    nearest, found = None, None
+    for shape in scene:
+        if (hit := shape.hit(origin, direction)) and (nearest is None or hit[0] < nearest[0]):
+            nearest, found = hit, shape
+    if found is None:
+        return 0.1
+    distance, normal = nearest
+    colour = found.shade(normal, light)
+    if bounces == 0:
+        return colour
+    mirrored = direction - 2 * (direction @ normal) * normal
+    return colour + 0.3 * radiance(scene, origin + distance * direction, mirrored, light, bounces - 1)
+
+
+@like_python(ulp=ROUNDING)
+def test_rendering(gpu):
+    scene = [Sphere([0.0, 0.0, 3.0], 1.0, 0.8), Lamp([1.5, 0.5, 2.5], 0.5, 0.4), Floor(0.5)]
+    light, image, bounces = np.array([0.6, 0.8, 0.0]), np.zeros((12, 16)), 1
+
+    @gpu.parallel_for(image.shape)
+    def _(y, x):
+        direction = np.array([x / 8 - 1, 0.75 - y / 8, 1])
+        image[y, x] = radiance(scene, np.zeros(3), direction / np.linalg.norm(direction), light, bounces)
+
+    return image
+
+
+PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
+
+
+def tokens(text):
+    at = 0
+    while at < len(text):
+        if text[at].isdigit():
+            start = at
+            while at < len(text) and text[at].isdigit():
+                at += 1
+            yield int(text[start:at])
+        else:
+            if not text[at].isspace():
+                yield text[at]
+            at += 1
+
+
+@like_python
+def test_interpreters(gpu):
+    formulas = ["1 + 2 * 3", "(1 + 2) * 30", "7 / 2 - 1", "2 * (3 + (4 - 5) / 8)", "42"]
+    results = [None] * len(formulas)
+
+    @gpu.parallel_for(len(formulas))
+    def _(i):
+        values, pending = [], []
+
+        def reduce_top():
+            right, left = values.pop(), values.pop()
+            match pending.pop():
+                case "+":
+                    values.append(left + right)
+                case "-":
+                    values.append(left - right)
+                case "*":
+                    values.append(left * right)
+                case _:
+                    values.append(left / right)
+
+        for token in tokens(formulas[i]):
+            if isinstance(token, int):
+                values.append(token)
+            elif token == "(":
+                pending.append(token)
+            elif token == ")":
+                while pending[-1] != "(":
+                    reduce_top()
+                pending.pop()
+            else:
+                while pending and PRECEDENCE.get(pending[-1], 0) >= PRECEDENCE[token]:
+                    reduce_top()
+                pending.append(token)
+        while pending:
+            reduce_top()
+        (results[i],) = values
+
+    return results
+
+
+def rk4(f, t, y, h, *args):
+    k1 = f(t, y, *args)
+    k2 = f(t + h / 2, [a + h / 2 * b for a, b in zip(y, k1, strict=True)], *args)
+    k3 = f(t + h / 2, [a + h / 2 * b for a, b in zip(y, k2, strict=True)], *args)
+    k4 = f(t + h, [a + h * b for a, b in zip(y, k3, strict=True)], *args)
+    return [a + h / 6 * (p + 2 * q + 2 * r + s) for a, p, q, r, s in zip(y, k1, k2, k3, k4, strict=True)]
+
+
+@like_python(ulp=ROUNDING)
+def test_epidemiology(gpu):
+    params = [(0.3 + k / 20, 0.1) for k in range(8)]
+    start = [990, 10, 0]
+    peaks = [None] * 8
+
+    def sir(t, y, beta, gamma):
+        s, i, _ = y
+        n = sum(y)
+        return -beta * s * i / n, beta * s * i / n - gamma * i, gamma * i
+
+    @gpu.parallel_for(8)
+    def _(k):
+        y, history = start, []
+        for day in range(100):
+            y = rk4(sir, day, y, 1, *params[k])
+            history.append((day, tuple(y)))
+        day, (_, infected, _) = max(history, key=lambda entry: entry[1][1])
+        peaks[k] = day, infected
+
+    return peaks
