@@ -19,6 +19,7 @@ from parallelgpu import CapacityError, CompileError, GpuError, ir
 from parallelgpu.backend import cached_code
 from parallelgpu.backend.c_family import DriverGuard, Grid, Limits, Pointer, Run, Source, Window
 
+from . import intel
 from .dialect import OPENCL
 
 GUARD = DriverGuard("OpenCL")
@@ -137,8 +138,15 @@ class OpenClDriver:
             self._largest_buffer = device.max_mem_alloc_size
 
     def build(self, kernel: ir.Kernel, source: Source) -> "OpenClFunction":
+        text, entry = source.text, self.dialect.entry
         with _calls:
-            program = _build(self.context, source.text, _options(self.device, kernel))
+            if (
+                is_cpu(self.device)
+                and "cl_intel_vec_len_hint" in self.device.extensions
+                and intel.defeats_vectoriser(kernel)
+            ):
+                text = text.replace(entry, f"{entry} {intel.SCALAR}")
+            program = _build(self.context, text, _options(self.device, kernel))
             return OpenClFunction(self, cl.Kernel(program, source.entry))
 
     def buffer(self, flags: int, size: int, host: Any = None) -> cl.Buffer:

@@ -1,6 +1,6 @@
 """The plugin contract. With `parallelgpu.ir`, it is all that a back end needs."""
 
-from ..lanes import fold_lanes
+from ..lanes import Divergence, fold_lanes
 from .code_cache import cached_code
 from .events import Compiled, Launched
 from .hooks import CONTRACT, hookimpl
@@ -13,6 +13,7 @@ __all__ = [
     "Compiled",
     "Device",
     "DeviceInfo",
+    "Divergence",
     "Launched",
     "Memory",
     "Program",

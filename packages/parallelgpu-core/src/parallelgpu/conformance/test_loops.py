@@ -35,6 +35,40 @@ def test_a_failure_is_the_lowest_and_changes_nothing(gpu):
     assert "iteration 777 " in caught.value.__notes__[-1] and not out.any()
 
 
+def test_loops_on_both_sides_of_a_branch(gpu):
+    step, out = 2, np.zeros((3, 64))
+
+    def both_sides(i):
+        y = 0.0
+        if i % 16 < 3:
+            for k in range(100):
+                y = y * 1.5 + k
+        else:
+            for k in range(100):
+                y = y * 0.5 + k * step
+        out[0, i] = y
+
+    def same_test_in_each_round(i):
+        y = 0.0
+        for k in range(3, 6, step):
+            y = y if i % 16 >= 3 else k
+        out[1, i] = y
+
+    def test_as_a_number(i):
+        y, k = 0, 900
+        while k:
+            y, k = y + (i % 16 < 3), k // step
+        out[2, i] = y
+
+    bodies = both_sides, same_test_in_each_round, test_as_a_number
+    for body in bodies:
+        gpu.parallel_for(64, body)
+    found = out.copy()
+    for body in bodies:
+        list(map(body, range(64)))
+    np.testing.assert_array_equal(found, out)
+
+
 def test_buffers_and_algorithms(gpu):
     values = np.random.default_rng(0).integers(0, 50, 3000, np.int32)
     with gpu.upload(values) as buffer, gpu.allocate(50, np.uint8) as counts:

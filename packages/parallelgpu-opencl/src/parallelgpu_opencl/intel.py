@@ -1,0 +1,78 @@
+"""Finds the kernels that the vectoriser of Intel's CPU runtime gets wrong, as of 2026.2.
+
+Where both ways of a divergent branch pass through loops, it takes a value that is uniform on each way to be uniform
+where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it copies a loop
+for each value of a condition that the loop does not change.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations
+
+from parallelgpu.backend import Divergence
+from parallelgpu.ir import BOOL, Block, Body, If, Jump, Kernel, Load, Loop, Op, Value, walk
+
+SCALAR = "__attribute__((intel_vec_len_hint(1)))"
+
+
+def defeats_vectoriser(kernel: Kernel) -> bool:
+    if not (loops := [each for each in walk(kernel.body) if isinstance(each, Loop)]):
+        return False
+    threads = kernel.lanes or dict.fromkeys(kernel.indices, 0)
+    divergence, ways = Divergence(replace(kernel, lanes=threads)), defaultdict[Block, list[set[Loop]]](list)
+    _find_ways(kernel.body, set(), ways)
+    for block in {jump.target for jump in divergence.forks}:
+        if any(one - other and other - one for one, other in combinations(ways[block], 2)):
+            return True
+    by_choice = divergence.varying - _made_from(set(threads), kernel.body, loops)
+    return any(_gives_any(loop, by_choice) and _may_be_copied(loop, divergence.varying) for loop in loops)
+
+
+def _find_ways(body: Body, passed: set[Loop], ways: dict[Block, list[set[Loop]]]) -> None:
+    """The loops that lie on each way to the end of each block."""
+    for statement in body:
+        match statement:
+            case Jump():
+                ways[statement.target].append(passed)
+            case Loop():
+                _find_ways(statement.body, passed | {statement}, ways)
+            case If() | Block():
+                _find_ways(statement.body, passed, ways)
+                if isinstance(statement, Block):
+                    passed = passed.union(*ways[statement])
+
+
+def _made_from(found: set[Value], body: Body, loops: list[Loop]) -> set[Value]:
+    """What follows from some numbers by arithmetic, and not only by way of a condition."""
+    flows = [(each, arg) for each in walk(body) if isinstance(each, Value) for arg in each.args]  # type: ignore[attr-defined]
+    flows += [pair for x in walk(body) if isinstance(x, Jump) for pair in zip(x.target.params, x.args, strict=True)]
+    flows += [pair for x in loops for args in (x.args, x.body[-1].args) for pair in zip(x.params, args, strict=True)]
+    users = defaultdict[Value, list[Value]](list)
+    for user, arg in flows:
+        users[arg] += [user] * (arg.type is not BOOL)
+    pending = list(found)
+    while pending:
+        pending += (new := set(users[pending.pop()]) - found)
+        found |= new
+    return found
+
+
+def _gives_any(loop: Loop, values: set[Value]) -> bool:
+    inside = set(walk(loop.body))
+    return any(isinstance(x, Jump) and x.target not in inside and not values.isdisjoint(x.args) for x in inside)
+
+
+def _may_be_copied(loop: Loop, varying: set[Value]) -> bool:
+    """Whether what changes in it depends on a condition that varies between threads but not between rounds."""
+    changing = set(loop.params)
+    for each in walk(loop.body):
+        if isinstance(each, Loop):  # whose first test LLVM moves in front of it
+            changing.update(param for param, arg in zip(each.params, each.args, strict=True) if arg in changing)
+        elif isinstance(each, Block):
+            changing.update(each.params)
+        elif isinstance(each, Value) and not (isinstance(each, Op | Load) and changing.isdisjoint(each.args)):
+            changing.add(each)
+        branches = each in changing or (isinstance(each, If) and not each.is_check) or isinstance(each, Jump)
+        if branches and any(arg.type is BOOL and arg in varying and arg not in changing for arg in each.args):
+            return True
+    return False
