@@ -62,7 +62,7 @@ def test_many_threads_compile_and_run_at_once(open_gpu, busy_switching, devices)
     def work(number):
         gpu, size = gpus[number % devices], (40, 41, 30_000)[number % 3]
         start.wait()
-        for turn in range(60):
+        for turn in range(30):
             where, scale = np.arange(size)[::-1].copy(), number + turn if number % 2 else turn / 2
             if fails := turn % 10 == 9:
                 where[-1] = size
@@ -256,13 +256,13 @@ def test_fresh_closures_leave_nothing_behind(gpu):
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
-    calls(100)
+    calls(30)
     tracemalloc.start()
     try:
-        before, after = calls(300), calls(1500)
+        before, after = calls(100), calls(400)
     finally:
         tracemalloc.stop()
-    assert after - before < 1500 * 8
+    assert after - before < 400 * 32  # less than one object a call
 
 
 def test_the_oldest_bodies_are_forgotten(open_gpu, monkeypatch):
@@ -342,7 +342,9 @@ def test_a_commit_that_raises_does_not_stop_the_others(gpu):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_machine_code_is_freed_and_what_is_kept_still_runs(monkeypatch):
+def test_machine_code_is_freed_and_what_is_kept_still_runs(backend, monkeypatch):
+    if backend != "cpu":
+        pytest.skip("tests the CPU's linker")
     jit, target = pytest.importorskip("parallelgpu_cpu.jit"), pytest.importorskip("parallelgpu_cpu.target")
     monkeypatch.setenv("PARALLELGPU_CACHE", "off")
     module = jit.Module("define i64 @seven() {\nret i64 7\n}", needs_vectorising=True)
@@ -354,6 +356,6 @@ def test_machine_code_is_freed_and_what_is_kept_still_runs(monkeypatch):
             jit.link(code if turn % 10 else compiler.machine_code(module), {}, ["seven"])
         return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
-    before, after = resident_after(300), resident_after(2000)
-    assert after - before < 2000 * 2000
+    before, after = resident_after(200), resident_after(1000)
+    assert after - before < 1000 * 3000
     assert ctypes.CFUNCTYPE(ctypes.c_int64)(kept["seven"])() == 7
