@@ -135,6 +135,12 @@ def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatc
     assert not out.any()
 
 
+def test_a_long_function_is_refused(gpu):
+    exec("def body(i):\n" + " abs(i)\n" * 20_000, scope := {})
+    with pytest.raises(CompileError, match="bytes of bytecode"):
+        gpu.parallel_for(3, scope["body"])
+
+
 def test_deep_nesting_is_refused(gpu):
     scope = {"out": np.zeros(3)}
     loops = "".join(f"{' ' * depth}for k{depth} in range(i):\n" for depth in range(1, 19))

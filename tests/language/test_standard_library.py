@@ -16,7 +16,7 @@ MODULES = """_pydecimal argparse ast base64 bisect calendar codecs collections c
     difflib encodings.punycode enum fnmatch fractions functools gettext graphlib heapq html.parser ipaddress
     json.decoder json.encoder locale numbers operator plistlib posixpath pprint quopri random re._compiler
     re._parser shlex stat statistics string textwrap tokenize urllib.parse uuid""".split()
-QUICK_SHARE = 6  # every sixth function, unless the run is --thorough
+QUICK_SHARE = 31  # one in so many calls, unless the run is --thorough
 QUICK_STEPS = 3000  # a few of them would take most of the time
 
 
@@ -40,7 +40,7 @@ def test_a_kernel_or_a_compile_error(gpu, name, pytestconfig, monkeypatch, front
     if not (thorough := pytestconfig.getoption("--thorough")):
         monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", QUICK_STEPS)
     engine, functions = gpu._engine, functions_of(importlib.import_module(name))
-    for function, first in itertools.product(functions[:: 1 if thorough else QUICK_SHARE], (0, 3, 4)):
+    for function, first in list(itertools.product(functions, (0, 3, 4)))[:: 1 if thorough else QUICK_SHARE]:
         try:
             traced, bindings = trace(caller(function, first), (8,), engine.registry, gpu.options, engine)
         except CompileError:

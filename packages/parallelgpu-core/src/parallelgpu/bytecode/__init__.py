@@ -14,6 +14,8 @@ from .structure import structure
 
 __all__ = ["parse", "syntax"]
 
+MAX_CODE_BYTES = 400_000  # of one function: some 6,000 lines, which would take a minute to compile
+
 # Keyed by identity, because code objects from different files can compare equal.
 _parsed: dict[int, tuple[weakref.ref[CodeType], syntax.Function]] = {}
 
@@ -39,6 +41,9 @@ def _outer_targets(body: syntax.Body) -> Iterator[syntax.Global | syntax.Cell]:
 
 
 def _translate(code: CodeType) -> syntax.Body:
+    if len(code.co_code) > MAX_CODE_BYTES:
+        construct = f"a function with more than {MAX_CODE_BYTES} bytes of bytecode"
+        return [syntax.Unsupported(code.co_firstlineno, construct, "Split the work over several parallel loops.")]
     # Copies that CPython optimised differently would merge only in part. The flow as compiled then serves instead.
     for merging in (True, False):
         instructions = decode(code)

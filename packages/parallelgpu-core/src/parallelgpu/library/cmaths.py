@@ -10,6 +10,7 @@ import numpy as np
 from ..frontend.rules import implements
 from .arithmetic import strong, weak
 from .complexes import joined
+from .maths import is_close
 from .primitives import fail_like, rarely
 from .ufuncs import define
 
@@ -172,9 +173,8 @@ def _checked(function: Any, ufunc: np.ufunc, z: Any) -> Any:
     return weak(result)
 
 
-for _name in ("sqrt", "exp", "log10", "cos", "sin", "tan", "cosh", "sinh", "tanh"):
-    implements(getattr(cmath, _name), pure=True)(partial(_checked, getattr(cmath, _name), getattr(np, _name)))
-for _name in ("acos", "asin", "atan", "acosh", "asinh", "atanh"):
+_CIRCULAR = "cos", "sin", "tan", "cosh", "sinh", "tanh"
+for _name in ("sqrt", "exp", "log10", *_CIRCULAR, *(f"a{each}" for each in _CIRCULAR)):
     implements(getattr(cmath, _name), pure=True)(partial(_checked, getattr(cmath, _name), getattr(np, _name)))
 
 
@@ -186,15 +186,7 @@ def _python_log(z: Any, base: Any = None) -> Any:
     return natural if base is None else natural / cmath.log(base)
 
 
-@implements(cmath.isclose)
-def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
-    a, b = complex(a), complex(b)
-    if rel_tol < 0 or abs_tol < 0:
-        raise ValueError("tolerances must be non-negative")
-    finite = cmath.isfinite(a) and cmath.isfinite(b)
-    return a == b or (finite and abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol)))
-
-
+implements(cmath.isclose)(partial(is_close, complex))
 implements(cmath.phase, pure=True)(lambda z: math.atan2(z.imag, z.real))
 implements(cmath.polar, pure=True)(lambda z: (abs(complex(z)), cmath.phase(z)))
 implements(cmath.rect, pure=True)(lambda r, phi: complex(float(r) * math.cos(phi), float(r) * math.sin(phi)))

@@ -100,13 +100,15 @@ def _hypot(*coordinates: Any) -> Any:
     return weak(length)
 
 
-@implements(math.isclose)
-def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
-    a, b = float(a), float(b)
+def is_close(cls: type, a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    a, b = cls(a), cls(b)
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
-    finite = math.isfinite(a) and math.isfinite(b)
+    finite = bool(np.isfinite(strong(a)) & np.isfinite(strong(b)))
     return a == b or (finite and abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol)))
+
+
+implements(math.isclose)(partial(is_close, float))
 
 
 @implements(math.prod)
