@@ -16,6 +16,10 @@ pytestmark = pytest.mark.usefixtures("front_end")
 
 
 class Base:
+    @classmethod
+    def make(cls):
+        return cls()
+
     def size(self):
         return 1
 
@@ -26,7 +30,12 @@ class Derived(Base):
 
 
 class Leaf(Derived):
-    pass
+    def __new__(cls):
+        return super().__new__(cls)
+
+    @classmethod
+    def make(cls):
+        return super().make()
 
 
 @like_python
@@ -35,7 +44,7 @@ def test_each_of_several_classes_keeps_its_methods_and_attributes(gpu):
 
     @gpu.parallel_for(6)
     def _(i):
-        made = Derived() if i % 2 else Base()
+        made = Leaf.make() if i % 2 else Base.make()
         made.count = i
         made.count += 1
         out[i] = shapes[i].size(), made.size(), made.count

@@ -320,9 +320,9 @@ class Compiler(Flow):
             if (found := owner.attribute(self, name)) is not None:
                 return found
             if isinstance(owner, Static | Host):
-                return self._captured_attribute(owner, name)
+                return self.captured_attribute(owner, name)
             if isinstance(owner, Function) and owner.defaults is None:
-                return self._captured_attribute(Host(owner.home, FunctionType), name)
+                return self.captured_attribute(Host(owner.home, FunctionType), name)
         return self.method(owner, name)
 
     def method(self, owner: Val, name: str, after: type | None = None) -> Val | None:
@@ -373,7 +373,7 @@ class Compiler(Flow):
         fixed = is_fixed(thing if isinstance(thing, type | ModuleType) else type(thing))
         return self.sources.constant(thing, getattr(thing, "__name__", ""), fixed)
 
-    def _captured_attribute(self, owner: Static | Host, name: str) -> Val | None:
+    def captured_attribute(self, owner: Static | Host, name: str) -> Val | None:
         source = owner.source if isinstance(owner, Host) else self._home(owner.object)
         if not hasattr(self.sources[source], name):
             self.sources.require("not hasattr({}, {})", source, name)

@@ -22,6 +22,7 @@ from ..frontend.values import (
     Bound,
     Container,
     Function,
+    Host,
     Identity,
     Mapping,
     Record,
@@ -167,7 +168,10 @@ class Super(Val):
         return Super
 
     def attribute(self, c: Compiler, name: str) -> Val | None:
-        return c.method(self.instance, name, self.after)
+        if not (isinstance(self.instance, Static) and isinstance(self.instance.object, type)):
+            return c.method(self.instance, name, self.after)
+        bases = c.sources.read("super({}, {})", self.after, c.sources.constant(self.instance.object, fixed=False))
+        return c.captured_attribute(Host(bases, super), name)
 
 
 @lowers(super)
