@@ -186,9 +186,15 @@ class Intercepting:
 
 
 @pytest.mark.parametrize(
-    "body", [lambda i: setattr(Described(), "doubled", i), lambda i: Described().cached, lambda i: Intercepting()]
+    "body",
+    [
+        lambda i: setattr(Described(), "doubled", i),
+        lambda i: Described().cached,
+        lambda i: Intercepting(),
+        lambda i: isinstance(i, "int"),
+    ],
 )
-def test_attributes_that_cannot_be_followed_are_refused(gpu, body):
+def test_what_cannot_be_followed_is_refused(gpu, body):
     with pytest.raises(CompileError):
         gpu.parallel_for(2, body)
 

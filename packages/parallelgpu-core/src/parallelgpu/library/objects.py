@@ -100,7 +100,10 @@ def _class(c: Compiler, value: Val) -> Val:
 def _is_instance(c: Compiler, value: Val, classes: Val) -> Val:
     if not classes.is_constant:
         unsupported("test for a class that varies")
-    return boolean(issubclass(value.python_type, constant_of(classes)))
+    try:
+        return boolean(issubclass(value.python_type, constant_of(classes)))
+    except TypeError:
+        unsupported("call isinstance() with anything but classes")
 
 
 @lowers(callable, low_bits=True)
