@@ -350,3 +350,23 @@ def test_bad_sizes_and_no_groups(gpu):
     with pytest.raises(TypeError, match="size of a group"):
         gpu.parallel_groups(1, 2.0, under_if)
     gpu.parallel_groups(0, 8, under_if)
+
+
+def test_warm_calls_with_totals_and_changing_sizes(gpu):
+    out, total = np.zeros(256), 0
+
+    def body(g):
+        nonlocal total
+        i = g.group * g.size + g.lane
+        out[where[i]] = g.scan(1.0)
+        total += g.sum(1)
+
+    where = np.arange(len(out))
+    for call in range(30):
+        size, total = (32, 64)[call % 12 == 11], 0
+        gpu.parallel_groups(len(out) // size, size, body)
+        assert (total, out[-1], out[0]) == (len(out) * size, size, 1)
+    where[70], out[:] = len(out), 0
+    with pytest.raises(IndexError) as caught:
+        gpu.parallel_groups(len(out) // 32, 32, body)
+    assert "iteration (2, 6)" in caught.value.__notes__[-1] and not out.any()

@@ -44,7 +44,7 @@ def _find_ways(body: Body, passed: set[Loop], ways: dict[Block, list[set[Loop]]]
 
 def _made_from(found: set[Value], body: Body, loops: list[Loop]) -> set[Value]:
     """What follows from some numbers by arithmetic, and not only by way of a condition."""
-    flows = [(each, arg) for each in walk(body) if isinstance(each, Value) for arg in each.args]  # type: ignore[attr-defined]
+    flows: list[tuple[Value, Value]] = [(x, arg) for x in walk(body) if isinstance(x, Value) for arg in x.args]
     flows += [pair for x in walk(body) if isinstance(x, Jump) for pair in zip(x.target.params, x.args, strict=True)]
     flows += [pair for x in loops for args in (x.args, x.body[-1].args) for pair in zip(x.params, args, strict=True)]
     users = defaultdict[Value, list[Value]](list)

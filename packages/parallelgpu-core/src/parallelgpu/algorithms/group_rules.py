@@ -40,7 +40,7 @@ class _Lanes:
         return math.prod(self._c.lanes.values())
 
     def position(self) -> ir.Value:
-        build, position = self._c.build, cast(ir.Value, ZERO)
+        build, position = self._c.build, ZERO
         for lane, extent in self._c.lanes.items():
             position = build.op("add", build.op("mul", position, extent), build.cast(lane, ir.I64))
         return position

@@ -1,6 +1,6 @@
 """`debug=True`: a `Gpu`'s methods that take a function, running it as plain Python while a ledger looks for races."""
 
-import itertools
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ import numpy as np
 from ...algorithms.buffers import Data, as_data
 from ...algorithms.groups import group_shape
 from ...errors import RaceError
-from ...spaces import Axes, Space, axes_of, extents_of
+from ...spaces import Axes, Space, axes_of, extents_of, point_at
 from .adoption import Adopter
 from .lanes import PlainLane, run_group
 from .ledger import Actor
@@ -34,22 +34,22 @@ def debug(gpu: "Gpu") -> None:
 
 
 def _points(axes: Axes) -> Iterator[tuple[int, ...]]:
-    extents_of(axes)
-    return itertools.product(*(axis if isinstance(axis, range) else range(axis) for axis in axes))
+    return (tuple(point_at(axes, rank)) for rank in range(math.prod(extents_of(axes))))
 
 
 class _Debugger:
     """Where a method has results, plain Python finds the values, and the compiled method only combines them."""
 
     def __init__(self, gpu: "Gpu") -> None:
-        self._gpu, self._compiled, self._engine = gpu, type(gpu), gpu._engine
+        self._gpu, self._engine = gpu, gpu._engine
+        self._compiled: Any = type(gpu)
 
     def parallel_for(self, *args: Any, body: Any = None) -> Any:
         if body is None and not (args and callable(args[-1])):
             return lambda body: self.parallel_for(*args, body=body) or body
         *space, body = args if body is None else (*args, body)
         if len(space) not in (1, 2):
-            return self._compiled.parallel_for(self._gpu, *space, body)
+            return self._compiled.parallel_for(self._gpu, *space, body)  # which refuses them
         self._values(space[0] if len(space) == 1 else range(*space), body, keep=False)
         return None
 
