@@ -53,7 +53,8 @@ class CProgram:
     def _build(self, kernel: ir.Kernel, most_threads: int) -> tuple[Source, Function]:
         """Only a build tells how many threads of a kernel fit in a group."""
         shape, limits = fit_lanes(kernel.lanes.values(), most_threads), self._limits
-        code = emit(fold_lanes(kernel, shape) if shape else kernel, self._driver.dialect)
+        folded = fold_lanes(kernel, shape) if shape else kernel
+        code = emit(folded, self._driver.dialect)
         if (needed := 8 * code.pointers + code.numbers.size) > limits.argument_bytes:
             raise CompileError(
                 f"the loop's arguments take {needed} bytes, and the device allows {limits.argument_bytes}",
@@ -64,7 +65,7 @@ class CProgram:
                 f"a group shares {code.group_bytes:,} bytes, and the device allows {limits.group_bytes:,}",
                 "Use smaller shared arrays, or fewer lanes.",
             )
-        function = self._pool.making_room(lambda: self._driver.build(kernel, code))
+        function = self._pool.making_room(lambda: self._driver.build(folded, code))
         if function.largest_group < math.prod(shape):
             return self._build(kernel, function.largest_group)
         return code, function
