@@ -41,7 +41,7 @@ EXACT = {
         [key for key in {'a': n, 'b': x}]
         list({'a': n, 'b': x}.items()); sum({'a': n, 'b': x}.values()); list({k: n}.keys()); {v % 4: v for v in many}
         dict(zip(few, many), z=1); {k: n} == {0: 5}; {**collections.Counter(few), k: x}; {n: 1, 5: 2}.pop(5)
-        {1: 1}.setdefault(k, x)
+        {1: 1}.setdefault(k, x); {(0,): 1, (n, (40,)): 2}.get(octet); {(k, (40,)): 2}.get((k, octet))
     """,
     "collections": """
         collections.Counter(text).most_common(2); collections.Counter(many)[3]; sorted({v % 3 for v in many})

@@ -10,7 +10,7 @@ from ..frontend.compiler import Compiler
 from ..frontend.failures import constant_of
 from ..frontend.rules import Rule, implements, intrinsic, lowers
 from ..frontend.values import Container, Mapping, Static, Tuple, Val
-from .operators import matches
+from .operators import is_same_key, matches
 from .primitives import Absent, fail_like, refuse
 
 
@@ -28,7 +28,7 @@ class _Keyed:
         if type(key).__hash__ is None:
             fail_like(hash, key)
         for position, each in enumerate(self._keys):
-            if matches(each, key):
+            if is_same_key(each, key):
                 return position
         return -1
 

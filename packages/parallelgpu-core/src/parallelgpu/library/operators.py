@@ -242,6 +242,19 @@ def matches(c: Compiler, a: Val, b: Val) -> Val:
     return boolean(c.truth(c.apply(operator.eq, a, b)))
 
 
+@intrinsic
+def is_same_key(c: Compiler, a: Val, b: Val) -> Val:
+    """Their hashes keep Python from comparing a NumPy scalar with each item of a tuple."""
+    are_tuples = [issubclass(each.python_type, tuple) for each in (a, b)]
+    return (
+        c.apply(_are_same_keys if all(are_tuples) else matches, a, b) if len(set(are_tuples)) == 1 else boolean(False)
+    )
+
+
+def _are_same_keys(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(map(is_same_key, a, b))
+
+
 @implements((tuple, "__contains__"), (frozenset, "__contains__"))
 def contains_by_search(items: Any, wanted: Any) -> bool:
     for item in items:  # noqa: SIM110

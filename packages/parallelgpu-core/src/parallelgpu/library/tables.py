@@ -17,7 +17,7 @@ from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Number, boolean, integer
 from ..frontend.rules import RULES, implements, intrinsic, lowers
 from ..frontend.values import NONE, Sequence, Static, Tuple, Val, value_class
-from .operators import matches
+from .operators import is_same_key
 from .primitives import fail_like, refuse
 
 DICTS, SETS = (dict, OrderedDict), (set, frozenset)
@@ -83,7 +83,7 @@ def _position(table: Any, key: Any) -> Any:
     for candidate in range(_from_index(table, "bounds", bucket), _from_index(table, "bounds", bucket + 1)):
         if _from_index(table, "digests", candidate) == np.uint64(digest):
             position = _from_index(table, "slots", candidate) - first
-            if 0 <= position < len(table) and matches(_entry(table, position, "keys"), key):
+            if 0 <= position < len(table) and is_same_key(_entry(table, position, "keys"), key):
                 return position
     return -1
 
