@@ -132,6 +132,9 @@ class OpenClDriver:
             if is_cpu(device) and device.platform.name == "Portable Computing Language":
                 # PoCL 7.1 miscompiles some kernels with barriers or local memory: it forwards stores over barriers.
                 self.dialect = replace(self.dialect, barrier="")
+            self._is_intel_cpu = is_cpu(device) and "cl_intel_vec_len_hint" in device.extensions.split()
+            if self._is_intel_cpu:
+                self.dialect = replace(self.dialect, outer_loop=intel.OUTER_LOOP)
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)
@@ -140,11 +143,7 @@ class OpenClDriver:
     def build(self, kernel: ir.Kernel, source: Source) -> "OpenClFunction":
         text, entry = source.text, self.dialect.entry
         with _calls:
-            if (
-                is_cpu(self.device)
-                and "cl_intel_vec_len_hint" in self.device.extensions
-                and intel.defeats_vectoriser(kernel)
-            ):
+            if self._is_intel_cpu and intel.defeats_vectoriser(kernel):
                 text = text.replace(entry, f"{entry} {intel.SCALAR}")
             program = _build(self.context, text, _options(self.device, kernel))
             return OpenClFunction(self, cl.Kernel(program, source.entry))

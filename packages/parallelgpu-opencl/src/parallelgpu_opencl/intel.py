@@ -13,6 +13,7 @@ from parallelgpu.backend import Divergence
 from parallelgpu.ir import BOOL, Block, Body, If, Jump, Kernel, Load, Loop, Op, Value, walk
 
 SCALAR = "__attribute__((intel_vec_len_hint(1)))"
+OUTER_LOOP = '_Pragma("nounroll")'  # or else it may lose a store of an inner loop, or crash
 
 
 def defeats_vectoriser(kernel: Kernel) -> bool:

@@ -69,6 +69,29 @@ def test_loops_on_both_sides_of_a_branch(gpu):
     np.testing.assert_array_equal(found, out)
 
 
+def test_short_loops_inside_a_short_loop(gpu):
+    def run(loop):
+        out = np.zeros((3, 3), int)
+
+        def body(i):
+            for y in range(3):
+                kept = []
+                if y != 1:
+                    for _ in range(i % 3):
+                        out[i, y] += y
+                        kept.append(i + 5)
+                    for _ in range(2):
+                        kept.append(i + 5)
+                        out[i, y] += y
+                    kept.append(i + 5)
+                out[i, y] += sum(kept)
+
+        loop(3, body)
+        return out.tolist()
+
+    assert run(gpu.parallel_for) == run(lambda count, body: list(map(body, range(count))))
+
+
 def test_buffers_and_algorithms(gpu):
     values = np.random.default_rng(0).integers(0, 50, 3000, np.int32)
     with gpu.upload(values) as buffer, gpu.allocate(50, np.uint8) as counts:

@@ -323,7 +323,8 @@ class _Emitter:
                 case ir.Loop():
                     for param, first in zip(statement.params, args, strict=True):
                         self.define(param, first)
-                    with self.braces("for (;;)"):
+                    is_outer = any(isinstance(each, ir.Loop) for each in ir.walk(statement.body))
+                    with self.braces(f"{self.dialect.outer_loop * is_outer} for (;;)"):
                         self.body(statement.body, statement)
                 case ir.Repeat() if loop:
                     copies = [ir.Value(param.type) for param in loop.params]  # as the parameters may swap
