@@ -1,6 +1,7 @@
 """Times named contenders against each other, and prints how they compare."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping
 
@@ -9,14 +10,16 @@ from rich.table import Table
 
 OURS = "parallelgpu"
 SHORTEST_SAMPLE = 1e-3  # seconds; quicker calls are timed in batches
+CPU_TIME = os.environ.get("BENCH_CLOCK") == "cpu"  # for a run on one core of a busy machine
+clock = time.process_time if CPU_TIME else time.perf_counter
 Times = Mapping[str, float]
 
 
 def _seconds(call: Callable[[], object], repeats: int) -> float:
-    start = time.perf_counter()
+    start = clock()
     for _ in range(repeats):
         call()
-    return (time.perf_counter() - start) / repeats
+    return (clock() - start) / repeats
 
 
 def _turn(call: Callable[[], object], repeats: int, settle: float) -> float:

@@ -4,13 +4,12 @@ import argparse
 import os
 import statistics
 import sys
-import time
 import warnings
 from functools import partial
 
 import numpy as np
 import peers
-from harness import OURS, duration, race, report, speedup
+from harness import OURS, clock, duration, race, report, speedup
 from rich.progress import track
 from workloads import WORKLOADS
 
@@ -57,9 +56,9 @@ def first_calls(work, space, arrays, calls, exact):
     """Each contender's seconds for its first call, and the names of those that gave a wrong answer."""
     out, before, seconds, answers = arrays[0], arrays[0].copy(), {}, {}
     for name, call in calls.items():
-        out[...], start = before, time.perf_counter()
+        out[...], start = before, clock()
         call()
-        seconds[name], answers[name] = time.perf_counter() - start, out.copy()
+        seconds[name], answers[name] = clock() - start, out.copy()
     # Fast math moves the few elements that lie on an edge, as of a fractal.
     allowed = dict.fromkeys(calls, 0.03) | ({OURS: 0} if exact else {})
     wrong = [name for name in calls if share_wrong(answers[name], answers["numba"]) > allowed[name]]

@@ -60,8 +60,9 @@ def with_numba(work, space, arrays, fastmath):
 def with_taichi(work, space, arrays):
     """The item's statements as a kernel, at Taichi's defaults: fast math and no bounds checks."""
     real, integer = (getattr(ti, name) for name in work.taichi)
+    threads = numba.config.NUMBA_NUM_THREADS
     with contextlib.redirect_stdout(None):
-        ti.init(arch=ti.cpu, default_fp=real, default_ip=integer, offline_cache=False, log_level=ti.ERROR)
+        ti.init(ti.cpu, real, integer, cpu_max_num_threads=threads, offline_cache=False, log_level=ti.ERROR)
     maths = types.SimpleNamespace(**{**vars(ti), **vars(ti.math), "pi": math.pi, "inf": math.inf})
     scope = {"ti": ti, "math": maths, "np": maths, "f32": float, "u32": ti.u32, "u64": ti.u64}
     for name, value in work.item.__globals__.items():
