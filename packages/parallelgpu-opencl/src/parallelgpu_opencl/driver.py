@@ -133,8 +133,6 @@ class OpenClDriver:
                 # PoCL 7.1 miscompiles some kernels with barriers or local memory: it forwards stores over barriers.
                 self.dialect = replace(self.dialect, barrier="")
             self._is_intel_cpu = is_cpu(device) and "cl_intel_vec_len_hint" in device.extensions.split()
-            if self._is_intel_cpu:
-                self.dialect = replace(self.dialect, outer_loop=intel.OUTER_LOOP)
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)
@@ -143,8 +141,8 @@ class OpenClDriver:
     def build(self, kernel: ir.Kernel, source: Source) -> "OpenClFunction":
         text, entry = source.text, self.dialect.entry
         with _calls:
-            if self._is_intel_cpu and intel.defeats_vectoriser(kernel):
-                text = text.replace(entry, f"{entry} {intel.SCALAR}")
+            if self._is_intel_cpu:
+                text = text.replace(entry, f"{entry} {intel.precaution(kernel)}")
             program = _build(self.context, text, _options(self.device, kernel))
             return OpenClFunction(self, cl.Kernel(program, source.entry))
 

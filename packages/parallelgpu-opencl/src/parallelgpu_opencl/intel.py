@@ -1,8 +1,10 @@
-"""Finds the kernels that the vectoriser of Intel's CPU runtime gets wrong, as of 2026.2.
+"""Finds the kernels that Intel's CPU runtime gets wrong, as of 2026.2.
 
-Where both ways of a divergent branch pass through loops, it takes a value that is uniform on each way to be uniform
-where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it copies a loop
-for each value of a condition that the loop does not change.
+Where both ways of a divergent branch pass through loops, its vectoriser takes a value that is uniform on each way to
+be uniform where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it
+copies a loop for each value of a condition that the loop does not change.
+
+Its optimiser may lose a store, or crash, if that lies in a loop within another that has a small constant count.
 """
 
 from collections import defaultdict
@@ -10,15 +12,26 @@ from dataclasses import replace
 from itertools import combinations
 
 from parallelgpu.backend import Divergence
-from parallelgpu.ir import BOOL, Block, Body, If, Jump, Kernel, Load, Loop, Op, Value, walk
+from parallelgpu.ir import BOOL, Block, Body, Const, If, Jump, Kernel, Load, Loop, Op, Store, Value, walk
 
-SCALAR = "__attribute__((intel_vec_len_hint(1)))"
-OUTER_LOOP = '_Pragma("nounroll")'  # or else it may lose a store of an inner loop, or crash
+_SHORT = 8  # rounds
 
 
-def defeats_vectoriser(kernel: Kernel) -> bool:
-    if not (loops := [each for each in walk(kernel.body) if isinstance(each, Loop)]):
-        return False
+def precaution(kernel: Kernel) -> str:
+    """An attribute for the kernel, or nothing."""
+    loops = [each for each in walk(kernel.body) if isinstance(each, Loop)]
+    inner = [each for loop in filter(_is_short, loops) for each in walk(loop.body) if isinstance(each, Loop)]
+    if any(isinstance(each, Store) for loop in inner for each in walk(loop.body)):
+        return "__attribute__((optnone))"
+    return "__attribute__((intel_vec_len_hint(1)))" if loops and _defeats_vectoriser(kernel, loops) else ""
+
+
+def _is_short(loop: Loop) -> bool:
+    tests = [each.args for each in loop.body if isinstance(each, Op) and each.name == "le"]
+    return any(isinstance(end, Const) and end.value <= _SHORT and counter in loop.params for end, counter in tests)
+
+
+def _defeats_vectoriser(kernel: Kernel, loops: list[Loop]) -> bool:
     threads = kernel.lanes or dict.fromkeys(kernel.indices, 0)
     divergence, ways = Divergence(replace(kernel, lanes=threads)), defaultdict[Block, list[set[Loop]]](list)
     _find_ways(kernel.body, set(), ways)

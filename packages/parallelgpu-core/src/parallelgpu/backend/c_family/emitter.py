@@ -323,8 +323,7 @@ class _Emitter:
                 case ir.Loop():
                     for param, first in zip(statement.params, args, strict=True):
                         self.define(param, first)
-                    is_outer = any(isinstance(each, ir.Loop) for each in ir.walk(statement.body))
-                    with self.braces(f"{self.dialect.outer_loop * is_outer} for (;;)"):
+                    with self.braces("for (;;)"):
                         self.body(statement.body, statement)
                 case ir.Repeat() if loop:
                     copies = [ir.Value(param.type) for param in loop.params]  # as the parameters may swap
