@@ -1,6 +1,6 @@
 """In scalar code, one comparison tells that an index neither counts from the end nor is out of range."""
 
-from parallelgpu.ir import I64, Block, Body, Builder, Const, If, Op, Rewriter, Value
+from parallelgpu.ir import I64, Block, Body, Builder, Const, If, Op, Param, Rewriter, Value
 
 
 class IndexShortcuts(Rewriter):
@@ -15,6 +15,16 @@ class IndexShortcuts(Rewriter):
             position, original = self._replaced.pop()
             self.values[position] = original
 
+    def op(self, op: Op, args: list[Value]) -> Value:
+        result = super().op(op, args)
+        if op.name == "cast" and op.type.kind == "u" and isinstance(args[0], Param):
+            self._limit(result)  # now, so that no loop has to work it out
+        return result
+
+    def _limit(self, length: Value) -> Value:
+        """What no negative index is below, as an unsigned number."""
+        return self.build.op("min", length, length.type.high // 2)
+
     def branch(self, branch: If, condition: Value) -> None:
         match branch.args[0]:
             case Op(name="le", args=(length, Op(name="cast", args=(Op(name="select") as position,)))) if (
@@ -28,7 +38,7 @@ class IndexShortcuts(Rewriter):
     def _take_shortcut(self, check: If, condition: Value, position: Op, length: Value) -> None:
         build, end = self.build, Block([Value(I64)])  # which saves widening it for an address
         index, length, wrapped = (self.values.get(each, each) for each in (position.args[2], length, position))
-        unusual = build.op("le", build.op("min", length, position.type.high), build.cast(index, length.type))
+        unusual = build.op("le", self._limit(length), build.cast(index, length.type))
         with build.nest(end):
             with build.nest(If((unusual,), rare=True)):
                 super().branch(check, condition)
