@@ -110,7 +110,11 @@ class If:
         """Whether the body does nothing but word a failure."""
         inside = list(walk(self.body)) if isinstance(self.body[-1], Fail) else []
         escapes = any(isinstance(each, Jump) and each.target not in inside for each in inside)
-        return bool(inside) and not escapes and not any(isinstance(each, Store | Atomic | Loop | Barrier) for each in inside)
+        return (
+            bool(inside)
+            and not escapes
+            and not any(isinstance(each, Store | Atomic | Loop | Barrier) for each in inside)
+        )
 
 
 @dataclass(eq=False, slots=True)

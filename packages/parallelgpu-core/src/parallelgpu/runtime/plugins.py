@@ -41,7 +41,9 @@ class Plugins:
 
     def add(self, plugin: object, name: str) -> None:
         if (version := getattr(plugin, "parallelgpu_contract", CONTRACT)) != CONTRACT:
-            raise GpuError(f"it is for version {version!r} of the plugin contract, not {CONTRACT}. Upgrade the older one.")
+            raise GpuError(
+                f"it is for version {version!r} of the plugin contract, not {CONTRACT}. Upgrade the older one."
+            )
         others = self.manager.get_plugins()
         try:
             self.manager.register(plugin, name)
@@ -66,9 +68,7 @@ def register_collection(cls: type[T], adapter: Callable[[T], Snapshot]) -> None:
     plugins().registry.register_collection(cls, adapter)
 
 
-def register_value(
-    cls: type[T], to_device: Callable[[T], Any], from_device: Callable[[Any], T] | None = None
-) -> None:
+def register_value(cls: type[T], to_device: Callable[[T], Any], from_device: Callable[[Any], T] | None = None) -> None:
     """Lets a loop that cannot use an instance as it is see `to_device(instance)`, such as a number or a tuple.
 
     What the loop stores in place of such instances comes back through `from_device`.
