@@ -33,6 +33,7 @@ def meet():
 INTERRUPTED = """
 import os, signal, threading, time
 signal.alarm(60)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 out, limits = np.zeros(4096, np.int64), np.zeros(4096, np.int64)
 
 def spin(i):
