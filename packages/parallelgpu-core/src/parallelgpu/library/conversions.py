@@ -46,7 +46,7 @@ def cast(c: Compiler, value: Val, cls: type) -> Any:
     return Number(cls, machine_cast(c.build, number, to, c.python_float))
 
 
-def _too_large(real: float) -> None:
+def _as_int64(real: float) -> None:
     raise OverflowError(f"{int(real)} does not fit in the 64 bits of an int in a parallel loop")
 
 
@@ -56,7 +56,7 @@ def truncate(c: Compiler, number: Number) -> Number:
         return ints.from_integer(c, number)
     op = c.build.op
     fits = op("and", op("le", -(2.0**63), number.bits), op("lt", number.bits, 2.0**63))
-    c.check(op("not", fits), lambda: c.fail_like(_too_large, number))
+    c.check(op("not", fits), lambda: c.fail_like(_as_int64, number))
     return Number(int, c.build.cast(number.bits, ir.I64))
 
 
