@@ -70,7 +70,7 @@ def _unpack(items):
         (lambda i: _unpack() if i == 2 else 0, TypeError),
     ],
 )
-def test_errors_are_pythons(gpu, body, kind, front_end):
+def test_errors_are_pythons(gpu, body, kind):
     compare(gpu, lambda gpu: gpu.parallel_for(5, body), raises=kind)
 
 
@@ -120,7 +120,7 @@ _CAPTURED, _SIXTEEN = [1], tuple(range(16))
         (lambda i: f"{i / 3}"[0], "look into formatted text"),
     ],
 )
-def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatch, front_end):
+def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatch):
     monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", 15_000)
     out = np.zeros(3)
 

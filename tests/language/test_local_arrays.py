@@ -180,6 +180,6 @@ def _set(array, key, value):
         (lambda row, i: np.array([[1, 2], [3] * i]), ValueError),
     ],
 )
-def test_mistakes_raise_as_in_numpy(gpu, mistake, kind, front_end):
+def test_mistakes_raise_as_in_numpy(gpu, mistake, kind):
     a = rows(12, np.uint8)
     like_python(lambda gpu: gpu.parallel_for(5, lambda i: mistake(a[i], i)), raises=kind)(gpu)

@@ -147,5 +147,5 @@ def test_an_int_that_does_not_fit_raises_at_its_line(gpu):
         (lambda i: (i / 2) & 1, TypeError),
     ],
 )
-def test_errors_of_arithmetic(gpu, function, kind, front_end):
+def test_errors_of_arithmetic(gpu, function, kind):
     compare(gpu, lambda gpu: gpu.parallel_for(5, function), raises=kind)

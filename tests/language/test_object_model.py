@@ -12,8 +12,6 @@ from parallelgpu import CompileError, GpuError
 
 from oracle import compare, like_python
 
-pytestmark = pytest.mark.usefixtures("front_end")
-
 
 class Base:
     @classmethod

@@ -22,7 +22,7 @@ def reserved(gpu, body):
     return sum(each.count * each.type.size for each in kernel.private_storages()) / gpu.options.scratch_bytes
 
 
-def test_lists_that_follow_each_other_share_their_room(gpu, front_end):
+def test_lists_that_follow_each_other_share_their_room(gpu):
     body, out = body_of(*["items = [1.5] * (2045 + i)", "out[i] += sum(items)"] * 12)
     assert reserved(gpu, body) == 1
     gpu.parallel_for(4, body)
@@ -40,7 +40,7 @@ def test_many_lists_at_once_get_less_room_each(gpu):
         gpu.parallel_for(4, body)
 
 
-def test_too_many_arrays_of_fixed_size_are_refused(gpu, front_end):
+def test_too_many_arrays_of_fixed_size_are_refused(gpu):
     body, out = body_of(*(f"a{k} = np.ones(2000)" for k in range(9)), *(f"out[i] += a{k}[i]" for k in range(9)))
     with pytest.raises(CapacityError, match="need 144000 bytes"):
         gpu.parallel_for(4, body)

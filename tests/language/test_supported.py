@@ -44,13 +44,11 @@ def run_group(gpu, name, reached):
 
 
 @pytest.mark.parametrize("name", GROUPS)
-def test_examples_agree_with_python(gpu, name, reached, request):
-    if name not in ARITHMETIC:
-        request.getfixturevalue("front_end")
+def test_examples_agree_with_python(gpu, name, reached):
     run_group(gpu, name, reached)
 
 
-def test_examples_reach_every_row(gpu, table, reached, front_end):
+def test_examples_reach_every_row(gpu, table, reached):
     for name in GROUPS.keys() - reached.keys():
         run_group(gpu, name, reached)
     followed = set().union(*reached.values())
