@@ -112,3 +112,26 @@ def test_an_update_does_not_read_a_later_store(gpu):
         links[j] = cost
 
     return links, costs
+
+
+@pytest.mark.parametrize("way", ["chosen_complex", "writing_helper", "through_a_list"])
+@like_python
+def test_updates_that_cannot_be_redone(gpu, way):
+    even, odd, counts = np.zeros(7, complex), np.zeros(7, complex), np.zeros(14, np.int64)
+
+    def chosen_complex(i):
+        (odd if i % 2 else even)[KEYS[i]] += 1 + 1j
+
+    def count_odd(i):
+        if i % 2:
+            counts[7 + KEYS[i]] += 1
+        return 1
+
+    def writing_helper(i):
+        counts[KEYS[i]] += count_odd(i)
+
+    def through_a_list(i):
+        counts[KEYS[i]] = ([counts[KEYS[i]]] * (i % 3 + 1))[-1] + 1
+
+    gpu.parallel_for(COUNT, locals()[way])
+    return even, odd, counts

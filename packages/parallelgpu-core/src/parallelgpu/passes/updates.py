@@ -59,6 +59,8 @@ class Updates:
         self.ordered = set[Storage]()  # those that hold such words
         if shared:
             self._search(kernel.body, [], None)
+        if shared and not kernel.lanes:
+            self._order_the_rest([each for each in walk(kernel.body) if isinstance(each, Load | Store)])
         if self.found and kernel.lanes:  # beyond a barrier, an element may have another owner, or none
             own = {each for update in self.found.values() for each in (update.load, update.store, *update.candidates)}
             for stretch in stretches(kernel):
@@ -73,13 +75,29 @@ class Updates:
             and self._readers(load) <= self.found.keys()
         )
 
-    def _readers(self, load: Load) -> set[Store | Atomic]:
-        """The writes that a loaded value reaches."""
+    def _order_the_rest(self, accesses: list[Load | Store]) -> None:
+        """An update that cannot be redone from another old value is indivisible only if iterations take turns."""
+        loads = [each for each in accesses if isinstance(each, Load)]
+        scratch = [each for each in loads if each.storage.space == "private"]
+        plain = {x for x in accesses if isinstance(x, Store) and x.storage in self._shared and x not in self.found}
+        chosen = {_element(store)[:2] for store, update in self.found.items() if update.candidates}
+        for load in (each for each in loads if any(store.storage is each.storage for store in plain)):
+            if len({_element(each) for each in self._readers(load) if each.storage is load.storage}) > 1:
+                continue  # it moves to another element, which `_drop_owned` judges
+            reached = [each for each in plain & self._readers(load, scratch) if each.storage is load.storage]
+            if any(_element(each) == _element(load) or _element(each)[:2] in chosen for each in reached):
+                self.needs_order = True
+                self.ordered.add(load.storage)
+
+    def _readers(self, load: Load, through: Collection[Load] = ()) -> set[Store | Atomic]:
+        """The writes that a loaded value reaches, also by way of a store and then one of the loads in `through`."""
         seen, pending = set[object](), list[object]([load])
         while pending:
             if (node := pending.pop()) not in seen:
                 seen.add(node)
                 pending += self._users[node]
+                if isinstance(node, Store):
+                    pending += [each for each in through if each.storage is node.storage]
         return {each for each in seen if isinstance(each, Store | Atomic)}
 
     def _search(self, body: Body, path: list[Step], loop: Loop | None) -> None:
