@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import copy
+import re
 import types
 import warnings
 
@@ -55,10 +56,10 @@ def _classify(source, space, data):
 
 def check(gpu, source, seed, calls=2):
     """Later calls have other sizes and values, so they test the preconditions of the first call's code."""
-    code = _code(source)
+    code, names = _code(source), re.findall(r"\w+", source)
     with warnings.catch_warnings(action="ignore"):
         for call in range(calls):
-            _check_call(gpu, source, code, lambda call=call: make_data(seed, call, code.co_argcount))
+            _check_call(gpu, source, code, lambda call=call: make_data(seed, call, code.co_argcount, names))
 
 
 def _check_call(gpu, source, code, fresh):

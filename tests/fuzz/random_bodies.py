@@ -118,7 +118,7 @@ FORMS = {
     },
 }  # fmt: skip
 INTEGER_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "int32", "uint32", "int64", "int64", "uint64"]
-OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "sums", "cells", "visits")
+OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "sums", "cells")
 
 
 @dataclasses.dataclass
@@ -185,10 +185,13 @@ class Writer:
         return "\n".join(lines)
 
 
-def make_data(seed, call, axes):
-    """The space and the globals of one call. Types and layouts follow from the seed; sizes and values from both."""
-    kinds, rng = random.Random(seed), np.random.default_rng([seed, call])
-    count, width = int(rng.integers(1, 140 if axes == 1 else 20)), 1 if axes == 1 else int(rng.integers(1, 20))
+def make_data(seed, call, axes, names):
+    """The space, and those globals of one call that are named.
+
+    Types and layouts follow from the seed, and sizes and values from the call too. None depends on what else is named.
+    """
+    kinds, sizes = random.Random(seed), random.Random(f"{seed} {call}")
+    count, width = sizes.randint(1, 139 if axes == 1 else 19), 1 if axes == 1 else sizes.randint(1, 19)
     first, second, third = (np.dtype(kinds.choice(INTEGER_TYPES)) for _ in range(3))
 
     def laid_out(array):
@@ -207,47 +210,54 @@ def make_data(seed, call, axes):
         special = rng.choice([0.0, -0.0, math.inf, -math.inf, math.nan, 1e30, 3.0, 1e-42], count)
         return laid_out(np.where(rng.random(count) < 0.2, special, rng.normal(0, 5, count)).astype(dtype))
 
-    out = laid_out(np.zeros((count, width, 8), np.int64))
-    nodes = [Node(weight) for weight in rng.integers(-5, 50, count).tolist()]
-    for node in nodes:
-        node.link = nodes[rng.integers(count)] if rng.random() < 0.8 else None
-    names = {"math": math, "np": np, "f32": np.float32, "P": first.type, "Pair": Pair, "inside": inside}
-    return (count, width)[:axes], names | {
-        "__builtins__": builtins,
-        "active": np.ones((count, width), bool),
-        "n": int(rng.choice([count, count, count, 3, 1000])),
-        "m": int(rng.choice([1, 2, 3, 3, 5, 0, -2])),
-        "wide": int(rng.choice([7, 2**31, 2**33 + 1, -(2**50), 2**63 - 1])),
-        "scale": float(rng.choice([0.25, -3.0, 0.0])),
-        "table": tuple(range(3, 9)) if kinds.random() < 0.1 else laid_out(rng.integers(-4, 30, count + call)),
-        "grid": laid_out(rng.integers(0, 9, (3, count), np.int32)),
-        "p": integers(first),
-        "q": integers(second),
-        "doubles": floats(np.float64),
-        "singles": floats(np.float32),
-        "out": out,
-        "mirror": out[::-1],
-        "reals": np.zeros((count, width, 3)),
-        "narrow": laid_out(np.zeros((count, width), third)),
-        "counts": np.zeros(20, third),
-        "totals": [0] * 4 if "lists" in Writer(seed).features else np.zeros(4, np.float32),
-        "peaks": np.zeros(3),
-        "flags": np.zeros(5, np.uint8),
-        "lows": np.full(2, 999, np.int16),
-        "rows": [rng.integers(-3, 9, rng.integers(0, 5)).tolist() for _ in range(count)],
-        "numbers": rng.integers(-99, 99, count).tolist(),
-        "mixed": [value if value % 2 else value / 4 for value in rng.integers(-9, 9, count).tolist()],
-        "cells": [[0] * width for _ in range(count)],
-        "nodes": nodes,
-        "sums": np.zeros((2, 3), np.int64),
-        "words": ["".join(rng.choice([*"abé€"], rng.integers(0, 6))) for _ in range(count)],
-        "octets": rng.bytes(count),
-        "prices": {key: key * 3 for key in rng.integers(-9, 40, 30).tolist()},
-        "pairs": {(key, 1) for key in rng.integers(0, 9, 4).tolist()},
-        "records": np.array([(k / 8, k) for k in range(count)], [("mass", "f2"), ("id", "i4")]),
-        "waves": rng.integers(-9, 9, count) * (1 + 2j),
+    def linked():
+        nodes = [Node(weight) for weight in rng.integers(-5, 50, count).tolist()]
+        for node in nodes:
+            node.link = nodes[rng.integers(count)] if rng.random() < 0.8 else None
+        return nodes
+
+    makers = {
+        "table": lambda: tuple(range(3, 9)) if kinds.random() < 0.1 else laid_out(rng.integers(-4, 30, count + call)),
+        "grid": lambda: laid_out(rng.integers(0, 9, (3, count), np.int32)),
+        "p": lambda: integers(first),
+        "q": lambda: integers(second),
+        "doubles": lambda: floats(np.float64),
+        "singles": lambda: floats(np.float32),
+        "out": lambda: laid_out(np.zeros((count, width, 8), np.int64)),
+        "reals": lambda: np.zeros((count, width, 3)),
+        "narrow": lambda: laid_out(np.zeros((count, width), third)),
+        "counts": lambda: np.zeros(20, third),
+        "totals": lambda: [0] * 4 if kinds.random() < 0.25 else np.zeros(4, np.float32),
+        "peaks": lambda: np.zeros(3),
+        "flags": lambda: np.zeros(5, np.uint8),
+        "lows": lambda: np.full(2, 999, np.int16),
+        "rows": lambda: [rng.integers(-3, 9, rng.integers(0, 5)).tolist() for _ in range(count)],
+        "numbers": lambda: rng.integers(-99, 99, count).tolist(),
+        "mixed": lambda: [value if value % 2 else value / 4 for value in rng.integers(-9, 9, count).tolist()],
+        "cells": lambda: [[0] * width for _ in range(count)],
+        "nodes": linked,
+        "sums": lambda: np.zeros((2, 3), np.int64),
+        "words": lambda: ["".join("abé€"[at] for at in rng.integers(0, 4, rng.integers(0, 6))) for _ in range(count)],
+        "octets": lambda: rng.bytes(count),
+        "prices": lambda: {key: key * 3 for key in rng.integers(-9, 40, 30).tolist()},
+        "pairs": lambda: {(key, 1) for key in rng.integers(0, 9, 4).tolist()},
+        "records": lambda: np.array([(k / 8, k) for k in range(count)], [("mass", "f2"), ("id", "i4")]),
+        "waves": lambda: rng.integers(-9, 9, count) * (1 + 2j),
     }
+    data = {"__builtins__": builtins, "math": math, "np": np, "f32": np.float32, "Pair": Pair, "inside": inside} | {
+        "P": first.type,
+        "active": np.ones((count, width), bool),
+        "n": sizes.choice([count, count, count, 3, 1000]),
+        "m": sizes.choice([1, 2, 3, 3, 5, 0, -2]),
+        "wide": sizes.choice([7, 2**31, 2**33 + 1, -(2**50), 2**63 - 1]),
+        "scale": sizes.choice([0.25, -3.0, 0.0]),
+    }
+    for name in makers.keys() & {"out", *names}:
+        kinds, rng = random.Random(f"{seed} {name}"), np.random.default_rng([seed, call, *name.encode()])
+        data[name] = makers[name]()
+    return (count, width)[:axes], data | {"mirror": data["out"][::-1]}
 
 
 def outputs(data):
-    return {name: [node.visits for node in data["nodes"]] if name == "visits" else data[name] for name in OUTPUTS}
+    written = {name: data[name] for name in OUTPUTS if name in data}
+    return written | {"visits": [node.visits for node in data.get("nodes", ())]}
