@@ -21,6 +21,7 @@ class Operation:
     commutative: bool = False
     approximate: bool = False  # within 4 ulp; every other operation is exact or correctly rounded
     derived: bool = False  # core rewrites it into other operations, so back ends never see it
+    slow: bool = False  # takes as long as many additions, so it is not worth running in vain
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -32,6 +33,10 @@ def _typed(name: str, arity: int, kinds: str, reference: Callable[..., Any], **t
 
 def _row(name: str, arity: int, kinds: str, reference: Callable[..., Any], **traits: bool) -> None:
     _typed(name, arity, kinds, lambda _, *values: reference(*values), **traits)
+
+
+def _approximate(name: str, arity: int, reference: Callable[..., Any]) -> None:
+    _row(name, arity, "f", reference, approximate=True, slow=True)
 
 
 def _quotient(a: int, b: int) -> int:
@@ -71,8 +76,8 @@ def _gamma(function: Callable[[float], float], at_poles: Callable[[float], float
 _row("add", 2, "iuf", operator.add, commutative=True)
 _row("sub", 2, "iuf", operator.sub)
 _row("mul", 2, "iuf", operator.mul, commutative=True)
-_row("quot", 2, "iu", _quotient)  # rounds towards zero, as C does
-_row("rem", 2, "iu", lambda a, b: a - b * _quotient(a, b))
+_row("quot", 2, "iu", _quotient, slow=True)  # rounds towards zero, as C does
+_row("rem", 2, "iu", lambda a, b: a - b * _quotient(a, b), slow=True)
 _row("min", 2, "iu", min, commutative=True)
 _row("max", 2, "iu", max, commutative=True)
 _row("and", 2, "biu", operator.and_, commutative=True)
@@ -81,7 +86,7 @@ _row("xor", 2, "biu", operator.xor, commutative=True)
 _row("not", 1, "b", operator.not_)
 _typed("shl", 2, "iu", lambda type_, a, count: a << count % type_.bits)
 _typed("shr", 2, "iu", lambda type_, a, count: a >> count % type_.bits)  # keeps the sign of a signed type
-_typed("mulhi", 2, "iu", lambda type_, a, b: a * b >> type_.bits, commutative=True)
+_typed("mulhi", 2, "iu", lambda type_, a, b: a * b >> type_.bits, commutative=True, slow=True)
 _typed("clz", 1, "u", lambda type_, a: type_.bits - a.bit_length())  # the width, for 0
 _row("popcount", 1, "u", int.bit_count)
 
@@ -98,37 +103,33 @@ _row("cast", 1, "biuf", lambda a: a)
 _row("bitcast", 1, "iuf", lambda a: a)
 
 # IEEE 754 with subnormals. Special values are as in C's Annex F, and nothing raises.
-_row("div", 2, "f", operator.truediv)
+_row("div", 2, "f", operator.truediv, slow=True)
+_row("sqrt", 1, "f", np.sqrt, slow=True)
+_row("fmod", 2, "f", np.fmod, slow=True)
 _row("neg", 1, "f", operator.neg)
 _row("fma", 3, "f", _fused)
-for _name in ("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmod"):
+for _name in ("fabs", "floor", "ceil", "trunc", "rint", "copysign"):
     _row(_name, getattr(np, _name).nin, "f", getattr(np, _name))
 for _name in (
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "hypot"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 ):
-    _row(_name, getattr(np, _name).nin, "f", getattr(np, _name), approximate=True)
-_row("pow", 2, "f", operator.pow, approximate=True)  # np.pow takes a square root for 0.5, which differs at -inf
-_row("erf", 1, "f", math.erf, approximate=True)
-_row("erfc", 1, "f", math.erfc, approximate=True)
-_row("lgamma", 1, "f", _gamma(math.lgamma, lambda x: math.inf), approximate=True)
-_row(
-    "tgamma",
-    1,
-    "f",
-    _gamma(math.gamma, lambda x: math.nan if x <= -1 else math.copysign(math.inf, x)),
-    approximate=True,
-)
+    _approximate(_name, getattr(np, _name).nin, getattr(np, _name))
+_approximate("pow", 2, operator.pow)  # np.pow takes a square root for 0.5, which differs at -inf
+_approximate("erf", 1, math.erf)
+_approximate("erfc", 1, math.erfc)
+_approximate("lgamma", 1, _gamma(math.lgamma, lambda x: math.inf))
+_approximate("tgamma", 1, _gamma(math.gamma, lambda x: math.nan if x <= -1 else math.copysign(math.inf, x)))
 
 # These stay whole until interval analysis has had the chance to remove or simplify them.
-_row("floordiv", 2, "iu", lambda a, b: b and a // b, derived=True)
-_row("mod", 2, "iu", lambda a, b: b and a % b, derived=True)
+_row("floordiv", 2, "iu", lambda a, b: b and a // b, derived=True, slow=True)
+_row("mod", 2, "iu", lambda a, b: b and a % b, derived=True, slow=True)
 _row("from_end", 2, "i", lambda index, length: index + length if index < 0 else index, derived=True)
 _row("outside", 2, "i", lambda index, length: not 0 <= index < length, predicate=True, derived=True)  # length >= 0
-_row("muladdmod", 4, "u", lambda a, b, c, m: m and (a * b + c) % m, derived=True)  # u64; a and c are below m
+_row("muladdmod", 4, "u", lambda a, b, c, m: m and (a * b + c) % m, derived=True, slow=True)  # u64; a and c are below m
 _typed("add_overflows", 2, "iu", _overflows(operator.add), predicate=True, commutative=True, derived=True)
 _typed("sub_overflows", 2, "iu", _overflows(operator.sub), predicate=True, derived=True)
-_typed("mul_overflows", 2, "iu", _overflows(operator.mul), predicate=True, commutative=True, derived=True)
+_typed("mul_overflows", 2, "iu", _overflows(operator.mul), predicate=True, commutative=True, derived=True, slow=True)
 _typed(
     "shl_overflows",  # the count is not negative, but may exceed the width
     2,

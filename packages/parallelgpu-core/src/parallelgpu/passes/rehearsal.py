@@ -29,8 +29,7 @@ def rehearsal_of(kernel: Kernel) -> Rehearsal | None:
 
 def _cost(statement: Statement) -> int:
     if isinstance(statement, Op):
-        slow = OPERATIONS[statement.name].approximate or statement.name in ("div", "sqrt", "quot", "rem", "fmod")
-        return _SLOW_OPERATION if slow else 1
+        return _SLOW_OPERATION if OPERATIONS[statement.name].slow else 1
     return _LOAD if isinstance(statement, Load) else 0
 
 

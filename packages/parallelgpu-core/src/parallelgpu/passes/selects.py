@@ -8,7 +8,6 @@ from ..ir import FALSE, OPERATIONS, TRUE, Block, Body, Builder, Fail, If, Jump, 
 
 BUDGET = 10  # cheap operations that may run although their results are not needed
 _LARGEST = 200  # statements in a block that is worth a try
-_SLOW = {"div", "sqrt", "quot", "rem", "fmod", "floordiv", "mod", "muladdmod", "mul_overflows", "mulhi"}
 
 
 def flatten_branches(kernel: Kernel) -> Kernel:
@@ -59,7 +58,7 @@ class _Flat:
         """What several arms compute alike is not wasted."""
         new = {each for each in self.build.body[self.start :] if isinstance(each, Op)}
         alone = [op for op, count in self.speculated.items() if count == 1 and op in new]
-        return sum(BUDGET + 1 if op.name in _SLOW or OPERATIONS[op.name].approximate else 1 for op in alone)
+        return sum(BUDGET + 1 if OPERATIONS[op.name].slow else 1 for op in alone)
 
     def block(self, block: Block, path: Value) -> list[Value]:
         self._body(block.body, path)
