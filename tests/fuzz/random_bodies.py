@@ -6,6 +6,7 @@ variable is a Python float on one path and a float32 on another.
 
 import builtins
 import dataclasses
+import enum
 import math
 import random
 import re
@@ -15,6 +16,8 @@ import numpy as np
 from guarded import guarded
 
 # In a form, <kind> stands for any expression of that kind. A "real" is a double or an integer.
+# In a compound statement, a line of "..." stands for a suite, and # for the counter of a loop.
+# The updates of each shared array commute with each other, so their order cannot matter.
 LEAVES = {
     "int": ["i", "i", "j", "a", "a", "b", "b", "n", "m", "<digit>", "<digit>"],
     "real": ["x", "x", "y", "scale", "0.5", "-1.25", "<int>"],
@@ -23,6 +26,9 @@ LEAVES = {
     "digit": ["0", "1", "1", "2", "3", "4", "7", "-1", "-3"],
     "big": ["127", "255", "256", "65535", "2147483647", "-2147483648", "4294967295", "2**40", "2**62", "-2**63"],
     "small": ["0", "1", "2", "3", "m", "j", "i % 5", "int(a) & 3", "min(n, 6)"],
+    "complex": ["z", "waves[i]", "1j", "complex(i, <digit>)", "complex(0.5, int(a) % 8)"],
+    "optional": ["o", "o", "None", "holes[i]", "<int>"],
+    "hue": ["hue", "hue", "Hue.RED", "Hue.BLUE", "hues[i]"],
 }
 FORMS = {
     "core": {
@@ -82,6 +88,68 @@ FORMS = {
             "if (low := int(<int>) % 1000) < lows[i % 2]: lows[i % 2] = low",
         ],
     },
+    "contention": {
+        "statement": [
+            "k = <int> % 3\nif capped[k] < 20: capped[k] += 1", "lower(lows, <int> % 2, int(<int>) % 1000)",
+            "k = <int> % 3\nold = orbits[k]\norbits[k] = old // 2 if old % 2 == 0 else 3 * old + 1",
+            "blend[<int> % 4] += int(<int>) % 5", "k = <int> % 3\nledger[k][<int> % (k + 1)] += 1",
+            "k = <int> % 4\ntotals[k] = [totals[k], 0][i // 999] + 1",
+            "k, v = <int> % 3, int(<int>) % 99\nif firsts[k] is None or v < firsts[k]: firsts[k] = v",
+            "node = nodes[<int> % len(nodes)]\nnode.visits = node.visits + 2",
+        ],
+    },
+    "paths": {
+        "int": ["int((p if <bool> else q)[i])", "int(row[<small>])", "len(row)", "int(halves[i, j, <int>])"],
+        "statement": [
+            "row = out[i, j] if <bool> else spare[i, j]", "row = row[::-1]", "row = spare[i, j, <small>:]",
+            "row[<small>] = <int>", "row[<small>] += <int>", "halves[i, j, <small>] = int(<int>) % 99",
+            "(evens if <bool> else odds)[<int> % 3] += int(<int>) % 9", "snevs[<int> % 3] -= 1",
+        ],
+    },
+    "complex": {
+        "complex": [
+            "(<complex> + <complex>)", "(<complex> - <complex>)", "(<complex> * 1j)", "(waves[i] * complex(i, 2))",
+            "<complex>.conjugate()", "(-<complex>)", "(<complex> if <bool> else <complex>)",
+        ],
+        "int": ["int(<complex>.imag)"],
+        "bool": ["(<complex> == <complex>)"],
+        "statement": [
+            "z = <complex>", "z += <complex>", "phases[<int> % 3] *= 1j", "ripples[<int> % 3] += complex(i, 1)",
+            "(ripples if <bool> else echoes)[<int> % 3] += 1 + 2j",
+        ],
+    },
+    "optionals": {
+        "optional": ["(None if <bool> else <int>)", "holes[<int>]", "position_of(<int>, table)", "prices.get(<int>)"],
+        "int": ["(<int> if o is None else o)", "(<optional> or <int>)", "(o + 1)"],
+        "bool": ["(<optional> is None)", "(<optional> == <int>)"],
+        "statement": ["o = <optional>", "o = <optional>", "slots[i][j] = <optional>"],
+    },
+    "matches": {
+        "hue": ["Hue(int(<int>) % 4)", "hues[<int>]", "(<hue> if <bool> else <hue>)"],
+        "int": ["<hue>.value"],
+        "bool": ["(<hue> is <hue>)", "(<hue> in (Hue.RED, Hue.GREEN))"],
+        "statement": ["hue = <hue>"],
+        "compound": [
+            "match <int>:\n    case 0 | 3:\n        ...\n    case v if v > <digit>:\n        b = v",
+            "match <hue>:\n    case Hue.RED:\n        a = <int>\n    case _:\n        ...",
+            "match <int>, <small>:\n    case (1, v) | (v, 1):\n        a = v\n    case _, 2:\n        ...",
+        ],
+    },
+    "functions": {
+        "int": ["twice(lambda v: v + <int>, <int>)", "(lambda v, w=<int>: v - w)(<int>)", "next(above(<int>), 0)"],
+        "header": ["for # in above(<int>):"],
+        "compound": [
+            "def inner():\n    nonlocal <variables>\n    ...\nif <bool>: inner()",
+            "def inner(v):\n    nonlocal <variables>\n    if <bool>: return v\n    ...\n    return b\na = inner(<int>)",
+        ],
+    },
+    "arrays": {
+        "int": ["int(local[<int>])", "int(local.sum())", "len(local)", "int(np.argmax(local))", "int(local @ local)"],
+        "statement": [
+            "local[<int>] = <int>", "local[<small>] += <int>", "local = np.arange(<small> + 3)", "local = 1 - local",
+            "local[1:] = local[:-1]", "local = np.array([int(<int>) % 99, i, 3])", "out[i, j, :2] = local[:2]",
+        ],
+    },
     "lists": {
         "int": ["rows[i][<int>]", "len(rows[<int> % len(rows)])", "sum(rows[i])", "numbers[<int>]"],
         "real": ["mixed[i]", "mixed[<int> % len(mixed)]"],
@@ -92,7 +160,10 @@ FORMS = {
     "objects": {
         "int": ["nodes[i].weight", "nodes[<int>].weight", "nodes[i].link.weight", "(Pair(<int>, 1) + Pair(2, b)).u"],
         "bool": ["(nodes[i].link is None)", "(nodes[i].link is nodes[0])"],
-        "statement": ["nodes[<int> % len(nodes)].visits += 1"],
+        "statement": [
+            "nodes[<int> % len(nodes)].visits += 1", "boxes[i][j].u = <int>", "boxes[i][j].v = <real>",
+            "own = boxes[i][j]\nown.u, own.v = own.v, own.u",
+        ],
     },
     "tables": {
         "int": [
@@ -118,7 +189,17 @@ FORMS = {
     },
 }  # fmt: skip
 INTEGER_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "int32", "uint32", "int64", "int64", "uint64"]
-OUTPUTS = ("out", "reals", "narrow", "counts", "totals", "peaks", "flags", "lows", "sums", "cells")
+# The variables that a feature brings: their names, their first values, and a statement that shows their last.
+VARIABLES = {
+    "core": ("a, b, fuel", "i, m, 6", "out[i, j, 6], out[i, j, 7] = a, b"),
+    "floats": ("x, y, s", "1.5, 0, f32(2)", "reals[i, j, 0], reals[i, j, 1], reals[i, j, 2] = x, y, s"),
+    "locals": ("stack", "[i, 2]", "out[i, j, 5] += len(stack)"),
+    "paths": ("row", "spare[i, j]", "out[i, j, 4] += len(row)"),
+    "complex": ("z", "2j", "spectrum[i, j] = z"),
+    "optionals": ("o", "None", "out[i, j, 3] += o is None"),
+    "matches": ("hue", "Hue.GREEN", "out[i, j, 2] += hue.value"),
+    "arrays": ("local", "np.zeros(4, np.int64)", "out[i, j, 1] += local[-1]"),
+}
 
 
 @dataclasses.dataclass
@@ -130,6 +211,10 @@ class Pair:
         return Pair(self.u + other.v, self.v - other.u)
 
 
+class Hue(enum.Enum):
+    RED, GREEN, BLUE = range(3)
+
+
 class Node:
     def __init__(self, weight):
         self.weight, self.visits, self.link = weight, 0, None
@@ -139,20 +224,49 @@ def inside(position, length):
     return position >= 0 and position < length
 
 
+def lower(array, index, value):
+    if array[index] <= value:
+        return
+    array[index] = value
+
+
+def position_of(value, items):
+    for position, item in enumerate(items):
+        if item == value:
+            return position
+    return None
+
+
+def twice(function, value):
+    return function(function(value))
+
+
+def above(least):
+    for value in (1, 4, 9):
+        if value > least:
+            yield value
+
+
+HELPERS = {each.__name__: each for each in (Pair, Hue, inside, lower, position_of, twice, above)}
+
+
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.features = ["core", *(name for name in FORMS if name != "core" and self.random.random() < 0.25)]
+        self.features = ["core", *(name for name in FORMS if name != "core" and self.random.random() < 0.14)]
         self.forms = {}
         for feature in self.features:
             for kind, forms in FORMS[feature].items():
                 self.forms.setdefault(kind, []).extend(forms)
+        self.variables = [VARIABLES[name] for name in VARIABLES if name in ("floats", *self.features)]
         self.counters = []
 
     def fill(self, form, depth):
         return re.sub(r"<(\w+)>", lambda found: self.expression(found[1], depth), form)
 
     def expression(self, kind, depth):
+        if kind == "variables":
+            return ", ".join(names for names, _, _ in self.variables)
         if depth > 0 and kind in self.forms and self.random.random() < 0.65:
             return self.fill(self.random.choice(self.forms[kind]), depth - 1)
         leaf = self.fill(self.random.choice(LEAVES[kind] + self.counters * 3 * (kind == "int")), depth - 1)
@@ -166,7 +280,13 @@ class Writer:
 
     def statement(self, depth, in_loop):
         if depth == 0 or self.random.random() < 0.5:
-            return [self.fill(self.random.choice(self.forms["statement"]), 2)]
+            return self.fill(self.random.choice(self.forms["statement"]), 2).splitlines()
+        if "compound" in self.forms and self.random.random() < 0.4:
+            form = self.fill(self.random.choice(self.forms["compound"]), 1)
+            suite = self.suite(depth - 1, in_loop and not form.startswith("def"))
+            return re.sub(
+                r"( *)    \.\.\.", lambda found: "\n".join(found[1] + line for line in suite), form
+            ).splitlines()
         header, counter = self.fill(self.random.choice(self.forms["header"]), 1), f"k{depth}"
         outer = self.counters
         self.counters = [*outer, counter] if "#" in header else outer
@@ -177,11 +297,9 @@ class Writer:
     def source(self):
         two_axes = self.random.random() < 0.25
         lines = ["def body(i, j):"] if two_axes else ["def body(i):", "    j = 0"]
-        lines += ["    if not active[i, j]: return", "    a, b, fuel = i, m, 6", "    x, y, s = 1.5, 0, f32(2)"]
-        lines += ["    stack = [i, 2]"] * ("locals" in self.features)
+        lines += ["    if not active[i, j]: return", *(f"    {names} = {first}" for names, first, _ in self.variables)]
         lines += self.suite(self.random.randint(1, 3))
-        lines += ["    out[i, j, 6], out[i, j, 7] = a, b"]
-        lines += ["    reals[i, j, 0], reals[i, j, 1], reals[i, j, 2] = x, y, s"] * ("floats" in self.features)
+        lines += [f"    {VARIABLES[name][2]}" for name in self.features if name in VARIABLES]
         return "\n".join(lines)
 
 
@@ -243,8 +361,24 @@ def make_data(seed, call, axes, names):
         "pairs": lambda: {(key, 1) for key in rng.integers(0, 9, 4).tolist()},
         "records": lambda: np.array([(k / 8, k) for k in range(count)], [("mass", "f2"), ("id", "i4")]),
         "waves": lambda: rng.integers(-9, 9, count) * (1 + 2j),
+        "capped": lambda: np.zeros(3, third),
+        "orbits": lambda: laid_out(np.array([27, 97, 871])),
+        "blend": lambda: [0, 0.5, 1, 2.5],
+        "ledger": lambda: [[0], [0, 0], [0, 0, 0]],
+        "firsts": lambda: [None] * 3,
+        "spare": lambda: np.ones((count, width, 8), np.int64),
+        "evens": lambda: np.zeros(3, np.int64),
+        "odds": lambda: np.zeros(3, kinds.choice(["int64", "int32", "float64"])),
+        "spectrum": lambda: np.zeros((count, width), complex),
+        "phases": lambda: np.full(3, 1 + 2j, kinds.choice(["complex64", "complex128"])),
+        "ripples": lambda: np.zeros(3, complex),
+        "echoes": lambda: np.zeros(3, complex),
+        "holes": lambda: [value if value % 3 else None for value in rng.integers(-9, 9, count).tolist()],
+        "slots": lambda: [[None] * width for _ in range(count)],
+        "hues": lambda: [Hue(value) for value in rng.integers(0, 3, count).tolist()],
+        "boxes": lambda: [[Pair(row, 1) for _ in range(width)] for row in range(count)],
     }
-    data = {"__builtins__": builtins, "math": math, "np": np, "f32": np.float32, "Pair": Pair, "inside": inside} | {
+    data = {"__builtins__": builtins, "math": math, "np": np, "f32": np.float32, **HELPERS} | {
         "P": first.type,
         "active": np.ones((count, width), bool),
         "n": sizes.choice([count, count, count, 3, 1000]),
@@ -252,12 +386,16 @@ def make_data(seed, call, axes, names):
         "wide": sizes.choice([7, 2**31, 2**33 + 1, -(2**50), 2**63 - 1]),
         "scale": sizes.choice([0.25, -3.0, 0.0]),
     }
-    for name in makers.keys() & {"out", *names}:
+    views = {"mirror": ("out", np.flipud), "snevs": ("evens", np.flipud), "halves": ("spare", lambda a: a.view("i4"))}
+    for name in makers.keys() & {views.get(name, [name])[0] for name in ("out", *names)}:
         kinds, rng = random.Random(f"{seed} {name}"), np.random.default_rng([seed, call, *name.encode()])
         data[name] = makers[name]()
-    return (count, width)[:axes], data | {"mirror": data["out"][::-1]}
+    return (count, width)[:axes], data | {
+        name: view(data[base]) for name, (base, view) in views.items() if base in data
+    }
 
 
 def outputs(data):
-    written = {name: data[name] for name in OUTPUTS if name in data}
+    names = sorted(data.keys() - {"nodes", "active"})
+    written = {name: data[name] for name in names if isinstance(data[name], np.ndarray | list)}
     return written | {"visits": [node.visits for node in data.get("nodes", ())]}
