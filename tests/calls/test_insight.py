@@ -8,7 +8,7 @@ import pytest
 
 import parallelgpu
 from parallelgpu import GpuError, hookimpl
-from parallelgpu.runtime.plugins import plugins
+from parallelgpu.api.plugins import plugins
 
 
 def weigh(row, scale):

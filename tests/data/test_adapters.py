@@ -10,8 +10,8 @@ import pytest
 
 import parallelgpu
 from parallelgpu import CompileError, Snapshot
+from parallelgpu.api.plugins import Plugins
 from parallelgpu.runtime.engine import Engine
-from parallelgpu.runtime.plugins import Plugins
 
 
 @pytest.fixture
@@ -117,7 +117,8 @@ def test_a_plugin_registers_types(gpu):
             registry.register_value(Decimal, float)
             registry.register_value(Fraction, Fraction.as_integer_ratio, lambda pair: Fraction(*pair))
 
-    engine = Engine(gpu._engine.device, Plugins([("dates", Plugin)]), gpu.options)
+    loaded = Plugins([("dates", Plugin)])
+    engine = Engine(gpu._engine.device, loaded.registry, loaded.manager, gpu.options, gpu.is_gpu)
     days, shares, rate = [datetime.date(2024, 2, 28), datetime.date(1, 1, 5)], [Fraction(1, 3)] * 2, Decimal("0.5")
 
     def body(i):

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from parallelgpu import GpuOptions, NoDeviceError, hookimpl
+from parallelgpu.api import discovery
+from parallelgpu.api.plugins import Plugins
 from parallelgpu.backend import CONTRACT, DeviceInfo
-from parallelgpu.runtime import discovery
-from parallelgpu.runtime.plugins import Plugins
 
 pytestmark = pytest.mark.filterwarnings("ignore:parallelgpu skips")
 

@@ -2,9 +2,9 @@
 
 import argparse
 
+from .api.discovery import devices
 from .bench import SIZES, bench
 from .errors import NoDeviceError
-from .runtime.discovery import devices
 
 
 def show_devices() -> None:

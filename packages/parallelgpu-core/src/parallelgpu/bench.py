@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .api.discovery import devices
+from .api.gpu import Gpu
+from .api.options import GpuOptions
+from .api.tables import Table
 from .errors import GpuError, NoDeviceError
-from .runtime.discovery import devices
-from .runtime.gpu import Gpu
-from .runtime.options import GpuOptions
-from .runtime.tables import Table
 
 SIZES = (100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000)
 PLAIN_PYTHON_LIMIT = 10_000  # the time for more elements is scaled up from this many

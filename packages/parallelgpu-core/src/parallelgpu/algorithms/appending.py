@@ -1,23 +1,21 @@
 """A buffer that iterations add to."""
 
 import operator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import CapacityError
+from ..runtime.engine import Engine
 from . import atomic
 from .buffers import Buffer, empty, zeros
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 
 class AppendBuffer:
     """Holds what a loop appends, in no particular order."""
 
-    def __init__(self, engine: "Engine", dtype: DTypeLike, capacity: int) -> None:
+    def __init__(self, engine: Engine, dtype: DTypeLike, capacity: int) -> None:
         self.dtype, self.capacity = np.dtype(dtype), operator.index(capacity)
         self._items, self._wanted = empty(engine, self.capacity, dtype), zeros(engine, 1, np.int64)
 

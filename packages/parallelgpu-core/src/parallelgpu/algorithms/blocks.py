@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from ..backend import Memory
 from ..data.arrays import Layout, Place
 from ..errors import CapacityError, GpuError
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
+from ..runtime.engine import Engine
 
 
 class Lease:
@@ -50,7 +48,7 @@ class Home(NamedTuple):
 
 
 class Block:
-    def __init__(self, engine: "Engine", size: int) -> None:
+    def __init__(self, engine: Engine, size: int) -> None:
         if size > sys.maxsize:
             raise CapacityError(f"no device has room for {size:,} bytes")
         self.engine, self.size = engine, size

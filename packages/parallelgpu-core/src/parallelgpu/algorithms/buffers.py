@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias, TypeGuard
+from typing import Any, Self, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -16,11 +16,9 @@ from ..errors import GpuError
 from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Val
+from ..runtime.engine import Engine
 from . import exports
 from .blocks import Block
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 Shape: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 _FILLED_FROM_HOST = 1 << 16  # bytes up to which a transfer is cheaper than a launch
@@ -244,7 +242,7 @@ class Buffer:
     def _layout(self) -> Layout:
         return layout(self.dtype, self.shape, self.strides, self._offset & 7)
 
-    def _place(self, engine: "Engine") -> Place:
+    def _place(self, engine: Engine) -> Place:
         backing = self._block.opened()
         if engine is not self._block.engine:
             raise GpuError("this buffer belongs to another Gpu: pass it to this one's upload() to copy it over")
@@ -304,7 +302,7 @@ def broadcast(data: Data, shape: tuple[int, ...]) -> Any:
     return replace(data, shape=shape, strides=(0,) * (len(shape) - data.ndim) + tuple(strides), read_only=True)
 
 
-def empty(engine: "Engine", shape: Shape, dtype: DTypeLike) -> Buffer:
+def empty(engine: Engine, shape: Shape, dtype: DTypeLike) -> Buffer:
     """A buffer with unspecified contents."""
     kind = np.dtype(dtype)
     extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,))) + kind.shape
@@ -316,13 +314,13 @@ def empty(engine: "Engine", shape: Shape, dtype: DTypeLike) -> Buffer:
     return Buffer(block, kind.base, extents, _contiguous_strides(extents, kind.base))
 
 
-def zeros(engine: "Engine", shape: Shape, dtype: DTypeLike) -> Buffer:
+def zeros(engine: Engine, shape: Shape, dtype: DTypeLike) -> Buffer:
     buffer = empty(engine, shape, dtype)
     buffer.reshape(-1).copy_from(np.zeros(buffer.size if buffer.nbytes <= _FILLED_FROM_HOST else 1, buffer.dtype))
     return buffer
 
 
-def upload(engine: "Engine", source: Any) -> Buffer:
+def upload(engine: Engine, source: Any) -> Buffer:
     data = as_data(source)
     buffer = empty(engine, data.shape, data.dtype)
     buffer.copy_from(data)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,20 @@ from ..frontend.compiler import Compiler
 from ..frontend.merging import options_of
 from ..frontend.rules import Rule
 from ..frontend.values import Val, is_static
+from ..runtime.engine import Engine
+from ..runtime.loops import Sweep
 from ..spaces import Axes, axes_of, extents_of
 from .buffers import Data, empty
 from .results import Results, store_result
 from .selections import Selection
-from .sweeps import Scratch, Sweep, own_rank, scratch, sweep
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
+from .sweeps import Scratch, own_rank, scratch, sweep
 
 # Points for one round, so that a search through a huge space needs little memory. On a CPU they stay in its caches.
 SLAB, GPU_SLAB = 1 << 19, 1 << 24
 _MOST_FORESIGHT = 64  # room is made for at most so many times the results so far
 
 
-def collect(engine: "Engine", space: Any, function: Callable[..., Any]) -> NDArray[Any]:
+def collect(engine: Engine, space: Any, function: Callable[..., Any]) -> NDArray[Any]:
     if not callable(function):
         raise TypeError(f"collect takes a space and then a function, not {function!r:.80}")
     axes = axes_of(space)
@@ -69,7 +68,7 @@ class _Pile:
         return [column[start : self.count] for column in self.columns]
 
 
-def _least_slab(engine: "Engine", axes: Axes, function: Callable[..., Any]) -> float:
+def _least_slab(engine: Engine, axes: Axes, function: Callable[..., Any]) -> float:
     """Enough to repay copying what the function captures. If it changes the host's data, which a failure in a
     later slab could not undo, the whole space is one slab."""
     loop, (_, places, commits) = engine.find(axes, Sweep(_evaluate, function, Results((1,), Scratch), Scratch(1, bool)))

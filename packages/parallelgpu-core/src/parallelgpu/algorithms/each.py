@@ -2,27 +2,25 @@
 
 from collections.abc import Callable, Set
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..data.captures import sort_instances
+from ..runtime.engine import Engine
 from .graphs import Graph
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 
 def _visit(body: Callable[[Any], Any], items: Any, position: int) -> None:
     body(items[position])
 
 
-def _has_positions(engine: "Engine", items: Any) -> bool:
+def _has_positions(engine: Engine, items: Any) -> bool:
     """Whether a loop body that indexes it finds what a `for` loop does."""
     if isinstance(items, Set) or hasattr(items, "keys"):
         return False
     return hasattr(items, "__dlpack__") or engine.registry.sorter(type(items)) is not sort_instances
 
 
-def for_each(engine: "Engine", items: Any, body: Callable[[Any], Any]) -> None:
+def for_each(engine: Engine, items: Any, body: Callable[[Any], Any]) -> None:
     if not callable(body):
         raise TypeError(f"a loop body is a function, not {body!r:.80}")
     items = items.roots if isinstance(items, Graph) else items if _has_positions(engine, items) else list(items)

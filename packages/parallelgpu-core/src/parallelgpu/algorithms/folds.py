@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..frontend.numbers import Complex, Number
 from ..frontend.rules import Rule
 from ..frontend.values import Tuple, Val
 from ..library.conversions import cast
+from ..runtime.engine import Engine
 from ..spaces import Axes, axes_of, extents_of
 from .buffers import Data, as_data, holds_objects
 from .frozen import Frozen, freeze, thaw
@@ -33,19 +34,16 @@ from .sweeps import (
     unravel,
 )
 
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
-
 Combine = Callable[[Any, Any], Any]
 
 
-def _run_length(engine: "Engine", count: int, costly: bool = False) -> int:
+def _run_length(engine: Engine, count: int, costly: bool = False) -> int:
     """Odd, as runs that start a power of two apart compete for the same lines of a cache."""
     runs, shortest = (1 << 16, 33) if engine.is_gpu else (1 << 9, 1025)
     return max(count // runs, 1 if costly else shortest) | 1
 
 
-def reduce_in_order(engine: "Engine", source: Any, combine: Combine, identity: Any, value: Any) -> Any:
+def reduce_in_order(engine: Engine, source: Any, combine: Combine, identity: Any, value: Any) -> Any:
     if not callable(combine) or not (value is None or callable(value)):
         raise TypeError("reduce takes an array or a space, a function of two values, and their identity")
     axes, value = _values_in(engine, source) if value is None else (axes_of(source), value)
@@ -62,7 +60,7 @@ def reduce_in_order(engine: "Engine", source: Any, combine: Combine, identity: A
     return spilled_value(folded)
 
 
-def _values_in(engine: "Engine", source: Any) -> tuple[Axes, Callable[[int], Any]]:
+def _values_in(engine: Engine, source: Any) -> tuple[Axes, Callable[[int], Any]]:
     """A list's items keep their own classes, as Python's ints would wrap in an array."""
     if hasattr(source, "__array__"):
         data = flat(engine, as_data(source))
@@ -115,7 +113,7 @@ def _as_promoted(c: Compiler, item: Val, combined: Val) -> Val:
 _promoted = Rule(_as_promoted, "promoted", unions=True)
 
 
-def scan(engine: "Engine", source: Any, combine: Combine) -> Any:
+def scan(engine: Engine, source: Any, combine: Combine) -> Any:
     data = as_data(source)
     if data.ndim != 1:
         raise ValueError(f"scan takes an array with one axis, not {data.ndim}: reshape it, or scan each row")
@@ -124,7 +122,7 @@ def scan(engine: "Engine", source: Any, combine: Combine) -> Any:
     return result_like(engine, data, scanned(engine, nearby(engine, data), combine))
 
 
-def scanned(engine: "Engine", data: Data, combine: Combine = operator.add) -> Any:
+def scanned(engine: Engine, data: Data, combine: Combine = operator.add) -> Any:
     count = len(data)
     if combine is operator.add and is_small(data) and data.dtype.kind in "biufc":
         with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ them, and stay there until the host needs their values: for the user, or to comp
 
 import operator
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex, TypeVar, cast
+from typing import Any, NamedTuple, Self, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,10 +30,8 @@ from ..frontend.rules import lowers
 from ..frontend.scratch import StoredRecord
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Record, Static, Val, value_class
+from ..runtime.engine import Engine
 from .buffers import Buffer, upload
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 T = TypeVar("T")
 DEFAULT_SPARE = 1024  # objects, at least
@@ -49,10 +47,9 @@ class _Table(NamedTuple):
 class Graph:
     """Objects and lists on the device. A loop body reaches them through `roots`, and adds to them with `new`."""
 
-    def __init__(self, engine: "Engine", roots: Any, capacity: SupportsIndex | None) -> None:
+    def __init__(self, engine: Engine, roots: Any, capacity: SupportsIndex | None) -> None:
         self._engine, self._tables = engine, dict[Call, _Table]()
-        python_float = ir.F64 if engine.options.python_float == "float64" else ir.F32
-        self._schema, self._growing = Schema(engine.registry.sorter, python_float), dict[Pool, None]()
+        self._schema, self._growing = Schema(engine.registry.sorter, engine.options.float_type), dict[Pool, None]()
         copier = self._copier()
         self._roots: list[Any] | None = copier(roots if type(roots) is list else _as_list(roots))
         self._originals = {id(copy): (copy, original) for original, copy in copier.copies.values()}
@@ -133,7 +130,7 @@ class Graph:
     def _root_pool(self) -> Pool:
         return self._schema.root(Rows(list), "graph.roots")
 
-    def _packed(self, engine: "Engine", schema: Schema) -> Packing | None:
+    def _packed(self, engine: Engine, schema: Schema) -> Packing | None:
         """None for a loop that was compiled for another graph."""
         roots = self._opened()
         if engine is not self._engine:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +15,6 @@ from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number, canonical, integer
 from ..frontend.rules import implements, lowers
 from ..frontend.values import NONE, Sequence, Static, Tuple, Union, Val, value_class
-from ..lanes import Divergence, factor_lanes
 from ..library import conversions
 from ..library.local_arrays import ZERO, dense_strides
 from ..library.primitives import primitive
@@ -55,17 +53,6 @@ class _Lanes:
             fresh = ir.Storage("exchanged values", "group", type_, _MARGIN + self.count)
             found.append(self._mailboxes.setdefault((type_.size, seen[type_.size], self._exchanges % 2), fresh))
         return tuple(found)
-
-
-def with_lanes(c: Compiler, kernel: ir.Kernel) -> ir.Kernel:
-    """Completes the kernel of a group loop. Refuses a barrier that not all lanes reach."""
-    kernel = replace(kernel, lanes=c.lanes)
-    copier = ir.Rewriter()
-    copier.values = dict(c.pinned)
-    copier.body(kernel.body)
-    kernel = factor_lanes(replace(kernel, body=copier.build.body))
-    Divergence(kernel)
-    return kernel
 
 
 @lowers(own_lane)

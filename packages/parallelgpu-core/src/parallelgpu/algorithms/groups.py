@@ -3,16 +3,15 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..runtime.engine import Engine
+from ..runtime.loops import Sweep
 from ..spaces import Space, axes_of
-from .sweeps import Constant, Sweep
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
+from .sweeps import Constant
 
 MAX_LANES = 4096
 
@@ -147,7 +146,7 @@ def group_shape(size: Any) -> tuple[int, ...]:
     return shape
 
 
-def parallel_groups(engine: "Engine", groups: Space, size: Any, body: Callable[[Group], Any]) -> None:
+def parallel_groups(engine: Engine, groups: Space, size: Any, body: Callable[[Group], Any]) -> None:
     axes, shape = axes_of(groups), group_shape(size)
     if not callable(body):
         raise TypeError(f"a loop body is a function, not {body!r:.80}")

@@ -1,21 +1,19 @@
 """`Gpu.histogram`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.engine import Engine
 from . import atomic
 from .buffers import as_data
 from .reductions import Max, Min, reduce_unordered
 from .sweeps import Scratch, flat, is_small, nearby, result_like
 
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
-
-def histogram(engine: "Engine", source: Any, bins: Any, limits: tuple[float, float] | None) -> tuple[Any, Any]:
+def histogram(engine: Engine, source: Any, bins: Any, limits: tuple[float, float] | None) -> tuple[Any, Any]:
     data = as_data(source)
     if is_small(data) or not data.size or data.dtype.kind not in "iuf" or isinstance(bins, str):
         counts, edges = np.histogram(np.asarray(data), bins, limits)

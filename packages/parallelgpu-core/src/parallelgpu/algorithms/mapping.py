@@ -4,19 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..runtime.engine import Engine
 from .buffers import Buffer, Data, as_data, holds_objects, is_contiguous, upload
 from .results import Results, store_result
 from .sweeps import Constant, scratch, sweep
 
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
-
-def map_arrays(engine: "Engine", function: Callable[..., Any], sources: Sequence[Any], out: Data | None) -> Any:
+def map_arrays(engine: Engine, function: Callable[..., Any], sources: Sequence[Any], out: Data | None) -> Any:
     if not callable(function) or not sources:
         raise TypeError("map takes a function, and then one or more arrays")
     if out is not None and not isinstance(out, (np.ndarray, Buffer)):
@@ -58,7 +56,7 @@ def _is_flat(data: Data, shape: tuple[int, ...]) -> bool:
     return data.size == 1 or (data.shape == shape and is_contiguous(data))
 
 
-def _apart_from(engine: "Engine", data: Data, out: Data) -> Data:
+def _apart_from(engine: Engine, data: Data, out: Data) -> Data:
     """As in NumPy, every input is read as it was before the call."""
     if data is out:
         return data

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,14 +22,12 @@ from ..frontend.numbers import Number, boolean
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Static, Tuple, Val
 from ..library.primitives import primitive
+from ..runtime.engine import Engine
 from ..spaces import Axes, axes_of, extents_of
 from .buffers import as_data, is_contiguous
 from .dtypes import Dtype
 from .results import Cell, Form, Results, as_terms, in_columns, store_numbers
 from .sweeps import Constant, ceiling, element, is_small, point, ranked, scratch, sweep, unravel, widened
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 _SMALL = 1 << 18  # elements of a host array that NumPy reduces before threads could have woken
 _SHORT = 80  # statements, checks included
@@ -128,7 +126,7 @@ class ArgMax(ArgMin):
     numpy, choose = np.argmax, np.maximum
 
 
-def reduce_unordered(engine: "Engine", reduction: type[Sum], source: Any, function: Callable[..., Any] | None) -> Any:
+def reduce_unordered(engine: Engine, reduction: type[Sum], source: Any, function: Callable[..., Any] | None) -> Any:
     if function is not None:
         return _reduce_space(engine, reduction, axes_of(source), function)
     data = as_data(source)
@@ -173,7 +171,7 @@ def _tiling(extents: tuple[int, ...], is_gpu: bool) -> Tiling:
     return Tiling(rows, columns, width, Constant(lanes), width // lanes, steps, across, height * across, share)
 
 
-def _reduce_space(engine: "Engine", reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
+def _reduce_space(engine: Engine, reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
     if not callable(function):
         raise TypeError(f"{reduction.numpy.__name__} takes a space and then a function, not {function!r:.80}")
     tiling = _tiling(tuple(extents_of(axes)), engine.is_gpu)

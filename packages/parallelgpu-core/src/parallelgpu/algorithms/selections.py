@@ -1,17 +1,15 @@
 """Copies the flagged elements of arrays, in order and without gaps."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..library.primitives import primitive
+from ..runtime.engine import Engine
 from .buffers import Data
 from .folds import scanned
 from .sweeps import ceiling, copy_element, scratch, sweep
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 _WORD = 64  # flags
 _GATHER_BITS = np.uint64(0x0102040810204080)  # takes the low bit of each of 8 bytes to the top byte
@@ -20,7 +18,7 @@ _GATHER_BITS = np.uint64(0x0102040810204080)  # takes the low bit of each of 8 b
 class Selection:
     """A loop sets each of `flags`. Then `count` says how much room `copy` needs."""
 
-    def __init__(self, engine: "Engine", size: int) -> None:
+    def __init__(self, engine: Engine, size: int) -> None:
         self.engine, self.size, self.words = engine, size, ceiling(size, _WORD)
         self.flags = scratch(engine, (self.words * _WORD,), bool)
 

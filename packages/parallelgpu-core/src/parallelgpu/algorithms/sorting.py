@@ -5,11 +5,12 @@ A word holds some bits of a key above the element's position, so sorting words i
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.engine import Engine
 from . import atomic
 from .buffers import Data, as_data
 from .folds import scanned
@@ -18,15 +19,12 @@ from .reductions import Max, Min, reduce_unordered
 from .selections import Selection
 from .sweeps import Scratch, ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
 
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
-
 _DIGIT_BITS, _RUN = 6, 257  # for one pass of the radix sort, and the words that one iteration moves
 _DIGITS = 1 << _DIGIT_BITS
 _MOST_TIES = 8
 
 
-def sort(engine: "Engine", source: Any) -> Any:
+def sort(engine: Engine, source: Any) -> Any:
     data, own_sort = as_data(source), getattr(engine.device, "sort", None)
     if _suits_numpy(data) or own_sort:
         return result_like(engine, data, _sort_on_host(data, np.ndarray.sort if _suits_numpy(data) else own_sort))
@@ -35,7 +33,7 @@ def sort(engine: "Engine", source: Any) -> Any:
     return result_like(engine, data, out)
 
 
-def argsort(engine: "Engine", source: Any) -> Any:
+def argsort(engine: Engine, source: Any) -> Any:
     data = as_data(source)
     if _suits_numpy(data):
         return result_like(engine, data, np.argsort(np.asarray(data), kind="stable"))
@@ -45,7 +43,7 @@ def argsort(engine: "Engine", source: Any) -> Any:
     return result_like(engine, data, order.reshape(data.shape))
 
 
-def unique(engine: "Engine", source: Any) -> Any:
+def unique(engine: Engine, source: Any) -> Any:
     data = as_data(source)
     if _suits_numpy(data):
         return result_like(engine, data, np.unique(np.asarray(data)))
@@ -74,14 +72,14 @@ def _sort_on_host(data: Data, sort_in_place: Any) -> NDArray[Any]:
     return result
 
 
-def _order(engine: "Engine", values: Data, row: int) -> Any:
+def _order(engine: Engine, values: Data, row: int) -> Any:
     """The positions that sort each row of a flattened array."""
     count = len(values)
     order = _reordered(engine, count, partial(_value_key, values), None)
     return order if row == count else _reordered(engine, count, partial(_row_key, row), order)
 
 
-def _reordered(engine: "Engine", count: int, key: Callable[[int], Any], order: Any) -> Any:
+def _reordered(engine: Engine, count: int, key: Callable[[int], Any], order: Any) -> Any:
     """Sorts positions by their keys, in as few rounds as the keys' range needs. None stands for 0, 1, 2..."""
     lowest, highest = (reduce_unordered(engine, each, count, key) for each in (Min, Max))
     key_bits, position_bits = max(int(highest - lowest).bit_length(), 1), (count - 1).bit_length()
@@ -106,7 +104,7 @@ def _reordered(engine: "Engine", count: int, key: Callable[[int], Any], order: A
     return order
 
 
-def _sorted_words(engine: "Engine", words: Any, bits: range) -> Any:
+def _sorted_words(engine: Engine, words: Any, bits: range) -> Any:
     """The lower bits are in order already, and the higher ones are 0."""
     if own_sort := getattr(engine.device, "sort", None):
         own_sort(words)

@@ -2,8 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,20 +16,13 @@ from ..frontend.rules import Rule, intrinsic
 from ..frontend.sources import Source
 from ..frontend.values import Tuple, Val
 from ..library import conversions
+from ..runtime.engine import Engine
+from ..runtime.loops import Sweep
 from ..spaces import Axes
 from .buffers import Buffer, Data, empty, upload
 
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
-
-class Sweep(partial[Any]):
-    """A loop body that visits the points of another space, in terms of which its failures are worded."""
-
-    space: Axes
-
-
-def sweep(engine: "Engine", launch: Any, space: Axes, body: Callable[..., Any], *args: Any) -> None:
+def sweep(engine: Engine, launch: Any, space: Axes, body: Callable[..., Any], *args: Any) -> None:
     """Runs `body(*args, *point)` at each point of `launch`. With no points it is traced, so its types are known."""
     bound = Sweep(body, *args)
     bound.space = space
@@ -59,29 +51,29 @@ def capture_scratch(c: Compiler, source: Source) -> Val:
     return capture_array(c, source, temporary=True)
 
 
-def scratch(engine: "Engine", shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+def scratch(engine: Engine, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
     """Unspecified contents, where the device can reach them. `np.asarray` brings them to the host."""
     return Scratch(shape, dtype) if engine.device.shares_host_memory else empty(engine, shape, dtype)
 
 
-def scratch_like(engine: "Engine", source: Data, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+def scratch_like(engine: Engine, source: Data, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
     """Room for a result, which `result_like` then gives to the user."""
     return empty(engine, shape, dtype) if isinstance(source, Buffer) else scratch(engine, shape, dtype)
 
 
-def result_like(engine: "Engine", source: Data, result: Data) -> Any:
+def result_like(engine: Engine, source: Data, result: Data) -> Any:
     """Array in, array out; buffer in, buffer out."""
     if not isinstance(source, Buffer):
         return np.asarray(result)
     return result if isinstance(result, Buffer) else upload(engine, result)
 
 
-def nearby(engine: "Engine", data: Data) -> Any:
+def nearby(engine: Engine, data: Data) -> Any:
     """Uploads an array that several loops will read, unless the device reads it in place."""
     return data if isinstance(data, Buffer) or engine.device.shares_host_memory else upload(engine, data)
 
 
-def flat(engine: "Engine", data: Data) -> Any:
+def flat(engine: Engine, data: Data) -> Any:
     if data.ndim == 1:
         return data
     return (upload(engine, data) if isinstance(data, Buffer) and not data.is_contiguous else data).reshape(-1)

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from parallelgpu import Gpu, GpuOptions
-from parallelgpu.runtime.discovery import open_device
-from parallelgpu.runtime.plugins import plugins
+from parallelgpu.api.discovery import open_device
+from parallelgpu.api.plugins import plugins
 
 from .sketch import Sketch
 

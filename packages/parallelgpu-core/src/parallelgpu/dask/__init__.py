@@ -4,10 +4,9 @@ from typing import Any, NoReturn
 
 from distributed import Client
 
-from ..runtime.engine import Engine
-from ..runtime.gpu import Gpu
-from ..runtime.options import GpuOptions
-from ..runtime.plugins import plugins
+from ..api.gpu import Gpu, settings_of
+from ..api.options import GpuOptions
+from ..backend import DeviceInfo
 from .device import ClusterDevice
 
 __all__ = ["Cluster"]
@@ -22,10 +21,10 @@ class Cluster(Gpu):
     def __init__(self, client: Client, options: GpuOptions | None = None, /, **fields: Any) -> None:
         if not isinstance(client, Client):
             raise TypeError(f"Cluster takes a dask.distributed.Client, not {client!r:.80}")
-        self.options = GpuOptions(**dict(options or {"allow_cpu_fallback": True}) | fields)
-        device = ClusterDevice(client, self.options)
-        self.backend, self.device_name, self.is_gpu = "dask", device.name, device.is_gpu
-        self._engine = Engine(device, plugins(), self.options, is_gpu=True)  # launches are dear, as on a GPU
+        settings = settings_of(options, fields if options else {"allow_cpu_fallback": True} | fields)
+        device = ClusterDevice(client, settings)
+        self._start(settings, DeviceInfo("dask", device.name, device.is_gpu), device)
+        self._engine.is_gpu = True  # to the algorithms, as launches are dear
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Cluster cannot be pickled; in a task, use a Gpu")

@@ -12,7 +12,7 @@ import numpy as np
 from ..backend import Region
 from ..errors import NoDeviceError
 from ..ir import Kernel
-from ..runtime.options import GpuOptions
+from ..runtime.settings import Settings
 from ..runtime.transfers import host_bytes
 from . import worker
 from .chunks import Chunk, Splitter
@@ -24,7 +24,7 @@ _CHUNKS_A_WORKER = 2  # evens out the work, and a lost worker loses less of it
 class ClusterDevice:
     shares_host_memory = True
 
-    def __init__(self, client: Any, options: GpuOptions) -> None:
+    def __init__(self, client: Any, options: Settings) -> None:
         self.client, self.options = client, options
         ask = partial(client.submit, worker.describe, options, allow_other_workers=True, pure=False)
         names, are_gpus, versions = zip(*client.gather([ask(workers=[each]) for each in self.workers()]), strict=True)

@@ -11,11 +11,11 @@ from importlib.metadata import version
 import numpy as np
 from distributed import get_worker
 
+from ..api.discovery import open_device
+from ..api.plugins import plugins
 from ..backend import Device, DeviceInfo, Program, Region, deep_stack
 from ..ir import Rewriter
-from ..runtime.discovery import open_device
-from ..runtime.options import GpuOptions
-from ..runtime.plugins import plugins
+from ..runtime.settings import Settings
 from ..runtime.transfers import Traffic, launch_on_copies
 from .chunks import Chunk
 from .merging import Bytes, Merge, Patch
@@ -25,7 +25,7 @@ _opening = threading.Lock()
 
 
 @cache
-def _open(options: GpuOptions) -> tuple[DeviceInfo, Device]:
+def _open(options: Settings) -> tuple[DeviceInfo, Device]:
     with _opening, ExitStack() as undo:
         # Several workers may share a machine, so a CPU device takes only the threads that its worker was given.
         if get_worker().nanny and _THREADS not in os.environ:
@@ -34,13 +34,13 @@ def _open(options: GpuOptions) -> tuple[DeviceInfo, Device]:
         return open_device(options, plugins())
 
 
-def describe(options: GpuOptions) -> tuple[str, bool, str]:
+def describe(options: Settings) -> tuple[str, bool, str]:
     info, _ = _open(options)
     return info.name, info.is_gpu, version("parallelgpu-core")
 
 
 @lru_cache(maxsize=256)
-def _program(options: GpuOptions, pickled: bytes) -> Program:
+def _program(options: Settings, pickled: bytes) -> Program:
     with deep_stack():
         kernel = Rewriter().rewrite(pickle.loads(pickled))  # the copy has this process's serials
         return _open(options)[1].compile(kernel)
@@ -52,7 +52,7 @@ def hold(data: Bytes) -> Bytes:
 
 
 def run_chunk(
-    options: GpuOptions, kernel: bytes, merges: Sequence[Merge | None], chunk: Chunk, *pieces: tuple[int, Bytes | None]
+    options: Settings, kernel: bytes, merges: Sequence[Merge | None], chunk: Chunk, *pieces: tuple[int, Bytes | None]
 ) -> tuple[Sequence[int] | None, list[Patch | None]]:
     """Each piece is the bytes of a storage from some offset. Gives a failure record, or else what was written."""
     device, program, memories, originals = _open(options)[1], _program(options, kernel), [], []

@@ -1,1 +1,1 @@
-"""What runs loops: options, devices, the cache of compiled loops, transfers and the public `Gpu`."""
+"""Runs a loop on one device: tracing, the cache of compiled loops, transfers, rollback and shortcuts."""

@@ -9,15 +9,16 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
-from ..algorithms.blocks import Block
+from pluggy import PluginManager
+
 from ..backend import Device
 from ..backend.shortcuts import Shortcut
+from ..data.registry import Registry
 from ..errors import GpuError
 from ..spaces import Axes, axes_of, extents_of
 from .loops import Loop, Variant
 from .observers import Observers, Stopwatch, log
-from .options import GpuOptions
-from .plugins import Plugins
+from .settings import Settings
 from .shortcuts import record
 from .tracing import Bindings, trace
 from .transfers import Traffic
@@ -48,10 +49,12 @@ class _Known:
 
 
 class Engine:
-    def __init__(self, device: Device, plugins: Plugins, options: GpuOptions, is_gpu: bool = False) -> None:
-        self.registry, self.options, self.is_gpu = plugins.registry, options, is_gpu
-        self.observers = Observers(plugins.manager)
-        self.blocks: WeakSet[Block] = WeakSet()  # of the buffers
+    def __init__(
+        self, device: Device, registry: Registry, hooks: PluginManager, options: Settings, is_gpu: bool
+    ) -> None:
+        self.registry, self.options, self.is_gpu = registry, options, is_gpu
+        self.observers = Observers(hooks)
+        self.blocks: WeakSet[Any] = WeakSet()  # of the buffers, which close with it
         self._device: Device | None = device
         self._known: OrderedDict[Hashable, _Known] = OrderedDict()
         self._version = self.registry.version

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, cast
 
 from .. import ir
-from ..algorithms.sweeps import Sweep
 from ..backend import Device, Program, Region, deep_stack
 from ..backend.shortcuts import Shortcut
 from ..errors import RaceError
@@ -15,15 +14,21 @@ from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
-from .options import GpuOptions
 from .overlaps import Overlaps, find_overlaps, merged_region
 from .rollback import Rollback
+from .settings import Settings
 from .tracing import Bindings, Trace, commit_all
 from .transfers import Traffic, launch_on_copies
 
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
 MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
 MAX_OVERLAP_PATTERNS = 32
+
+
+class Sweep(partial[Any]):
+    """A loop body that visits the points of another space, in terms of which its failures are worded."""
+
+    space: Axes
 
 
 @dataclass(slots=True)
@@ -81,7 +86,7 @@ class Family:
 
 
 class Loop:
-    def __init__(self, trace: Trace, device: Device, options: GpuOptions) -> None:
+    def __init__(self, trace: Trace, device: Device, options: Settings) -> None:
         self.trace, self.device, self.options = trace, device, options
         written = trace.kernel.written()
         self.written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}

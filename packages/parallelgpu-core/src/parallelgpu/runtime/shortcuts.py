@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,11 @@ from ..backend.shortcuts import Recorder, Shortcut, Slot
 from ..data.arrays import Layout, Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
 from ..spaces import axes_of, extents_of
+from .loops import Family, Loop, Variant
 from .recording import Bounds, Variables
 from .rollback import restore
 from .tracing import Bindings, Trace, commit_all
 from .transfers import host_bytes
-
-if TYPE_CHECKING:
-    from .loops import Family, Loop, Variant
 
 MAX_STEPS = 2000  # the slots lie on the C stack
 MAX_STORAGES = 64  # each pair is tested for overlap
@@ -32,7 +30,7 @@ class _Span(NamedTuple):
     restorable: Slot  # the size, or 0 for a buffer
 
 
-def record(loop: "Loop", variant: "Variant", bindings: Bindings) -> Shortcut | None:
+def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
     """`bindings` are those of a call that ran the variant. None if the device or the loop is not suited."""
     trace, specialised, places = loop.trace, variant.specialised, bindings[1]
     if len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
@@ -142,7 +140,7 @@ def _span_of(recorder: Recorder, place: Slot, example: Place) -> _Span:
     return _Span(recorder.do("linear", zero, base, one, start, one), size, zero)
 
 
-def _merge(recorder: Recorder, loop: "Loop", family: "Family", spans: list[_Span]) -> tuple[list[Slot], list[_Span]]:
+def _merge(recorder: Recorder, loop: Loop, family: Family, spans: list[_Span]) -> tuple[list[Slot], list[_Span]]:
     """The values of a family's own parameters, and the spans once those that overlap are merged."""
 
     def arrange(*words: int) -> tuple[int, ...] | None:
@@ -181,7 +179,7 @@ def _save(recorder: Recorder, span: _Span, low: Slot, high: Slot) -> list[Slot]:
     return [do("box", start), do("copy", start, size)]
 
 
-def _fail(loop: "Loop", failure: Sequence[int], body: Any, axes: Any, *saved: Any) -> None:
+def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, *saved: Any) -> None:
     copies = [np.frombuffer(copy, np.uint8) for copy in saved[1::2]]
     views = [host_bytes(Region(None, start, len(x)), 0, len(x)) for start, x in zip(saved[::2], copies, strict=True)]
     outputs: list[Place] = []

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .. import ir
-from ..algorithms.group_rules import with_lanes
 from ..backend import deep_stack
 from ..data.arrays import Place
 from ..data.registry import Registry
@@ -22,8 +21,9 @@ from ..frontend.overlay import affordable_room
 from ..frontend.ranges import Range
 from ..frontend.sources import Binder, Sources
 from ..frontend.values import Generator, Val
+from ..lanes import Divergence, factor_lanes
 from ..spaces import Axes
-from .options import GpuOptions
+from .settings import Settings
 
 
 class Bindings(NamedTuple):
@@ -63,13 +63,13 @@ def trace(
     body: Any,
     axes: Axes,
     registry: Registry,
-    options: GpuOptions,
+    options: Settings,
     owner: object,
     namings: dict[Any, Naming] | None = None,
 ) -> tuple[Trace, Bindings]:
     lessons: dict[object, object] = {}
     while True:
-        c = Compiler(Sources(body, axes), registry.capture, ir.F64 if options.python_float == "float64" else ir.F32)
+        c = Compiler(Sources(body, axes), registry.capture, options.float_type)
         c.scratch_bytes, c.owner, c.namings = options.scratch_bytes, owner, namings
         if namings:
             namings.clear()
@@ -89,7 +89,7 @@ def trace(
             c.sources.objects.clear()  # the compiler is full of cycles, and would keep the user's data alive
 
 
-def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
+def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
     sources = c.sources
     indices = [ir.Value(ir.I64) for _ in range(sources.pin(sources.read("len({})", sources.SPACE)))]
     extents, arguments = zip(*(_axis(c, axis, index) for axis, index in enumerate(indices)), strict=True)
@@ -114,7 +114,7 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
     kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
     if c.lanes:
-        kernel = with_lanes(c, kernel)
+        kernel = _with_lanes(c, kernel)
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
     parts = sources.params.values(), [each.source for each in backings.values()], commits
@@ -122,6 +122,17 @@ def _trace_once(c: Compiler, options: GpuOptions) -> tuple[Trace, Bindings]:
     sources.keep_constants()
     traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, *variables)
     return traced, Bindings(*([sources[source] for source in part] for part in parts))
+
+
+def _with_lanes(c: Compiler, kernel: ir.Kernel) -> ir.Kernel:
+    """Completes the kernel of a group loop. Refuses a barrier that not all lanes reach."""
+    kernel = replace(kernel, lanes=c.lanes)
+    copier = ir.Rewriter()
+    copier.values = dict(c.pinned)
+    copier.body(kernel.body)
+    kernel = factor_lanes(replace(kernel, body=copier.build.body))
+    Divergence(kernel)
+    return kernel
 
 
 def _axis(c: Compiler, axis: int, index: ir.Value) -> tuple[ir.Param, Val]:

@@ -18,12 +18,12 @@ from ..frontend.failures import Misuse, Site, overflow_error
 from ..frontend.merging import options_of
 from ..frontend.values import UNBOUND, Deferred, Static, Tuple, Val
 from ..passes.gathers import find_gathers
+from ..runtime.engine import Engine
+from ..runtime.loops import Loop, Variant, race_error
+from ..runtime.tracing import trace
+from ..runtime.transfers import Footprint, host_bytes
 from ..spaces import axes_of, extents_of
-from .engine import Engine
-from .loops import Loop, Variant, race_error
 from .tables import Report, Table
-from .tracing import trace
-from .transfers import Footprint, host_bytes
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..backend.events import Compiled, Launched, Origin
-from .observers import Observers
+from ..runtime.observers import Observers
 from .tables import Report, Table
 
 

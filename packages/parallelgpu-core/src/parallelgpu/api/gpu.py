@@ -1,11 +1,10 @@
 """The object that users hold."""
 
 import operator
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache, partial
-from typing import Any, Self, SupportsIndex, TypeVar, overload
+from functools import cache, cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeVar, overload
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -18,14 +17,18 @@ from ..algorithms.graphs import Graph
 from ..algorithms.groups import Group, parallel_groups
 from ..algorithms.histograms import histogram
 from ..algorithms.mapping import map_arrays
+from ..algorithms.resident import resident
+from ..backend import Device, DeviceInfo
+from ..runtime.engine import Engine
+from ..runtime.settings import Settings
 from ..spaces import Space
-from .discovery import open_device
-from .engine import Engine
-from .explaining import Explanation, explain
-from .options import BACKEND_VARIABLE, GpuOptions
+from .discovery import backend_choices, default_backend, open_device
 from .plugins import plugins
-from .profiling import Profile, profile
-from .resident import resident
+
+if TYPE_CHECKING:  # these modules are slow to import, and many programs need none of them
+    from .explaining import Explanation
+    from .options import GpuOptions
+    from .profiling import Profile
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 
@@ -33,17 +36,21 @@ Body = TypeVar("Body", bound=Callable[..., Any])
 class Gpu:
     """One device, which may be the CPU. Make it from a `GpuOptions`, or from that model's fields."""
 
-    def __init__(self, options: GpuOptions | None = None, /, **fields: Any) -> None:
-        if not isinstance(options, GpuOptions | None):
-            raise TypeError(f"Gpu takes a GpuOptions, or keywords such as backend='cpu', not {options!r:.80}")
-        self.options = options if options and not fields else GpuOptions(**dict(options or ()) | fields)
-        info, device = open_device(self.options, plugins())
+    def __init__(self, options: Settings | None = None, /, **fields: Any) -> None:
+        settings = settings_of(options, fields)
+        self._start(settings, *open_device(settings, plugins()))
+
+    def _start(self, settings: Settings, info: DeviceInfo, device: Device) -> None:
         self.backend, self.device_name, self.is_gpu = info.backend, info.name, info.is_gpu
-        self._engine = Engine(device, plugins(), self.options, info.is_gpu)
-        if self.options.debug:
-            from .debugging import debug  # which few programs need
+        self._engine = Engine(device, plugins().registry, plugins().manager, settings, info.is_gpu)
+        if settings.debug:
+            from .debugging import debug
 
             debug(self)
+
+    @cached_property
+    def options(self) -> "GpuOptions":
+        return _validated(vars(self._engine.options))
 
     def __repr__(self) -> str:
         return f"<Gpu {self.backend}: {self.device_name}>"
@@ -54,9 +61,9 @@ class Gpu:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[type[Self], tuple[GpuOptions]]:
+    def __reduce__(self) -> tuple[type[Self], tuple[Settings]]:
         """Pickles as its options, so another process opens a device of its own."""
-        return type(self), (self.options,)
+        return type(self), (self._engine.options,)
 
     def close(self) -> None:
         """Frees the device's memory and code. Any later use raises GpuError."""
@@ -207,30 +214,55 @@ class Gpu:
 
     # Insight
 
-    def explain(self, space: Space, body: Callable[..., Any]) -> Explanation:
+    def explain(self, space: Space, body: Callable[..., Any]) -> "Explanation":
         """What `parallel_for` would do: types, checks and transfers by source line, then the code. Nothing runs."""
+        from .explaining import explain
+
         return explain(self._engine, space, body)
 
-    def profile(self) -> AbstractContextManager[Profile]:
+    def profile(self) -> AbstractContextManager["Profile"]:
         """Counts the time and the bytes of each loop that this Gpu runs, on any thread, until the `with` ends."""
+        from .profiling import profile
+
         return profile(self._opened().observers)
 
 
+def settings_of(options: Settings | None, fields: dict[str, Any]) -> Settings:
+    if not isinstance(options, Settings | None):
+        raise TypeError(f"Gpu takes a GpuOptions, or keywords such as backend='cpu', not {options!r:.80}")
+    fields = {"backend": default_backend(), **(vars(options) if options else {}), **fields}
+    return Settings(**(fields if all(map(_needs_no_check, fields.items())) else vars(_validated(fields))))
+
+
+def _needs_no_check(field: tuple[str, Any]) -> bool:
+    """A back end's exact name, or a flag. Such options are the usual ones, and spare a program pydantic's import."""
+    name, value = field
+    if name == "backend":
+        return type(value) is str and value in backend_choices()
+    return type(value) is type(getattr(Settings, name, None)) is bool
+
+
+def _validated(fields: dict[str, Any]) -> "GpuOptions":
+    from .options import GpuOptions
+
+    return GpuOptions(**fields)
+
+
 @cache
-def _shared(options: GpuOptions) -> Gpu:
-    return Gpu(options)
+def _shared(settings: Settings) -> Gpu:
+    return Gpu(settings)
 
 
 @lru_cache(maxsize=64, typed=True)
-def _shared_for(default_backend: str | None, /, **fields: Any) -> Gpu:
-    return _shared(GpuOptions(**fields))
+def _shared_for(default: str | None, /, **fields: Any) -> Gpu:
+    return _shared(settings_of(None, fields))
 
 
 def parallel_for(*args: Any, body: Callable[..., Any] | None = None, **options: Any) -> Any:
     """`Gpu.parallel_for`, on a Gpu that all calls with the same options share."""
     try:
-        gpu = _shared_for(None if "backend" in options else os.environ.get(BACKEND_VARIABLE), **options)
+        gpu = _shared_for(None if "backend" in options else default_backend(), **options)
     except TypeError:  # a value has no hash
-        gpu = _shared(GpuOptions(**options))
+        gpu = _shared(settings_of(None, options))
     args = args if body is None else (*args, body)
     return gpu.parallel_for(*args)

@@ -11,7 +11,7 @@ from ...algorithms.blocks import Block
 from ...algorithms.buffers import Buffer
 from ...algorithms.graphs import Graph, Roots
 from ...data.adapters import Snapshots
-from ..engine import Engine
+from ...runtime.engine import Engine
 from .watcher import Watcher
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.blocks import Block, Home
-from ..algorithms.buffers import Buffer, as_data
 from ..backend import Region
 from ..data.arrays import locate
-from .engine import Engine
-from .transfers import host_bytes
+from ..runtime.engine import Engine
+from ..runtime.transfers import host_bytes
+from .blocks import Block, Home
+from .buffers import Buffer, as_data
 
 _ALIGNMENT = 8  # the copy keeps each address modulo this, so its loops are those of the original
 

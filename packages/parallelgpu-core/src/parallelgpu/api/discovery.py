@@ -1,9 +1,21 @@
 """Finds the devices of each back end, and picks the one that the options ask for."""
 
+import os
+
 from ..backend import Device, DeviceInfo
 from ..errors import GpuError, NoDeviceError
-from .options import BUNDLED_BACKENDS, GpuOptions
+from ..runtime.settings import Settings
 from .plugins import Plugins, plugins
+
+BUNDLED_BACKENDS = ("cuda", "opencl", "cpu")  # valid names even where their packages are not installed
+
+
+def default_backend() -> str:
+    return os.environ.get("PARALLELGPU_BACKEND") or Settings.backend
+
+
+def backend_choices() -> list[str]:
+    return list(dict.fromkeys(["auto", *BUNDLED_BACKENDS, *plugins().backends]))
 
 
 def devices() -> list[DeviceInfo]:
@@ -31,7 +43,7 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, GpuError) else f"{type(error).__name__}: {error}"
 
 
-def open_device(options: GpuOptions, loaded: Plugins) -> tuple[DeviceInfo, Device]:
+def open_device(options: Settings, loaded: Plugins) -> tuple[DeviceInfo, Device]:
     tried: list[str] = []
 
     def pass_over(info: DeviceInfo, why: str) -> None:
@@ -58,7 +70,7 @@ def open_device(options: GpuOptions, loaded: Plugins) -> tuple[DeviceInfo, Devic
     raise NoDeviceError("\n".join([f"no device fits backend={options.backend!r}. Tried:", *tried]))
 
 
-def _objection(info: DeviceInfo, options: GpuOptions) -> str | None:
+def _objection(info: DeviceInfo, options: Settings) -> str | None:
     if options.backend != "auto" or info.is_gpu:
         return None
     if info.backend != "cpu":
