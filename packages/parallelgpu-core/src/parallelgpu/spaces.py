@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, SupportsIndex, TypeAlias
 
 from .errors import CapacityError
@@ -25,11 +26,16 @@ def axes_of(space: Any) -> Axes:
     return axes
 
 
-def extents_of(axes: Axes) -> list[int]:
-    extents = [max(-((x.start - x.stop) // x.step) if isinstance(x, range) else x, 0) for x in axes]
+@lru_cache(maxsize=256)
+def extents_of(axes: Axes) -> tuple[int, ...]:
+    extents = tuple([max(-((x.start - x.stop) // x.step) if isinstance(x, range) else x, 0) for x in axes])
     if math.prod(extents) >= 2**63:
         raise CapacityError(f"a loop has fewer than 2**63 iterations, not {math.prod(extents)}")
     return extents
+
+
+def count_points(axes: Axes) -> int:
+    return math.prod(extents_of(axes))
 
 
 def point_at(axes: Axes, rank: int) -> Sequence[int]:

@@ -2,7 +2,8 @@
 
 import sys
 import weakref
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,15 @@ from ..data.arrays import Layout, Place
 from ..errors import CapacityError, GpuError
 from ..runtime.engine import Engine
 
+_MOST_PLACES = 64  # of one block's views
+
+
+class View:
+    """A buffer's part of a block. It is quick to hash, and does not keep the block alive."""
+
+    def __init__(self, layout: Layout, offset: int, read_only: bool) -> None:
+        self.layout, self.start, self.read_only = layout, offset - layout.before, read_only
+
 
 class Lease:
     """Frees its memory when dropped. A launch holds one, so closing a buffer cannot pull memory from under it."""
@@ -20,8 +30,8 @@ class Lease:
         self.memory = memory
         weakref.finalize(self, memory.free).atexit = False
 
-    def place(self, layout: Layout, offset: int, read_only: bool) -> Place:
-        return Place(layout, offset, read_only, self.memory, self)
+    def place(self, view: View) -> Place:
+        return Place(view.layout, view.start, view.read_only, self.memory, self)
 
     def write(self, offset: int, host: NDArray[np.uint8]) -> None:
         self.memory.write(offset, host)
@@ -37,8 +47,8 @@ class Home(NamedTuple):
     origin: int  # the offset, in the block, of the first of them
     arrays: list[NDArray[Any]]  # which own them
 
-    def place(self, layout: Layout, offset: int, read_only: bool) -> Place:
-        return Place(layout, self.content.ctypes.data + offset - self.origin, read_only)
+    def place(self, view: View) -> Place:
+        return Place(view.layout, self.content.ctypes.data + view.start - self.origin, view.read_only)
 
     def write(self, offset: int, host: NDArray[np.uint8]) -> None:
         self.content[offset - self.origin :][: host.size] = host
@@ -52,13 +62,19 @@ class Block:
         if size > sys.maxsize:
             raise CapacityError(f"no device has room for {size:,} bytes")
         self.engine, self.size = engine, size
-        self.backing: Lease | Home | None = Lease(engine.device.allocate(max(size, 1)))
+        self.move_to(Lease(engine.device.allocate(max(size, 1))))
         engine.blocks.add(self)
 
+    def move_to(self, backing: Lease | Home | None) -> None:
+        self.backing = backing
+        self.place = lru_cache(_MOST_PLACES)(backing.place) if backing else _refuse  # a shortcut then runs no Python
+
     def opened(self) -> Lease | Home:
-        if (backing := self.backing) is None:
-            raise GpuError("this buffer is closed, or its Gpu is")
-        return backing
+        return self.backing or _refuse()
 
     def close(self) -> None:
-        self.backing = None
+        self.move_to(None)
+
+
+def _refuse(*_: object) -> NoReturn:
+    raise GpuError("this buffer is closed, or its Gpu is")

@@ -11,16 +11,17 @@ from typing import Any, Self, SupportsIndex, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..data.arrays import Layout, Place, capture_place, layout
+from ..data.arrays import capture_place, layout
 from ..errors import GpuError
 from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Val
 from ..runtime.engine import Engine
 from . import exports
-from .blocks import Block
+from .blocks import Block, View
 
 Shape: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+OBJECT_KINDS = "OSUT"  # of dtypes whose items a loop can capture only in a list
 _FILLED_FROM_HOST = 1 << 16  # bytes up to which a transfer is cheaper than a launch
 
 
@@ -199,8 +200,8 @@ class Buffer:
         return not self.size or all(extent == 1 or stride == wanted for extent, stride, wanted in steps)
 
     def may_overlap(self, other: "Buffer") -> bool:
-        start, other_start = (each._offset - each._layout.before for each in (self, other))
-        return self._block is other._block and -other._layout.size < other_start - start < self._layout.size
+        own, its = self._view, other._view
+        return self._block is other._block and -its.layout.size < its.start - own.start < own.layout.size
 
     def _is_laid_out_like(self, array: Any) -> bool:
         """Whether one plain copy of bytes moves either to the other."""
@@ -239,21 +240,23 @@ class Buffer:
     # Loops
 
     @cached_property
-    def _layout(self) -> Layout:
-        return layout(self.dtype, self.shape, self.strides, self._offset & 7)
+    def _view(self) -> View:
+        return View(layout(self.dtype, self.shape, self.strides, self._offset & 7), self._offset, self.read_only)
 
-    def _place(self, engine: Engine) -> Place:
-        backing = self._block.opened()
+    def _require_usable_by(self, engine: Engine) -> None:
+        self._block.opened()
         if engine is not self._block.engine:
             raise GpuError("this buffer belongs to another Gpu: pass it to this one's upload() to copy it over")
-        return backing.place(self._layout, self._offset - self._layout.before, self.read_only)
 
 
 Data: TypeAlias = NDArray[Any] | Buffer
 
 
 def capture_buffer(c: Compiler, source: Source) -> Val:
-    return capture_place(c, c.sources.read("{}._place({})", source, c.owner))
+    c.sources[source]._require_usable_by(c.owner)
+    block = c.sources.read("{}._block", source)
+    c.sources.require("{}.engine is {}", block, c.owner)
+    return capture_place(c, c.sources.read("{}.place({}._view)", block, source))
 
 
 def _copy_element(target: Any, source: Any, *at: int) -> None:
@@ -283,8 +286,7 @@ def as_data(source: Any) -> Data:
 
 
 def holds_objects(data: Data) -> TypeGuard[NDArray[Any]]:
-    """Loops capture such items, and strings, in lists."""
-    return isinstance(data, np.ndarray) and data.dtype.kind in "OSUT"
+    return isinstance(data, np.ndarray) and data.dtype.kind in OBJECT_KINDS
 
 
 def is_contiguous(data: Data) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..frontend.rules import Rule
 from ..frontend.values import Val, is_static
 from ..runtime.engine import Engine
 from ..runtime.loops import Sweep
-from ..spaces import Axes, axes_of, extents_of
+from ..spaces import Axes, axes_of, count_points
 from .buffers import Data, empty
 from .results import Results, store_result
 from .selections import Selection
@@ -22,6 +21,7 @@ from .sweeps import Scratch, own_rank, scratch, sweep
 
 # Points for one round, so that a search through a huge space needs little memory. On a CPU they stay in its caches.
 SLAB, GPU_SLAB = 1 << 19, 1 << 24
+_FEW = 1 << 12  # points whose gaps NumPy closes sooner than further loops could
 _MOST_FORESIGHT = 64  # room is made for at most so many times the results so far
 
 
@@ -29,18 +29,22 @@ def collect(engine: Engine, space: Any, function: Callable[..., Any]) -> NDArray
     if not callable(function):
         raise TypeError(f"collect takes a space and then a function, not {function!r:.80}")
     axes = axes_of(space)
-    points, size = math.prod(extents_of(axes)), float(GPU_SLAB if engine.is_gpu else SLAB)
-    if points > size:
-        size = max(size, _least_slab(engine, axes, function))
-    results, pile, done = Results((0,), partial(scratch, engine)), _Pile(), 0
-    selection = Selection(engine, 0)
-    for slab in _slabs(axes, size):
-        if selection.size != (slab_points := math.prod(extents_of(slab))):
+    points, size = count_points(axes), float(GPU_SLAB if engine.is_gpu else SLAB)
+    if points <= min(size, _FEW):
+        results, flags = Results(engine, (points,)), scratch(engine, (points,), bool)
+        sweep(engine, axes, axes, _evaluate, function, results, flags)
+        [kept] = np.asarray(flags).nonzero()
+        return results.to_array([np.asarray(column).take(kept, 0) for column in results.columns], kept.shape)
+    slabs = [axes] if points <= size else _slabs(axes, max(size, _least_slab(engine, axes, function)))
+    results, pile, done, selection = Results(engine, ()), _Pile(), 0, None
+    for slab in slabs:
+        done += (slab_points := count_points(slab))
+        if selection is None or selection.size != slab_points:
             selection = Selection(engine, slab_points)
-        results.shape, done = (selection.size,), done + selection.size
+            results.resize((slab_points,))
         sweep(engine, slab, slab, _evaluate, function, results, selection.flags)
         count = selection.count()
-        rooms = pile.extend(results.columns, count, points / max(done, 1))
+        rooms = pile.extend(results.columns, count, points / done)
         if count and engine.device.shares_host_memory:
             selection.copy(results.columns, rooms)
         elif count:
@@ -71,7 +75,8 @@ class _Pile:
 def _least_slab(engine: Engine, axes: Axes, function: Callable[..., Any]) -> float:
     """Enough to repay copying what the function captures. If it changes the host's data, which a failure in a
     later slab could not undo, the whole space is one slab."""
-    loop, (_, places, commits) = engine.find(axes, Sweep(_evaluate, function, Results((1,), Scratch), Scratch(1, bool)))
+    body = Sweep(_evaluate, function, Results(engine, (1,)), scratch(engine, (1,), bool))
+    loop, (_, places, commits) = engine.find(axes, body)
     written, copied = loop.trace.kernel.written(), 0
     for storage, backing, place in zip(loop.trace.kernel.storages, loop.trace.backings, places, strict=True):
         if commits or (storage in written and not backing.temporary and place.memory is None):
@@ -83,11 +88,11 @@ def _least_slab(engine: Engine, axes: Axes, function: Callable[..., Any]) -> flo
 
 def _slabs(axes: Axes, size: float) -> Iterator[Axes]:
     """In row-major order."""
-    if math.prod(extents_of(axes)) <= size:
+    if count_points(axes) <= size:
         yield axes
         return
     first, rest = axes[0] if isinstance(axes[0], range) else range(axes[0]), axes[1:]
-    rows = max(int(size) // math.prod(extents_of(rest)), 1)
+    rows = max(int(size) // count_points(rest), 1)
     for start in range(0, len(first), rows):
         for inner in _slabs(rest, size):
             yield first[start : start + rows], *inner

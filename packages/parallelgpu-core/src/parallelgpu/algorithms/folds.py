@@ -22,19 +22,20 @@ from .results import Results
 from .spills import restore, spill, spilled_value
 from .sweeps import (
     ceiling,
-    flat,
+    elements_of,
     is_small,
     nearby,
     point,
+    quietly,
     ranked,
     result_like,
-    scratch,
     scratch_like,
     sweep,
     unravel,
 )
 
 Combine = Callable[[Any, Any], Any]
+_accumulate = quietly(np.add.accumulate)
 
 
 def _run_length(engine: Engine, count: int, costly: bool = False) -> int:
@@ -46,27 +47,28 @@ def _run_length(engine: Engine, count: int, costly: bool = False) -> int:
 def reduce_in_order(engine: Engine, source: Any, combine: Combine, identity: Any, value: Any) -> Any:
     if not callable(combine) or not (value is None or callable(value)):
         raise TypeError("reduce takes an array or a space, a function of two values, and their identity")
-    axes, value = _values_in(engine, source) if value is None else (axes_of(source), value)
-    extents = tuple(extents_of(axes))
+    costly = value is not None
+    axes, value = (axes_of(source), value) if costly else _values_in(source)
+    extents = extents_of(axes)
     if not (count := math.prod(extents)):
         return identity
-    size = _run_length(engine, count, costly=True)
-    folded = Results((ceiling(count, size),), partial(scratch, engine))
+    size = _run_length(engine, count, costly)
+    folded = Results(engine, (ceiling(count, size),))
     sweep(engine, folded.shape, axes, _fold_values, combine, value, identity, axes, extents, count, size, folded)
     while (count := folded.shape[0]) > 1:
         size = _run_length(engine, count)
-        earlier, folded = folded, Results((ceiling(count, size),), folded.make)
+        earlier, folded = folded, Results(engine, (ceiling(count, size),))
         sweep(engine, folded.shape, (count,), _fold_totals, combine, earlier, count, size, folded)
     return spilled_value(folded)
 
 
-def _values_in(engine: Engine, source: Any) -> tuple[Axes, Callable[[int], Any]]:
+def _values_in(source: Any) -> tuple[Axes, Callable[..., Any]]:
     """A list's items keep their own classes, as Python's ints would wrap in an array."""
     if hasattr(source, "__array__"):
-        data = flat(engine, as_data(source))
-        items = data.tolist() if holds_objects(data) else data
-    else:
-        items = source if isinstance(source, list | range) else list(source)
+        if not holds_objects(data := as_data(source)):
+            return elements_of(data)
+        source = data.ravel().tolist()
+    items = source if isinstance(source, list | range) else list(source)
     return (len(items),), partial(operator.getitem, items)
 
 
@@ -125,16 +127,15 @@ def scan(engine: Engine, source: Any, combine: Combine) -> Any:
 def scanned(engine: Engine, data: Data, combine: Combine = operator.add) -> Any:
     count = len(data)
     if combine is operator.add and is_small(data) and data.dtype.kind in "biufc":
-        with np.errstate(all="ignore"):
-            return np.add.accumulate(data, dtype=data.dtype.type)
+        return _accumulate(data, dtype=data.dtype.type)
     size, out = _run_length(engine, count), scratch_like(engine, data, data.shape, data.dtype)
     runs, totals = ceiling(count, size), data
     if runs > 1:
         totals = scratch_like(engine, data, (runs - 1,), data.dtype)
-        sweep(engine, runs - 1, (count,), _total_run, combine, data, size, totals)
+        sweep(engine, (runs - 1,), (count,), _total_run, combine, data, size, totals)
         totals = scanned(engine, totals, combine)
     if runs:
-        sweep(engine, runs, (count,), _scan_run, combine, data, size, totals, out)
+        sweep(engine, (runs,), (count,), _scan_run, combine, data, size, totals, out)
     return out
 
 

@@ -147,7 +147,8 @@ class Graph:
             self._tables[call] = _Table(host, upload(self._engine, host), commit)
         elif commit:
             self._tables[call] = self._tables[call]._replace(commit=commit)
-        return self._tables[call].buffer._place(self._engine)
+        buffer = self._tables[call].buffer
+        return buffer._block.place(buffer._view)
 
     def _fetch(self) -> None:
         """Brings the private copies up to date, and drops what is on the device."""

@@ -24,10 +24,10 @@ from ..frontend.values import Host, Static, Tuple, Val
 from ..library.primitives import primitive
 from ..runtime.engine import Engine
 from ..spaces import Axes, axes_of, extents_of
-from .buffers import as_data, is_contiguous
+from .buffers import as_data
 from .dtypes import Dtype
 from .results import Cell, Form, Results, as_terms, in_columns, store_numbers
-from .sweeps import Constant, ceiling, element, is_small, point, ranked, scratch, sweep, unravel, widened
+from .sweeps import Constant, ceiling, elements_of, is_small, point, quietly, ranked, sweep, unravel, widened
 
 _SMALL = 1 << 18  # elements of a host array that NumPy reduces before threads could have woken
 _SHORT = 80  # statements, checks included
@@ -55,10 +55,11 @@ class Sum:
     def join(earlier: Any, later: Any) -> Any:
         return (earlier[0] + later[0],)
 
-    @classmethod
-    def finish(cls, dtype: Dtype, totals: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return totals.sum().astype(dtype if dtype.kind in "fc" else np.uint64 if dtype.kind == "u" else np.int64)
+    @staticmethod
+    @quietly
+    def finish(dtype: Dtype, totals: Any) -> Any:
+        total = np.add.reduce(totals, None)
+        return dtype.type(total) if dtype.kind in "fc" else total.astype(np.uint64 if dtype.kind == "u" else np.int64)
 
 
 class Min(Sum):
@@ -78,8 +79,8 @@ class Min(Sum):
         return (cls.choose(earlier[0], later[0]),)
 
     @classmethod
-    def finish(cls, dtype: Dtype, totals: Any) -> Any:
-        return cls.choose.reduce(totals, None).astype(dtype)
+    def finish(cls, dtype: Dtype, totals: Any) -> Any:  # type: ignore[override]
+        return dtype.type(cls.choose.reduce(totals, None))
 
 
 class Max(Min):
@@ -134,11 +135,13 @@ def reduce_unordered(engine: Engine, reduction: type[Sum], source: Any, function
         raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
     if is_small(data, _SMALL) or data.dtype.kind not in kinds or data.dtype.char in "gG":
-        with np.errstate(all="ignore"):
-            return getattr(np.asarray(data), reduction.numpy.__name__)()
-    if data.ndim != 1 and is_contiguous(data):
-        data = data.reshape(-1)
-    return _reduce_space(engine, reduction, data.shape, partial(element, data))
+        return _by_numpy(reduction, np.asarray(data))
+    return _reduce_space(engine, reduction, *elements_of(data))
+
+
+@quietly
+def _by_numpy(reduction: type[Sum], array: Any) -> Any:
+    return getattr(array, reduction.numpy.__name__)()
 
 
 class Tiling(NamedTuple):
@@ -159,7 +162,9 @@ class Tiling(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _tiling(extents: tuple[int, ...], is_gpu: bool) -> Tiling:
+def _tiling(axes: Axes, is_gpu: bool) -> tuple[tuple[int, int], Tiling]:
+    """Also gives the space to launch."""
+    extents = extents_of(axes)
     lanes, workers = (256, 1 << 16) if is_gpu else (32, 1 << 13)
     split = len(extents) - 1 if extents[-1] >= lanes else 0
     height, width = math.prod(extents[:split]), math.prod(extents[split:])
@@ -168,20 +173,22 @@ def _tiling(extents: tuple[int, ...], is_gpu: bool) -> Tiling:
     across = ceiling(width, steps * lanes)
     share = max(ceiling(height * across * lanes, workers), 1)
     rows, columns = extents[:split], extents[split:]
-    return Tiling(rows, columns, width, Constant(lanes), width // lanes, steps, across, height * across, share)
+    tiling = Tiling(rows, columns, width, Constant(lanes), width // lanes, steps, across, height * across, share)
+    return (ceiling(tiling.segments, share), lanes), tiling
 
 
 def _reduce_space(engine: Engine, reduction: type[Sum], axes: Axes, function: Callable[..., Any]) -> Any:
     if not callable(function):
         raise TypeError(f"{reduction.numpy.__name__} takes a space and then a function, not {function!r:.80}")
-    tiling = _tiling(tuple(extents_of(axes)), engine.is_gpu)
+    launch, tiling = _tiling(axes, engine.is_gpu)
     if not tiling.segments and reduction is not Sum:
         return reduction.numpy(())
-    launch = ceiling(tiling.segments, tiling.share), tiling.lanes.value
-    results = Results(launch, partial(scratch, engine))
+    results = Results(engine, launch)
     sweep(engine, launch, axes, _reduce_lane, reduction, function, axes, tiling, results)
     if results.form is None:
         return reduction.numpy(())
+    if (dtype := results.plain_dtype()) is not None:
+        return reduction.finish(dtype, *map(np.asarray, results.columns))
     columns, size = list(map(np.asarray, results.columns)), 2 if issubclass(reduction, ArgMin) else 1
     totals = (reduction.finish(dtype, *columns[at * size :][:size]) for dtype, at in results.decisions())
     return _rebuilt(results.form, totals)

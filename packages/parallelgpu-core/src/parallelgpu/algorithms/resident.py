@@ -66,7 +66,7 @@ def _moved(engine: Engine, arrays: list[NDArray[Any]]) -> Iterator[list[Buffer]]
         for array, buffer in zip(arrays, buffers, strict=True):
             if not buffer.read_only:
                 buffer.copy_to(array)
-        block.backing = block.backing and home
+        block.move_to(block.backing and home)
 
 
 @contextmanager

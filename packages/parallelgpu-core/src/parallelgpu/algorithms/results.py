@@ -1,6 +1,6 @@
 """Arrays for what a user's function returns, whose types are known only once it has been compiled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,9 +16,10 @@ from ..frontend.rules import Rule
 from ..frontend.sources import Source
 from ..frontend.values import Host, Static, Tuple, Val
 from ..library.conversions import cast, is_numeric
+from ..runtime.engine import Engine
 from .dtypes import Dtype, Typing, classes_taken, typing_of
 from .frozen import Frozen, freeze
-from .sweeps import Scratch
+from .sweeps import Scratch, scratch
 
 
 class Cell(NamedTuple):
@@ -45,26 +46,34 @@ def cells_of(form: Form) -> list[Cell]:
 class Results:
     """Given to a loop body, whose compiled form fills it in as each call is bound."""
 
-    def __init__(self, shape: tuple[int, ...], make: Callable[[tuple[int, ...], Dtype], Any]) -> None:
-        self.shape, self.make = shape, make
-        self.form: Any = None  # stays None if the function never returns a value
-        self.columns: list[Any] = []
-        self.classes: Any = None  # for each cell, those that occurred
-        self._made: Any = None
+    form: Any = None  # stays None if the function never returns a value
+    classes: Any = None  # for each cell, those that occurred
+    _kinds: Any = None
 
-    def describe(self, form: Any) -> None:
-        self.form = form
+    def __init__(self, engine: Engine, shape: tuple[int, ...]) -> None:
+        self.engine, self.shape = engine, shape
+        self.columns: list[Any] = []
+
+    def resize(self, shape: tuple[int, ...]) -> None:
+        """For a further loop, which adds to the classes so far."""
+        self.shape, self._kinds = shape, None
 
     def watch(self, count: int) -> Scratch:
-        if self.classes is None or len(self.classes) != count:  # or else an earlier loop's are added to
+        if self.classes is None or len(self.classes) != count:
             self.classes = np.zeros(count, np.uint32).view(Scratch)
         return self.classes  # type: ignore[no-any-return]
 
     def allocate(self, kinds: Sequence[tuple[tuple[int, ...], Dtype]]) -> list[Any]:
-        if self._made != (self.shape, kinds):
-            self.columns = [self.make(self.shape + shape, dtype) for shape, dtype in kinds]
-            self._made = self.shape, kinds
+        if kinds != self._kinds:
+            self._kinds, self.columns = kinds, []
+            for shape, dtype in kinds:
+                self.columns.append(scratch(self.engine, self.shape + shape, dtype))
         return self.columns
+
+    def plain_dtype(self) -> Dtype | None:
+        """For the usual form, which is one cell with nothing to decide."""
+        typing = getattr(self.form, "typing", None)
+        return typing.usual if typing and len(typing.outcomes) == 1 else None
 
     def decisions(self) -> Iterator[tuple[Dtype, int]]:
         """Each cell's dtype, and the position of its column among all those of the form."""
@@ -78,8 +87,8 @@ class Results:
         """As `np.array` of the values, with records in a structured array."""
         if self.form is None:
             return np.empty(shape)
-        if type(self.form) is Cell and not self.form.typing.varies and shape == self.shape:  # the usual result
-            return np.asarray(columns[0]).astype(self.form.typing.usual, copy=False)
+        if shape == self.shape and self.plain_dtype() is not None:
+            return np.asarray(columns[0])
         arrays = (np.asarray(columns[column]).astype(dtype, copy=False) for dtype, column in self.decisions())
         array = _assembled(self.form, arrays, len(self.shape))
         return array.reshape(shape + array.shape[len(self.shape) :])
@@ -145,9 +154,13 @@ def _interned(form: Form) -> Form:
     return form
 
 
+def describe(c: Compiler, results: Source, form: Any) -> None:
+    c.sources.read("setattr({}, 'form', {})", results, form)
+
+
 def in_columns(c: Compiler, results: Source, form: Form, cells: list[list[Val]]) -> list[list[Val]]:
     """Tells `results` of a value, and gives the numbers for each of its columns."""
-    c.sources.read("{}.describe({})", results, _interned(form))
+    describe(c, results, _interned(form))
     columns = []
     for position, (cell, numbers) in enumerate(zip(cells_of(form), cells, strict=True)):
         for number in numbers if cell.typing.varies else ():

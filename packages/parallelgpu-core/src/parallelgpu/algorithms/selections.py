@@ -1,6 +1,7 @@
 """Copies the flagged elements of arrays, in order and without gaps."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..library.primitives import primitive
 from ..runtime.engine import Engine
 from .buffers import Data
 from .folds import scanned
-from .sweeps import ceiling, copy_element, scratch, sweep
+from .sweeps import ceiling, copy_element, scratch
 
 _WORD = 64  # flags
 _GATHER_BITS = np.uint64(0x0102040810204080)  # takes the low bit of each of 8 bytes to the top byte
@@ -27,13 +28,13 @@ class Selection:
         if not words:
             return 0
         self._masks, counts = scratch(engine, (words,), np.uint64), scratch(engine, (words,), np.int64)
-        sweep(engine, words, (words,), _pack_flags, self.flags.view(np.uint64), self.size, self._masks, counts)
+        engine.run(words, partial(_pack_flags, self.flags.view(np.uint64), self.size, self._masks, counts))
         self._ends = scanned(engine, counts)
         return int(self._ends[-1])
 
     def copy(self, sources: Sequence[Data], targets: Sequence[Data]) -> None:
         pairs = tuple(zip(sources, targets, strict=True))
-        sweep(self.engine, self.words, (self.words,), _close_gaps, pairs, self._masks, self._ends)
+        self.engine.run(self.words, partial(_close_gaps, pairs, self._masks, self._ends))
 
 
 def _popcount(mask: Any) -> Any:

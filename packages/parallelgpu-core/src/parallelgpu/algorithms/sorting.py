@@ -17,7 +17,7 @@ from .folds import scanned
 from .ordering import ordinal
 from .reductions import Max, Min, reduce_unordered
 from .selections import Selection
-from .sweeps import Scratch, ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like, sweep
+from .sweeps import Scratch, ceiling, copy_element, flat, is_small, nearby, result_like, scratch, scratch_like
 
 _DIGIT_BITS, _RUN = 6, 257  # for one pass of the radix sort, and the words that one iteration moves
 _DIGITS = 1 << _DIGIT_BITS
@@ -112,9 +112,9 @@ def _sorted_words(engine: Engine, words: Any, bits: range) -> Any:
     runs = ceiling(len(words), _RUN)
     spare, counts = scratch(engine, words.shape, np.uint64), scratch(engine, (_DIGITS, runs), np.int64)
     for shift in map(np.uint64, bits[::_DIGIT_BITS]):
-        sweep(engine, runs, (runs,), _count_digits, words, shift, counts)
+        engine.run(runs, partial(_count_digits, words, shift, counts))
         ends = scanned(engine, counts.reshape(-1)).reshape(counts.shape)
-        sweep(engine, runs, (runs,), _move_words, words, shift, ends, spare)
+        engine.run(runs, partial(_move_words, words, shift, ends, spare))
         words, spare = spare, words
     return words
 

@@ -12,7 +12,7 @@ from ..frontend.failures import Reader
 from ..frontend.numbers import Number
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Val
-from .results import Results, column, store_numbers
+from .results import Results, column, describe, store_numbers
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Template:
 
     key: Hashable
     value: Val = field(compare=False)
+    holes: list[ir.Value] = field(compare=False)
 
 
 def _key(part: Any) -> Hashable:
@@ -37,13 +38,14 @@ def _filled(part: Any, fill: Callable[[ir.Value], ir.Value]) -> Any:
 
 
 def _spill(c: Compiler, results: Host, at: Val, value: Val) -> None:
-    numbers = []
+    numbers, holes = [], []
 
     def hole(leaf: ir.Value) -> ir.Value:
         numbers.append(Number(leaf.type.dtype.type, leaf))
-        return ir.Value(leaf.type)
+        holes.append(ir.Value(leaf.type))
+        return holes[-1]
 
-    c.sources.read("{}.describe({})", results.source, Template(_key(value), _filled(value, hole)))
+    describe(c, results.source, Template(_key(value), _filled(value, hole), holes))
     store_numbers(c, results.source, at, numbers)
 
 
@@ -60,8 +62,5 @@ def restore(c: Compiler, results: Host, at: Val) -> Val:
 
 def spilled_value(results: Results) -> Any:
     """The first, on the host."""
-    value = results.form.value
-    holes = [leaf for leaf in value.leaves() if isinstance(leaf, ir.Value) and not isinstance(leaf, ir.Const)]
-    return value.to_python(
-        Reader(dict(zip(holes, (np.asarray(each).item(0) for each in results.columns), strict=True)))
-    )
+    numbers = [np.asarray(each).item(0) for each in results.columns]
+    return results.form.value.to_python(Reader(dict(zip(results.form.holes, numbers, strict=True))))

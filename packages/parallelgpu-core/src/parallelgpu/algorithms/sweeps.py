@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -19,18 +20,19 @@ from ..library import conversions
 from ..runtime.engine import Engine
 from ..runtime.loops import Sweep
 from ..spaces import Axes
-from .buffers import Buffer, Data, empty, upload
+from .buffers import Buffer, Data, empty, is_contiguous, upload
+
+quietly = np.errstate(all="ignore")  # as a decorator, it takes half the time of a `with`
 
 
-def sweep(engine: Engine, launch: Any, space: Axes, body: Callable[..., Any], *args: Any) -> None:
+def sweep(engine: Engine, launch: Axes, space: Axes, body: Callable[..., Any], *args: Any) -> None:
     """Runs `body(*args, *point)` at each point of `launch`. With no points it is traced, so its types are known."""
     bound = Sweep(body, *args)
     bound.space = space
-    axes = launch if isinstance(launch, tuple) else (launch,)
-    if all(axes):
-        engine.run(axes, bound)
+    if all(launch):
+        engine.run(launch, bound)
     else:
-        engine.find(axes, bound)
+        engine.find(launch, bound)
 
 
 class Constant(NamedTuple):
@@ -88,7 +90,14 @@ def ceiling(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def element(data: Any, *at: int) -> Any:
+def elements_of(data: Data) -> tuple[Axes, Callable[..., Any]]:
+    """A space and a function that give the elements in row-major order, with no copy."""
+    if data.ndim != 1 and is_contiguous(data):
+        data = data.reshape(-1)
+    return data.shape, partial(_element, data)
+
+
+def _element(data: Any, *at: int) -> Any:
     return data[at]
 
 

@@ -5,6 +5,7 @@ Each class of operand has its own words, so the name ends with the class that pl
 
 import operator
 from dataclasses import replace
+from functools import cache
 from types import CellType
 from typing import Any
 
@@ -20,25 +21,25 @@ from ..frontend.rules import intrinsic, lowers
 from ..frontend.values import Static, Val
 from ..library.arithmetic import strong
 from .ordering import from_ordinal, ordinal
-from .sweeps import Scratch, widened
+from .sweeps import Scratch, quietly, widened
 
 _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
 _FUNCTIONS |= {"min": min, "max": max}
+_UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
 
 class Tally:
     """`cls` is the operands' class, and `dtype` that of their bits."""
 
-    def __init__(self, holder: Any, name: str, operation: str, cls: type, dtype: np.dtype[Any], word: ir.Type) -> None:
+    def __init__(self, holder: Any, name: str, operation: str, cls: type, dtype: np.dtype[Any], blank: Scratch) -> None:
         self.holder, self.name, self.function, self.cls, self.dtype = holder, name, _FUNCTIONS[operation], cls, dtype
-        self.words = np.full(2, word.wrap(-1) if operation in ("min", "and") else 0, word.dtype).view(Scratch)
-        self.used = np.zeros(1, np.uint32).view(Scratch)
+        self.words, self.used = blank.copy(), _UNUSED.copy()
 
+    @quietly
     def commit(self) -> None:
-        if not self.used[0]:
+        if not self.used.item():
             return
-        with np.errstate(all="ignore"):
-            new = self._applied(_current(self.holder, self.name), *self.words.tolist())
+        new = self._applied(_current(self.holder, self.name), *self.words.tolist())
         if isinstance(self.holder, CellType):
             self.holder.cell_contents = new
         else:
@@ -51,8 +52,13 @@ class Tally:
         if self.function is operator.add and self.dtype.kind in "biu":
             gathered = (second << 32) + ir.I64.wrap(first - (second << 32))
         cls = type(self.function(old, self.cls(0)))
-        exact = self.function(int(old) if isinstance(old, np.integer | np.bool_) else old, gathered)
+        exact = self.function(int(old) if isinstance(old, (np.integer, np.bool_)) else old, gathered)
         return np.uint64(exact % 2**64).astype(cls) if issubclass(cls, np.integer) else cls(exact)
+
+
+@cache
+def _blank(operation: str, word: ir.Type) -> Scratch:
+    return np.full(2, word.wrap(-1) if operation in ("min", "and") else 0, word.dtype).view(Scratch)
 
 
 def _current(holder: Any, name: str) -> Any:
@@ -64,7 +70,10 @@ def _current(holder: Any, name: str) -> Any:
 
 @lowers(totals.accumulate)
 def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Val) -> None:
-    kind = c.sources.pin(c.sources.read("type({}({}, {}))", _current, total.holder, total.name))
+    holder = c.sources[total.holder]
+    kind = type(_current(holder, total.name))
+    template = "type({0}.cell_contents) is {2}" if isinstance(holder, CellType) else "type({0}[{1}]) is {2}"
+    c.sources.require(template, total.holder, total.name, kind)
     if not (issubclass(kind, int | float | complex | np.number | np.bool_) and isinstance(operand, Number | Complex)):
         raise CompileError(
             f"a loop can keep only a total of numbers in `{total.name}`, "
@@ -118,7 +127,8 @@ def _needs_unsigned(c: Compiler, number: Number) -> Val:
 @intrinsic
 def _gather(c: Compiler, total: totals.Place, operation: Static, cls: Static, number: Val, *words: Number) -> None:
     sources, dtype = c.sources, np.dtype(number.python_type)
-    details = total.holder, total.name, operation.object, cls.object, dtype, words[0].bits.type
+    blank = _blank(operation.object, words[0].bits.type)
+    details = total.holder, total.name, operation.object, cls.object, dtype, blank
     tally = sources.read("{}({}, {}, {}, {}, {}, {})", Tally, *details, label=total.name)
     used, gathered = (c.capture(sources.read(part, tally)).storage for part in ("{}.used", "{}.words"))  # type: ignore[attr-defined]
     backings = c.service(Storages).backings

@@ -93,7 +93,7 @@ def explain(engine: Engine, space: Any, body: Any) -> Explanation:
         remarks.append(f"RaceError: {race_error(race, axes)}")
     if specialised.in_order:
         remarks.append("The iterations run one after another, as a shared update could not be made atomic.")
-        extents = [1] * len(extents)
+        extents = (1,) * len(extents)
     if variant.merges:
         remarks.append("Some arrays overlap, and are treated as one.")
     source = getattr(variant.program, "source", None)

@@ -36,7 +36,11 @@ def key_of(function: Any) -> Hashable:
     if type(function) is FunctionType:
         return id(function.__code__)
     if isinstance(function, partial):
-        return key_of(function.func), *[key_of(arg) for arg in function.args if callable(arg)]
+        key = key_of(function.func)
+        for arg in function.args:
+            if callable(arg):
+                key = key, key_of(arg)
+        return key
     return id(getattr(function, "__code__", None) or type(function))
 
 

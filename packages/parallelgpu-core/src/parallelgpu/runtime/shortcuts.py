@@ -129,14 +129,12 @@ def _span_of(recorder: Recorder, place: Slot, example: Place) -> _Span:
     def get(owner: Slot, name: str) -> Slot:
         return recorder.do("attribute", owner, recorder.constant(name))
 
-    start, size = (
-        recorder.do("integer", get(place, "address")),
-        recorder.do("integer", get(get(place, "layout"), "size")),
-    )
+    start, memory = recorder.do("integer", get(place, "address")), get(place, "memory")
+    size = recorder.do("integer", get(get(place, "layout"), "size"))
     if example.memory is None:
-        recorder.do("is", get(place, "memory"), recorder.constant(None))
+        recorder.do("is", memory, recorder.constant(None))
         return _Span(start, size, size)
-    base, (zero, one) = recorder.do("integer", get(get(place, "memory"), "address")), map(recorder.word, (0, 1))
+    base, (zero, one) = recorder.do("integer", get(memory, "address")), map(recorder.word, (0, 1))
     return _Span(recorder.do("linear", zero, base, one, start, one), size, zero)
 
 

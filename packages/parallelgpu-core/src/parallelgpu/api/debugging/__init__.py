@@ -1,6 +1,5 @@
 """`debug=True`: a `Gpu`'s methods that take a function, running it as plain Python while a ledger looks for races."""
 
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import numpy as np
 from ...algorithms.buffers import Data, as_data
 from ...algorithms.groups import group_shape
 from ...errors import RaceError
-from ...spaces import Axes, Space, axes_of, extents_of, point_at
+from ...spaces import Axes, Space, axes_of, count_points, point_at
 from .adoption import Adopter
 from .lanes import PlainLane, run_group
 from .ledger import Actor
@@ -34,7 +33,7 @@ def debug(gpu: "Gpu") -> None:
 
 
 def _points(axes: Axes) -> Iterator[tuple[int, ...]]:
-    return (tuple(point_at(axes, rank)) for rank in range(math.prod(extents_of(axes))))
+    return (tuple(point_at(axes, rank)) for rank in range(count_points(axes)))
 
 
 class _Debugger:

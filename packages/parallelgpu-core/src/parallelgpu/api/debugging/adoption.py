@@ -44,7 +44,7 @@ class Adopter:
 
     def _mirror(self, buffer: Buffer) -> NDArray[Any]:
         """Views of one block share its copy."""
-        buffer._place(self._engine)
+        buffer._require_usable_by(self._engine)
         block = buffer._block
         start = getattr(block.opened(), "origin", 0)
         if block not in self._mirrors:
