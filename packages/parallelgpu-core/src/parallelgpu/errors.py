@@ -1,7 +1,7 @@
 """The library's own errors. A failing iteration raises Python's exception instead."""
 
 import linecache
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 
 class Location(NamedTuple):
@@ -36,6 +36,13 @@ class CompileError(GpuError):
 
     def __str__(self) -> str:
         return "\n".join(str(part) for part in (self.problem, self.location, self.advice) if part)
+
+
+def unsupported(action: str, advice: str = "") -> NoReturn:
+    raise CompileError(
+        f"a loop body cannot {action}",
+        advice or "Do that before or after the loop, or write it with what docs/supported.md lists.",
+    )
 
 
 class RaceError(GpuError):

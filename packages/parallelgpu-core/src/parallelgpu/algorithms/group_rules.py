@@ -10,7 +10,7 @@ from .. import ir
 from ..data.arrays import Array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of, recorded_leaves
-from ..frontend.frames import repeat
+from ..frontend.iteration import repeat
 from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number, canonical, integer
 from ..frontend.rules import implements, lowers

@@ -17,7 +17,7 @@ from .. import ir
 from ..errors import CompileError
 from ..frontend.compiler import Compiler
 from ..frontend.flow import PathEnded
-from ..frontend.frames import iterate
+from ..frontend.iteration import iterate
 from ..frontend.numbers import Number, boolean
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.values import Host, Static, Tuple, Val
@@ -131,8 +131,8 @@ def reduce_unordered(engine: Engine, reduction: type[Sum], source: Any, function
     if function is not None:
         return _reduce_space(engine, reduction, axes_of(source), function)
     data = as_data(source)
-    if type(source) is int:
-        raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function")
+    if type(source) is int or (not data.ndim and data.dtype.hasobject):  # such as a generator or a set
+        raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function, not {source!r:.80}")
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
     if is_small(data, _SMALL) or data.dtype.kind not in kinds or data.dtype.char in "gG":
         return _by_numpy(reduction, np.asarray(data))

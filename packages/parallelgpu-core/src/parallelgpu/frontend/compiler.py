@@ -4,16 +4,20 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
+from operator import attrgetter
 from types import CodeType, FunctionType, MemberDescriptorType, MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from .. import ir
-from ..bytecode import intrinsics
 from ..errors import CompileError, Location
+from ..errors import unsupported as unsupported
+from .arguments import bind
 from .choices import Choice, Redo
 from .failures import constant_of
-from .flow import Flow
-from .frames import Frame, RolledLoop
+from .flow import Flow, State
+from .frames import Frame
+from .iteration import RolledLoop
+from .loops import Draft
 from .numbers import Number, boolean, is_settled_number
 from .rules import RULES, Rule, name_of, rule_for
 from .sources import Source, Sources
@@ -30,7 +34,6 @@ from .values import (
     Pending,
     Record,
     Static,
-    Tuple,
     Union,
     Val,
 )
@@ -43,6 +46,8 @@ MAX_INLINED, MAX_RECURSIVE = 4000, 1000  # copies of one function; these stop an
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
 # Their decorators, such as `njit` and `cache`, only make a function faster, so the function itself is compiled.
 WRAPPING_MODULES = frozenset({"numba", "functools"})
+_BUILT_IN_METHODS = MethodDescriptorType, WrapperDescriptorType
+_is_constant = attrgetter("is_constant")
 _HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement makes
 
 T = TypeVar("T")
@@ -78,6 +83,9 @@ class Compiler(Flow):
         self.recursive: set[CodeType] = set()  # the user's functions that have been seen to call themselves
         self.globals: dict[tuple[str, str], Val] = {}  # by a function's source and a name
         self.latest_choice = 0  # when one was last born
+        self.steps = 0  # statements compiled so far
+        self.loops: list[Draft] = []  # those that are being compiled, from the outermost in
+        self.headers: dict[ir.Loop, State] = {}  # what is alive at the start of each round
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
         self.copies = 1  # of the current statement, that loops unrolled on request make
         self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
@@ -87,7 +95,6 @@ class Compiler(Flow):
         self._captured: dict[str, Val] = {}
         self._classes: set[type] = set()
         self._constants: dict[int, Val] = {}
-        self._steps = 0
         self._calls: list[tuple[CodeType, int]] = []  # the functions being inlined, and when each call began
         self._inlined: defaultdict[int, set[Hashable]] = defaultdict(set)  # the places that call each code object
         self._services: dict[Any, Any] = {}
@@ -111,8 +118,11 @@ class Compiler(Flow):
 
     def step(self, location: Location | None) -> None:
         self.location = self.build.location = location
-        self._steps += 1
-        if self._steps > MAX_STEPS:
+        self.steps += 1
+        self.afford(self.steps)
+
+    def afford(self, steps: int) -> None:
+        if steps > MAX_STEPS:
             too_large(f"{MAX_STEPS} operations")
 
     def capture(self, source: Source) -> Val:
@@ -121,9 +131,10 @@ class Compiler(Flow):
         return self._captured[source.variable]
 
     def constant(self, thing: Any) -> Val:
-        if id(thing) not in self._constants:  # `sources` keeps it alive
-            self._constants[id(thing)] = self.capture(self.sources.constant(thing))
-        return self._constants[id(thing)]
+        if (found := self._constants.get(id(thing))) is None:  # the Val or `sources` keeps it alive
+            found = Static(thing) if rule_for(thing) else self.capture(self.sources.constant(thing))
+            self._constants[id(thing)] = found
+        return found
 
     def known(self, extent: ir.Value) -> ir.Value:
         """A constant in place of a parameter that is small in this call. Another value will be compiled apart."""
@@ -165,15 +176,15 @@ class Compiler(Flow):
 
     def call(self, callee: Val, /, *args: Val, **keywords: Val) -> Val:
         match callee:
-            case Static(object=target):
-                return self._call_object(target, args, keywords)
+            case Static():
+                return self._call_object(callee.object, args, keywords)
             case Function():
                 return self._inline(callee, args, keywords)
             case Bound():
                 return self.call(callee.function, *callee.args, *args, **(callee.keywords.as_dict() | keywords))
             case Union():
                 return self.split(callee, lambda option: self.call(option, *args, **keywords))
-            case Host(source, cls) if cls in (MethodDescriptorType, WrapperDescriptorType):
+            case Host(source, cls) if cls in _BUILT_IN_METHODS:
                 return self._call_object(self.sources.pin(source), args, keywords)
             case Host(source, cls) if cls.__module__.partition(".")[0] in WRAPPING_MODULES:
                 if hasattr(self.sources[source], "__wrapped__"):
@@ -187,7 +198,7 @@ class Compiler(Flow):
         return self.call(self.constant(function), *args, **keywords)
 
     def _call_object(self, target: Any, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
-        if isinstance(target, MethodDescriptorType | WrapperDescriptorType):
+        if type(target) in _BUILT_IN_METHODS:
             if args and isinstance(args[0], Container) and (method := self.method(args[0], target.__name__)):
                 return self.call(method, *args[1:], **keywords)
             target = RULES.get((target.__objclass__, target.__name__), target)
@@ -203,7 +214,8 @@ class Compiler(Flow):
         unsupported(f"call `{name_of(target)}`")
 
     def _follow(self, rule: Rule, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
-        if rule.fold and all(arg.is_constant for arg in (*args, *keywords.values())):
+        values = [*args, *keywords.values()]
+        if rule.fold and all(map(_is_constant, values)):
             try:
                 result = rule.fold(*map(constant_of, args), **{k: constant_of(v) for k, v in keywords.items()})
             except Exception:
@@ -211,17 +223,16 @@ class Compiler(Flow):
             return self.constant(result)
         if rule.plain:
             return self.apply(rule.function, *args, **keywords)
-        values = [*args, *keywords.values()]
-        for position, value in enumerate(values):
+        for position, value in enumerate(() if rule.unions and rule.low_bits else values):
             if isinstance(value, Union) and not rule.unions:
                 return self.split(value, partial(self._follow_with, rule, values, position, tuple(keywords)))
             if isinstance(value, Number) and not rule.low_bits:
                 values[position] = self.fitting(value)
             elif isinstance(value, Pending) and not rule.low_bits:
                 values[position] = value.force(self)
-        args, keywords = tuple(values[: len(args)]), dict(zip(keywords, values[len(args) :], strict=True))
+        named = dict(zip(keywords, values[len(args) :], strict=True)) if keywords else keywords
         try:
-            return rule.function(self, *args, **keywords) or NONE
+            return rule.function(self, *values[: len(args)], **named) or NONE
         except (TypeError, AttributeError) as error:
             wrong_kind = isinstance(error, AttributeError) and any(error.obj is value for value in values)
             if error.__traceback__ and error.__traceback__.tb_next and not wrong_kind:
@@ -233,7 +244,7 @@ class Compiler(Flow):
         return self._follow(rule, tuple(values[:count]), dict(zip(names, values[count:], strict=True)))
 
     def _inline(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
-        arguments = self._bind(function, args, keywords)
+        arguments = bind(self, function, args, keywords)
         if function.code.co_flags & inspect.CO_GENERATOR:
             return Generator(function, Mapping.of(arguments), Identity())
         if len(self._calls) >= MAX_CALL_DEPTH:
@@ -249,6 +260,9 @@ class Compiler(Flow):
         finally:
             self._calls.pop()
 
+    def run_generator(self, generator: Generator, on_yield: Callable[[Val], Any]) -> Val:
+        return Frame(self, generator.function, on_yield).call(generator.arguments.as_dict())
+
     def _count_copy(self, code: CodeType) -> None:
         for outer, began in self._calls[1:]:
             if outer is code and code not in self.recursive:  # its first call, too, may end the recursion
@@ -256,51 +270,6 @@ class Compiler(Flow):
         (places := self._inlined[id(code)]).add(self.place)
         if len(places) > (limit := MAX_RECURSIVE if code in self.recursive else MAX_INLINED):
             too_large(f"{limit} copies of `{code.co_name}`")
-
-    def _bind(self, function: Function, args: tuple[Val, ...], keywords: dict[str, Val]) -> dict[str, Val]:
-        code = function.code
-        count, names = code.co_argcount, iter(code.co_varnames)
-        positional, named = [next(names) for _ in range(count)], [next(names) for _ in range(code.co_kwonlyargcount)]
-        bound, extra = dict(zip(positional, args, strict=False)), dict(keywords)
-
-        def refuse(problem: str, *details: Any) -> NoReturn:
-            if function.home.fixed:
-                unsupported("make this call with these arguments")
-            self.fail_with(TypeError, "{}() " + problem, *map(Static, (code.co_qualname, *details)))
-
-        if code.co_flags & inspect.CO_VARARGS:
-            bound[next(names)] = Tuple(args[count:])
-        elif len(args) > count:
-            refuse("takes {} positional arguments but {} were given", count, len(args))
-        for name in positional[code.co_posonlyargcount :] + named:
-            if name in extra and name in bound:
-                refuse("got multiple values for argument {!r}", name)
-            if name in extra:
-                bound[name] = extra.pop(name)
-        if code.co_flags & inspect.CO_VARKEYWORDS:
-            pairs = [each for name, value in extra.items() for each in (Static(name), value)]
-            bound[next(names)] = self.apply(intrinsics.make_dict, *pairs)
-        elif extra:
-            refuse("got an unexpected keyword argument {!r}", next(iter(extra)))
-        for position, name in enumerate(positional + named):
-            if name not in bound:
-                default = self._default(function, name, position - count if position < count else name)
-                bound[name] = default or refuse("missing a required argument: {!r}", name)
-        return bound
-
-    def _default(self, function: Function, name: str, key: int | str) -> Val | None:
-        """`key` is a position from the end, or the name of a keyword-only parameter."""
-        local = function.defaults if isinstance(key, int) else function.keyword_defaults
-        if isinstance(local, Tuple) and isinstance(key, int):
-            return local.items[key] if -key <= len(local.items) else None
-        if local is not None:
-            return local.as_dict().get(name) if isinstance(local, Container) else None
-        defaults = self.sources.read("{}.__defaults__" if isinstance(key, int) else "{}.__kwdefaults__", function.home)
-        try:
-            return self.capture(self.sources.read("{}[{}]", defaults, key, label=name))
-        except (LookupError, TypeError):
-            self.sources.pin(self.sources.read("len({} or ())", defaults))
-            return None
 
     def spend(self, iterable: Val) -> None:
         """An iterator, which has an identity, gives its items once. The compiler keeps no position in it."""
@@ -399,11 +368,4 @@ def too_large(limit: str) -> NoReturn:
     raise CompileError(
         f"the loop body grows past {limit} once its calls are inlined",
         "Turn recursion into a loop, or split the work over several parallel loops.",
-    )
-
-
-def unsupported(action: str, advice: str = "") -> NoReturn:
-    raise CompileError(
-        f"a loop body cannot {action}",
-        advice or "Do that before or after the loop, or write it with what docs/supported.md lists.",
     )

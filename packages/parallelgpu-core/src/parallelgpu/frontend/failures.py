@@ -35,8 +35,7 @@ def constant_of(value: Val) -> Any:
 
 def recorded_leaves(value: Val) -> list[ir.Value]:
     """The IR values that the host needs in order to rebuild a Val."""
-    found = (leaf for leaf in value.leaves() if isinstance(leaf, ir.Value) and not isinstance(leaf, ir.Const))
-    return list(dict.fromkeys(found))
+    return [x for x in dict.fromkeys(value.leaves()) if not isinstance(x, ir.Const) and isinstance(x, ir.Value)]
 
 
 def to_word(build: ir.Builder, value: ir.Value) -> ir.Value:

@@ -1,4 +1,4 @@
-"""Control flow during compilation: branches, the joins where paths meet, loops and failures."""
+"""Control flow during compilation: branches, the joins where paths meet, and failures."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,11 +9,8 @@ from .. import ir
 from ..errors import CompileError, Location
 from .failures import Misuse, Site, overflow_error, recorded_leaves, to_word
 from .merging import Merger, select, taken_option
-from .numbers import NO_ORIGIN, Complex, Number, generalised
+from .numbers import NO_ORIGIN, Number
 from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Tuple, Union, Val
-
-MAX_LOOP_DEPTH = 32
-MAX_LOOP_ROUNDS = 12  # attempts to find the types of the variables that a loop carries
 
 
 class PathEnded(Exception):
@@ -62,7 +59,8 @@ class Option(NamedTuple):
     position: int
 
 
-class Checkpoint(NamedTuple):
+@dataclass(slots=True)
+class Checkpoint:
     serial: int
     state: State
     location: Location | None
@@ -81,8 +79,6 @@ class Flow:
         self.sites: list[Site] = []
         self.origins: list[Location | None] = [None]
         self.disturbances = 0  # loops begun and changes to arrays in registers
-        self.loops: list[int] = []  # when each loop that is being compiled began
-        self.headers: dict[ir.Loop, State] = {}  # what is alive at the start of each round
         self._edges: list[Edge] = []
         self._rare: set[ir.Value] = set()
         self._rules_out: dict[tuple[ir.Value, bool], list[Option]] = {}  # for each outcome of a test on a Union
@@ -113,15 +109,18 @@ class Flow:
         return condition
 
     def leave(self, join: Join, value: Val = NONE) -> NoReturn:
-        self._edges.append(Edge(join, self.build.body, join.surviving(self.state), value))
+        self._wait(join, value)
         raise PathEnded
+
+    def _wait(self, join: Join, value: Val) -> None:
+        self._edges.append(Edge(join, self.build.body, join.surviving(self.state), value))
 
     def until(self, join: Join, run: Callable[[], Val | None]) -> Val:
         """Compiles `run`, and goes on from where it and each path that leaves to `join` meet."""
         body, start, mark, waiting = self.build.body, len(self.build.body), self.build.mark(), len(self._edges)
         location, boundary = self.location, ir.next_serial()
         with suppress(PathEnded):
-            self.leave(join, run() or NONE)
+            self._wait(join, run() or NONE)
         self.location = self.build.location = location
         edges = [edge for edge in self._edges[waiting:] if edge.join is join]
         self._edges[waiting:] = passing = [edge for edge in self._edges[waiting:] if edge.join is not join]
@@ -137,7 +136,7 @@ class Flow:
         for edge in edges + passing:
             edge.body = block.body if edge.body is body else edge.body
         merger = Merger(self.build, [edge.body for edge in edges], boundary, self.python_float)
-        self.state = _merge_states(merger, [edge.state for edge in edges])
+        self.state = merge_states(merger, [edge.state for edge in edges])
         value = merger.merge([edge.value for edge in edges])
         merger.mark_ambiguous([value, *self.state.values()])
         block.params = merger.params()
@@ -215,90 +214,6 @@ class Flow:
         options = tuple(value.options[at] for at in kept)
         return taken_option(value, kept[0]) if len(kept) == 1 else self.narrowed(Union(tag, options))
 
-    # Loops
-
-    def loop(self, join: Join, run: Callable[[], Any], changing: Collection[Hashable] = ()) -> NoReturn:
-        """Repeats `run` until it leaves. `join` ends a round, and `changing` is a guess at the slots that change.
-
-        The body is compiled again until what reaches its end fits what was assumed at its start.
-        """
-        if len(self.loops) >= MAX_LOOP_DEPTH:
-            raise CompileError(
-                f"loops nest more than {MAX_LOOP_DEPTH} deep", "Split the work over several parallel loops."
-            )
-        self.disturbances += 1
-        self.loops.append(ir.next_serial())
-        try:
-            self._loop(join, run, changing)
-        finally:
-            self.loops.pop()
-
-    def _loop(self, join: Join, run: Callable[[], Any], changing: Collection[Hashable]) -> NoReturn:
-        entry = join.surviving(self.state)
-        changing = [slot for slot in changing if slot in entry]
-        entry |= {slot: self.settled(entry[slot]) for slot in changing}
-        boundary, waiting = ir.next_serial(), len(self._edges)
-        ends = [entry | {slot: _unknown(entry[slot], {}) for slot in changing}]
-        for attempt in range(MAX_LOOP_ROUNDS):
-            start = Merger(self.build, [self.build.body] + [[] for _ in ends], boundary, self.python_float)
-            header = _merge_states(start, [entry, *ends])
-            start.mark_ambiguous(header.values())
-            loop = ir.Loop(start.params(), tuple(start.args(0)))
-            with self.build.inside(loop.body):
-                end = self._round(join, run, header)
-                fits = end is not None and self._repeat(start, header, end)
-            if fits:
-                self.build.body.append(loop)
-                self.headers[loop] = header
-                raise PathEnded
-            del self._edges[waiting:]
-            if end is None:  # no path comes round again, so this is no loop
-                self._round(join, run, entry)
-                raise PathEnded
-            if attempt >= 2:  # a change may be creeping along a list, by one item a round
-                end |= {slot: generalised(end[slot]) for slot in end if end[slot] is not header.get(slot)}
-            ends.append(end)
-        raise CompileError(
-            "a variable gets a new kind of value in each round of this loop",
-            "A tuple cannot grow, nor a chain of functions or objects: use a list.",
-        )
-
-    def _round(self, join: Join, run: Callable[[], Any], start: State) -> State | None:
-        self.state = dict(start)
-        with suppress(PathEnded):
-            self.until(join, run)
-            return {
-                slot: value if value is start.get(slot) else self.settled(value)
-                for slot, value in list(self.state.items())
-                if slot in start or isinstance(slot, Register)
-            }
-        return None
-
-    def _repeat(self, start: Merger, header: State, end: State) -> bool:
-        """Ends a loop's body with its way back, if `end` fits the header."""
-        back = Merger(self.build, [[], self.build.body], start.boundary, self.python_float)
-        merged = _merge_states(back, [header, end])
-        if back.widened or back.mark_ambiguous(merged.values()):
-            return False
-        carried, following = set(start.merged.values()), dict[Any, ir.Value]()
-        for old, new in back.merged:
-            if new is not None and (old not in carried or following.setdefault(old, new) is not new):
-                return False
-        self.build.repeat([following.get(param, param) for param in start.params()])
-        return True
-
-    def settled(self, value: Any, taken: ir.Value = ir.TRUE) -> Any:
-        """With every int in it checked to fit, so that a loop need not carry the doubt."""
-        if isinstance(value, Number):
-            return self.fitting(value, taken)
-        if isinstance(value, Pending):
-            value.give_up()
-        if isinstance(value, Union):
-            tests = [self.build.op("eq", value.tag, position) for position in range(len(value.options))]
-            options = tuple(map(self.settled, value.options, [self.build.op("and", taken, test) for test in tests]))
-            return value if options == value.options else Union(value.tag, options)
-        return value.map_parts(lambda part: self.settled(part, taken)) if isinstance(value, Val) else value
-
     # Mutable local objects
 
     @contextmanager
@@ -372,6 +287,18 @@ class Flow:
         self.check(self.build.op("and", taken, number.overflow), lambda: self.fail(error))
         return replace(number, overflow=ir.FALSE, origin=NO_ORIGIN, terms=None)
 
+    def settled(self, value: Any, taken: ir.Value = ir.TRUE) -> Any:
+        """With every int in it checked to fit, so that a loop need not carry the doubt."""
+        if isinstance(value, Number):
+            return self.fitting(value, taken)
+        if isinstance(value, Pending):
+            value.give_up()
+        if isinstance(value, Union):
+            tests = [self.build.op("eq", value.tag, position) for position in range(len(value.options))]
+            options = tuple(map(self.settled, value.options, [self.build.op("and", taken, test) for test in tests]))
+            return value if options == value.options else Union(value.tag, options)
+        return value.map_parts(lambda part: self.settled(part, taken)) if isinstance(value, Val) else value
+
     def origin(self) -> ir.Value:
         """Names the current line, for an int that may overflow here."""
         if self.origins[-1] != self.location:
@@ -381,8 +308,8 @@ class Flow:
     # Going back
 
     def checkpoint(self) -> Checkpoint:
-        sizes = len(self.build.body), self.build.mark(), len(self._edges)
-        return Checkpoint(ir.next_serial(), dict(self.state), self.location, *sizes)
+        length, mark = len(self.build.body), self.build.mark()
+        return Checkpoint(ir.next_serial(), self.state.copy(), self.location, length, mark, len(self._edges))
 
     def restore(self, point: Checkpoint) -> None:
         """Undoes all that was compiled since a checkpoint, which was made in the body that is being built."""
@@ -401,18 +328,11 @@ class Flow:
             raise
 
 
-def _unknown(value: Any, mirrored: dict[ir.Value, ir.Value]) -> Any:
-    """What an assignment is likely to leave. A good guess saves compiling the loop again."""
-    if isinstance(value, Number):
-        return Number(value.cls, mirrored.setdefault(value.bits, ir.Value(value.bits.type)))
-    if isinstance(value, Union):
-        return Union(ir.Value(ir.I32), tuple([_unknown(option, mirrored) for option in value.options]))
-    return value.map_parts(lambda part: _unknown(part, {})) if isinstance(value, Tuple | Complex) else value
-
-
-def _merge_states(merger: Merger, states: list[State]) -> State:
-    merged = {}
-    for slot in dict.fromkeys(slot for state in states for slot in state):
+def merge_states(merger: Merger, states: list[State]) -> State:
+    merged: State = {}
+    for state in states:
+        merged |= state
+    for slot in merged:
         missing = UNBOUND if isinstance(slot, Register) else None
         merged[slot] = merger.merge([state.get(slot, missing) for state in states])
     return merged

@@ -3,32 +3,28 @@
 import builtins
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import ir
 from ..bytecode import parse, syntax
 from ..errors import CompileError, Location
-from .choices import Choice, Redo
+from .choices import Redo
 from .failures import replay
 from .flow import Checkpoint, Join, Register
+from .iteration import iterate
+from .loops import loop
 from .merging import options_of
-from .numbers import Number, integer
-from .ranges import Range
 from .sources import Source
 from .totals import CapturedNames, Total, refuse
 from .values import (
-    NONE,
     UNBOUND,
     Deferred,
     Function,
-    Generator,
     Host,
     HostCell,
     LocalCell,
     Mapping,
     Pending,
-    Producer,
-    Sequence,
     Static,
     Union,
     Val,
@@ -38,8 +34,7 @@ from .values import (
 if TYPE_CHECKING:
     from .compiler import Compiler
 
-MAX_UNROLLED = 16  # items
-MAX_COPIES = 64  # of one statement, that nested loops make when they are unrolled on request
+_BUILTINS = dict(vars(builtins))  # as the library's own functions expect them
 
 
 def _contents(cell: Any) -> Any:
@@ -49,6 +44,14 @@ def _contents(cell: Any) -> Any:
         return UNBOUND.object
 
 
+class _Registers(dict[str, Register]):
+    def __init__(self, owner: int) -> None:
+        self.owner = owner
+
+    def __missing__(self, name: str) -> Register:
+        return self.setdefault(name, Register(self.owner, name))
+
+
 class Frame:
     def __init__(self, c: "Compiler", function: Function, on_yield: Callable[[Val], Any] | None = None) -> None:
         self.c, self.function, self.on_yield = c, function, on_yield
@@ -56,6 +59,8 @@ class Frame:
         self.parsed = parse(function.code)
         self.exit = Join()
         self.serial = ir.next_serial()
+        self.registers = _Registers(self.serial)
+        self.line, self.location = -1, self.caller  # of the latest statement
         self.joins: dict[syntax.Label, Join] = {}
         self.cells: dict[str, HostCell | LocalCell] = dict(zip(function.code.co_freevars, function.cells, strict=True))
         self.doomed = False
@@ -66,7 +71,7 @@ class Frame:
         for name in code.co_cellvars:
             c.state[self.cell(name)] = UNBOUND
         for name, value in arguments.items():
-            c.state[self.cell(name) if name in code.co_cellvars else Register(self.serial, name)] = value
+            c.state[self.cell(name) if name in code.co_cellvars else self.registers[name]] = value
             self.note(name, value, code.co_firstlineno)
         try:
             result = c.until(self.exit, lambda: self.run(self.parsed.body))
@@ -113,8 +118,10 @@ class Frame:
 
     def arrive(self, line: int) -> None:
         """Errors in the library's own functions belong to the line that called them."""
-        code, is_own = self.function.code, self.function.home.fixed
-        self.c.step(self.caller if is_own else Location(code.co_filename, line, code.co_name, self.caller))
+        if line != self.line and not self.function.home.fixed:
+            code = self.function.code
+            self.line, self.location = line, Location(code.co_filename, line, code.co_name, self.caller)
+        self.c.step(self.location)
 
     def statement(self, statement: syntax.Statement) -> None:
         c = self.c
@@ -137,7 +144,7 @@ class Frame:
             case syntax.Return():
                 c.leave(self.exit, self.read(statement.value))
             case syntax.While():
-                c.loop(self.join(statement.label), lambda: self.run(statement.body), self.slots(statement))
+                loop(c, self.join(statement.label), lambda: self.run(statement.body), self.slots(statement))
             case syntax.For():
                 self.loop_over(statement)
             case syntax.MakeFunction():
@@ -159,8 +166,8 @@ class Frame:
         join = self.joins[label] = Join(self.serial, label.live)
         return join
 
-    def slots(self, loop: syntax.While | syntax.For) -> list[Register]:
-        return [Register(self.serial, name) for name in sorted(loop.assigned)]
+    def slots(self, statement: syntax.While | syntax.For) -> list[Register]:
+        return [self.registers[name] for name in sorted(statement.assigned)]
 
     # Variables
 
@@ -169,7 +176,7 @@ class Frame:
         if isinstance(operand, syntax.Literal):
             return c.constant(operand.value)
         if isinstance(operand, str):
-            name, value = operand, c.state.get(Register(self.serial, operand), UNBOUND)
+            name, value = operand, c.state.get(self.registers[operand], UNBOUND)
         elif self.is_total(operand):
             return Total(operand.name, self.holder(operand))
         else:
@@ -192,10 +199,23 @@ class Frame:
     def read_global(self, name: syntax.Global) -> Val:
         c, key = self.c, (self.function.home.variable, name.name)
         if key not in c.globals:
-            c.service(CapturedNames).note(c.sources[scope := self.holder(name)], name.name, "read")
-            otherwise = vars(builtins).get(name.name, UNBOUND.object)
-            c.globals[key] = c.capture(c.sources.read("{}.get({}, {})", scope, name.name, otherwise, label=name.name))
+            c.globals[key] = self.look_up(name)
         return c.globals[key]
+
+    def look_up(self, name: syntax.Global) -> Val:
+        """A later call also notices a builtin that has been replaced, or hidden by a new global."""
+        c, sources, home, word = self.c, self.c.sources, self.function.home, name.name
+        if home.fixed:
+            return c.constant(sources[home].__globals__.get(word, _BUILTINS.get(word, UNBOUND.object)))
+        c.service(CapturedNames).note(sources[scope := self.holder(name)], word, "read")
+        if word in sources[scope]:
+            return c.capture(sources.read("{}[{}]", scope, word, label=word))
+        defaults = sources.read("{}.__builtins__", home)
+        if word in sources[defaults]:
+            otherwise = sources.read("{}[{}]", defaults, word)
+        else:
+            otherwise = sources.read("{}.get({}, {})", defaults, word, UNBOUND.object)
+        return c.capture(sources.read("{}.get({}, {})", scope, word, otherwise, label=word))
 
     def read_cell(self, name: str) -> Val:
         cell, sources = self.cell(name), self.c.sources
@@ -208,16 +228,19 @@ class Frame:
         return self.c.capture(sources.read("{}[{}].cell_contents", cells, cell.position, label=name))
 
     def write(self, target: str | syntax.Global | syntax.Cell, value: Val) -> None:
-        if isinstance(value, Total) and isinstance(target, str) and not target.startswith("$"):
+        if isinstance(target, str) and target[0] == "$":
+            self.c.state[self.registers[target]] = value
+            return
+        if isinstance(value, Total) and isinstance(target, str):
             refuse(value.name)
         self.note(target if isinstance(target, str) else target.name, value)
         if isinstance(target, str):
-            self.c.state[Register(self.serial, target)] = value
+            self.c.state[self.registers[target]] = value
         elif isinstance(target, syntax.Cell) and isinstance(cell := self.cell(target.name), LocalCell):
             self.c.state[cell] = value
         else:
             self.c.split(value, partial(self.c.service(CapturedNames).assign, self.holder(target), target.name))
-        if isinstance(value, Pending) and not (self.function.home.fixed or str(target).startswith("$")):
+        if isinstance(value, Pending) and not self.function.home.fixed:
             value.on_naming(self.c)
 
     def note(self, name: str, value: Val, line: int = 0) -> None:
@@ -240,7 +263,7 @@ class Frame:
 
     def forget(self, names: tuple[str, ...]) -> None:
         for name in names:
-            self.c.state.pop(Register(self.serial, name), None)
+            self.c.state.pop(self.registers[name], None)
 
     # Calls, and code that can only raise
 
@@ -249,15 +272,16 @@ class Frame:
         for arg in args:
             if isinstance(arg, Total):
                 return refuse(arg.name) if call.keywords else arg.updated(function, args)
-        split = len(args) - len(call.keywords)
-        positional, named = tuple(args[:split]), Mapping(call.keywords, tuple(args[split:]))
+        named = {}
+        if count := len(call.keywords):
+            args, named = args[:-count], dict(zip(call.keywords, args[-count:], strict=True))
         if not self.doomed:
-            return self.c.call(function, *positional, **named.as_dict())
+            return self.c.call(function, *args, **named)
         try:
             with self.c.attempt():
-                return self.c.call(function, *positional, **named.as_dict())
+                return self.c.call(function, *args, **named)
         except CompileError:
-            return Deferred(function, positional, named)
+            return Deferred(function, tuple(args), Mapping.of(named))
 
     def raise_from(self, doomed: syntax.Doomed) -> None:
         """What cannot be compiled on the way to a `raise` is left for the host to do if it is ever reached."""
@@ -273,24 +297,24 @@ class Frame:
 
     def leave_to_host(self, doomed: syntax.Doomed) -> NoReturn:
         c = self.c
-        variables: dict[Any, Val] = {name: c.state.get(Register(self.serial, name), UNBOUND) for name in doomed.live}
+        variables: dict[Any, Val] = {name: c.state.get(self.registers[name], UNBOUND) for name in doomed.live}
         variables |= {syntax.Cell(name): self.read_cell(name) for name in _cells_read(doomed.body)}
         c.fail(Deferred(Static(replay), (Static(doomed), Mapping.of(variables), Host(self.function.home, object))))
 
     # for
 
-    def loop_over(self, loop: syntax.For) -> None:
-        c, iterable = self.c, self.read(loop.iterable)
+    def loop_over(self, statement: syntax.For) -> None:
+        c, iterable = self.c, self.read(statement.iterable)
         for slot in [slot for slot in c.state if isinstance(slot, Register) and slot.owner == self.serial]:
-            if slot.name not in loop.label.live:
+            if slot.name not in statement.label.live:
                 del c.state[slot]
 
         def run(item: Val) -> None:
-            self.write(loop.target, item)
-            c.until(self.join(loop.label), lambda: self.run(loop.body))
-            self.arrive(loop.line)
+            self.write(statement.target, item)
+            c.until(self.join(statement.label), lambda: self.run(statement.body))
+            self.arrive(statement.line)
 
-        iterate(c, iterable, run, self.slots(loop), unroll=self.on_yield is not None)
+        iterate(c, iterable, run, self.slots(statement), unroll=self.on_yield is not None)
 
 
 def _cells_read(body: syntax.Body) -> list[str]:
@@ -300,100 +324,3 @@ def _cells_read(body: syntax.Body) -> list[str]:
     return names + [
         name for each in body if isinstance(each, syntax.If | syntax.Block) for name in _cells_read(each.body)
     ]
-
-
-class Unrolling(Choice):
-    """Of a loop with a few rounds, so that a list or an array that it indexes can stay in registers."""
-
-
-class RolledLoop(NamedTuple):
-    unrolling: Unrolling
-    serial: int  # older than all that its body computes
-    cursors: set[ir.Value]
-
-
-def unroll_to_know(c: "Compiler", value: ir.Value) -> None:
-    """Compiles again with a loop unrolled, if the value depends on nothing but the cursors of short loops."""
-    pending, seen, wanted = [value], set(), None
-    while pending and c.short_loops:
-        if isinstance(each := pending.pop(), ir.Const) or each in seen:
-            continue
-        seen.add(each)
-        if isinstance(each, ir.Op):
-            pending += each.args
-        elif not (wanted := next((loop for loop in c.short_loops if each in loop.cursors), None)):
-            return
-    if wanted:
-        wanted.unrolling.take()
-
-
-def unroll_around(c: "Compiler", serial: int) -> bool:
-    """Whether no loop that began after a serial is still going. Compiles again if unrolling can make that so."""
-    loops, short = sum(began > serial for began in c.loops), [loop for loop in c.short_loops if loop.serial > serial]
-    if short and len(short) == loops:
-        short[-1].unrolling.take()
-    return not loops
-
-
-def repeat(
-    c: "Compiler",
-    count: ir.Value,
-    run: Callable[[ir.Value], Any],
-    changing: list[Register] | None = None,
-    unroll: bool = False,
-) -> None:
-    """`iterate`, over positions."""
-    positions = Range(ir.const(ir.I64, 0), count, ir.const(ir.I64, 1))
-    iterate(c, positions, lambda position: run(cast(Number, position).bits), changing, unroll)
-
-
-def iterate(
-    c: "Compiler",
-    iterable: Val,
-    run: Callable[[Val], Any],
-    changing: list[Register] | None = None,
-    unroll: bool = False,
-) -> Val:
-    """Compiles `run(item)` for each item. `unroll` asks to unroll any short sequence of constant length."""
-    if isinstance(iterable, Union):
-        return c.split(iterable, lambda option: iterate(c, option, run, changing, unroll))
-    if isinstance(iterable, Generator):
-        c.spend(iterable)
-        return Frame(c, iterable.function, run).call(iterable.arguments.as_dict())
-    if isinstance(iterable, Producer):
-        iterable.produce(c, run, changing)
-        return NONE
-    if isinstance(iterable, Pending):
-        return iterate(c, iterable.force(c), run, changing, unroll)
-    if not isinstance(iterable, Sequence):
-        return iterate(c, c.call(Static(iter), iterable), run, changing, unroll)
-
-    c.spend(iterable)
-    done, cursors = Join(), set[ir.Value]()
-    with c.held(iterable) as sequence, c.held(integer(iterable.first_cursor())) as counter:
-
-        def step() -> None:
-            current: Any = c.state[sequence]
-            cursor = cast(Number, c.state[counter]).bits
-            cursors.add(cursor)
-            c.when(current.is_past_end(c, cursor), lambda: c.leave(done))
-            c.state[counter] = integer(current.next_cursor(c, cursor))
-            run(current.item_at_cursor(c, cursor))
-
-        def steps() -> None:
-            length, around = iterable.length(c), (c.copies, c.short_loops)
-            try:
-                if isinstance(length, ir.Const) and length.value <= MAX_UNROLLED:
-                    unrolling = None if unroll or iterable.unrolls else c.choice(Unrolling)
-                    if not unrolling or unrolling.taken:
-                        c.copies *= length.value
-                        for _ in range(length.value + 1):
-                            step()
-                    elif c.copies * length.value <= MAX_COPIES:
-                        c.short_loops = [*c.short_loops, RolledLoop(unrolling, ir.next_serial(), cursors)]
-                c.loop(Join(), step, [counter, *(changing or ())])
-            finally:
-                c.copies, c.short_loops = around
-
-        c.until(done, steps)
-    return NONE

@@ -8,7 +8,7 @@ floats, the branch on the tag folds away, and the tag is dead code.
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -48,9 +48,12 @@ class Merger:
         return [column[path] or ir.const(leaf.type, 0) for column, leaf in pairs if isinstance(leaf, ir.Value)]
 
     def merge(self, column: Sequence[Val | None]) -> Val:
-        first = next(value for value in column if value is not None)
-        if first.serial < self.boundary and all(value is first or value is None for value in column):
+        first = column[0] or next(filter(None, column))
+        if first.serial < self.boundary and column.count(first) + column.count(None) == len(column):
             return first
+        if _are_alike_numbers(first, column):
+            parts = zip(*[cast(Val, value).anatomy()[1] for value in column], strict=True)
+            return Number(first.cls, *map(self._merge_leaf, parts))
         offers = [{} if value is None else {_key(each): each for each in options_of(value)} for value in column]
         if any(
             isinstance(value, Union) and len(value.options) > len(offer)
@@ -91,8 +94,8 @@ class Merger:
         return example.with_parts(parts) if parts else example
 
     def _merge_leaf(self, column: Column) -> Any:
-        first = next(leaf for leaf in column if leaf is not None)
-        if first.serial < self.boundary and all(leaf is first or leaf is None for leaf in column):
+        first = column[0] or next(filter(None, column))
+        if first.serial < self.boundary and column.count(first) + column.count(None) == len(column):
             return first
         if column not in self.merged:
             self.merged[column] = ir.Value(first.type) if isinstance(first, ir.Value) else Identity(first.choice)
@@ -190,6 +193,11 @@ def _reconcile(options: Iterable[Val]) -> None:
             shelf.join(shelves[family])
         elif shelf:
             shelves[family] = shelf
+
+
+def _are_alike_numbers(first: Val, column: Sequence[Val | None]) -> TypeGuard[Number]:
+    """As in most merges, which then need no search for options."""
+    return isinstance(first, Number) and {value and _key(value) for value in column} == {_key(first)}
 
 
 def _key(value: Val) -> Hashable:

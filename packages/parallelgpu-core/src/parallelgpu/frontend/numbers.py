@@ -1,12 +1,14 @@
 """Real scalars, Python's and NumPy's, and the conversions between them that cannot fail."""
 
+from collections.abc import Hashable
 from dataclasses import field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import ir
-from .values import Val, value_class
+from .values import Part, Val, value_class
 
 if TYPE_CHECKING:
     from .failures import Reader
@@ -18,6 +20,7 @@ COMPLEX_OF: dict[type, type] = {float: complex, np.float32: np.complex64, np.flo
 NO_ORIGIN = ir.const(ir.I32, 0)
 
 
+@lru_cache(maxsize=64)
 def canonical(dtype: np.dtype[Any]) -> type:
     """The scalar class of a dtype. C's `long` and `long long` are two classes to NumPy, but one here."""
     return np.dtype(dtype.str).type
@@ -59,6 +62,10 @@ class Number(Val):
     @property
     def is_constant(self) -> bool:
         return isinstance(self.bits, ir.Const) and isinstance(self.unsigned, ir.Const) and self.overflow is ir.FALSE
+
+    def _dissect(self) -> tuple[Hashable, list[Part]]:
+        """As for any Val, but quicker."""
+        return (Number, self.cls, self.bits.type), [self.bits, self.unsigned, self.overflow, self.origin]
 
     def to_python(self, read: "Reader") -> Any:
         value = read.scalar(self.bits)

@@ -40,7 +40,7 @@ def name_of(target: Any) -> str:
 def rule_for(target: Any) -> Rule | None:
     if isinstance(target, Rule):
         return target
-    return RULES.get(target) if callable(target) and isinstance(target, Hashable) else None
+    return RULES.get(target) if callable(target) and type(target).__hash__ is not None else None
 
 
 def lowers(*targets: Any, pure: bool = False, **traits: bool) -> Callable[[F], F]:

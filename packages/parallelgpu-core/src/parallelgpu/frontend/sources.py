@@ -71,28 +71,24 @@ class Sources:
 
     def constant(self, thing: Any, label: str = "", fixed: bool = True) -> Source:
         """With `fixed=False` the object is the same in each call, but what it holds may change."""
-        variable = f"k{id(thing):x}"
-        self.objects[variable] = thing
-        return Source(variable, label, fixed)
+        return Source(self._hold(thing), label, fixed)
 
     def read(self, template: str, *operands: Any, label: str | None = None) -> Source:
         """Evaluates an expression, now and in each later call. An operand that is no Source is a constant."""
-        sources = self._as_sources(operands)
-        label = next((source.label for source in sources if source.label), "") if label is None else label
-        key = template, tuple([source.variable for source in sources])
+        variables, first_label, fixed = self._name(operands)
+        key, label = (template, variables), first_label if label is None else label
         if key not in self._steps:
-            found = as_function(template, len(sources))(*[self[source] for source in sources])
-            if all(source.fixed for source in sources):
+            found = as_function(template, len(variables))(*map(self.objects.__getitem__, variables))
+            if fixed:
                 return self.constant(found, label)
             self.objects[self._record(key, f"v{len(self._steps)}")] = found
         return Source(self._steps[key], label)
 
     def require(self, template: str, *operands: Any) -> None:
         """Notes a condition that holds now, and on which the compiled loop relies."""
-        sources = self._as_sources(operands)
-        key = template, tuple([source.variable for source in sources])
-        if key not in self._steps and not all(source.fixed for source in sources):
-            self._record(key, "")
+        variables, _, fixed = self._name(operands)
+        if not fixed and (template, variables) not in self._steps:
+            self._record((template, variables), "")
 
     def pin(self, source: Source) -> Any:
         """The value of something small and comparable, on which the compiled loop now relies."""
@@ -108,22 +104,24 @@ class Sources:
             self.params[param] = source
         return self._param_of[source.variable, type_]
 
-    def keep(self, source: Source) -> str:
-        """The variable by which the binder's result can name a source."""
-        if source.variable.startswith("k"):
-            self.binder.constants[source.variable] = self[source]
-        return source.variable
-
     def keep_constants(self) -> None:
-        """A failure's message may name any of them."""
+        """Completes the binder. A step, a result or a failure's message may name any constant."""
         self.binder.constants.update({name: thing for name, thing in self.objects.items() if name.startswith("k")})
 
-    def _as_sources(self, operands: tuple[Any, ...]) -> list[Source]:
-        return [each if isinstance(each, Source) else self.constant(each) for each in operands]
+    def _hold(self, thing: Any) -> str:
+        self.objects[variable := f"k{id(thing):x}"] = thing
+        return variable
+
+    def _name(self, operands: tuple[Any, ...]) -> tuple[tuple[str, ...], str, bool]:
+        """The operands' variables, the first label among them, and whether all are fixed."""
+        variables, label, fixed = [], "", True
+        for each in operands:
+            if isinstance(each, Source):
+                label, fixed = label or each.label, fixed and each.fixed
+            variables.append(each.variable if isinstance(each, Source) else self._hold(each))
+        return tuple(variables), label, fixed
 
     def _record(self, key: tuple[str, tuple[str, ...]], target: str) -> str:
         self._steps[key] = target
         self.binder.steps.append(Step(target or None, *key))
-        for variable in key[1]:
-            self.keep(Source(variable, ""))
         return target

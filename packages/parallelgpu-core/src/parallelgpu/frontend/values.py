@@ -46,6 +46,7 @@ class Val:
 
     serial: int = field(default_factory=ir.next_serial, init=False, compare=False, repr=False)
     is_rigid: ClassVar[bool] = False  # the keys of its parts are in its own, so a merge makes none of them a Union
+    _anatomy = cast(Any, None)
 
     @property
     def python_type(self) -> type:
@@ -79,7 +80,8 @@ class Val:
         return None, None
 
     def anatomy(self) -> tuple[Hashable, list["Part"]]:
-        if "_anatomy" not in vars(self):
+        """Its key and its parts."""
+        if self._anatomy is None:
             self._anatomy = self._dissect()
         return self._anatomy
 
@@ -112,9 +114,11 @@ class Val:
             changed[name] = item
         return type(self)(**changed)
 
-    def leaves(self) -> Iterator[ir.Value | Identity]:
+    def leaves(self) -> list[ir.Value | Identity]:
+        found = []
         for part in self.anatomy()[1]:
-            yield from part.leaves() if isinstance(part, Val) else (part,)
+            found += part.leaves() if isinstance(part, Val) else [part]
+        return found
 
     def nested(self, since: int = 0) -> Iterator["Val"]:
         """This Val and all those within it, but for any that are older than a serial."""
@@ -158,7 +162,7 @@ class Static(Val):
     def is_constant(self) -> bool:
         return True
 
-    def anatomy(self) -> tuple[Hashable, list[Part]]:
+    def _dissect(self) -> tuple[Hashable, list[Part]]:
         return (self.python_type, self.object if self.python_type in (str, bytes, int) else id(self.object)), []
 
     def to_python(self, read: "Reader") -> Any:
@@ -295,10 +299,13 @@ class Mapping(Val):
         return dict
 
     def as_dict(self) -> dict[Any, Val]:
-        return dict(zip(self.keys, self.values, strict=True))
+        return dict(zip(self.keys, self.values, strict=True)) if self.keys else {}
 
     def to_python(self, read: "Reader") -> Any:
         return {key: value.to_python(read) for key, value in self.as_dict().items()}
+
+
+NO_KEYWORDS = Mapping((), ())
 
 
 @value_class
@@ -413,7 +420,7 @@ class Bound(Val):
 
     function: Val
     args: tuple[Val, ...]
-    keywords: Mapping = field(default_factory=lambda: Mapping((), ()))
+    keywords: Mapping = NO_KEYWORDS
     is_rigid = True  # so that each class's method meets only instances of that class
 
     @property
@@ -440,7 +447,7 @@ class Deferred(Val):
 
     function: Val
     args: tuple[Val, ...]
-    keywords: Mapping = field(default_factory=lambda: Mapping((), ()))
+    keywords: Mapping = NO_KEYWORDS
 
     @property
     def python_type(self) -> type:

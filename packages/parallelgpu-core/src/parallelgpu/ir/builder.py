@@ -1,8 +1,7 @@
 """Appends statements to a body, folding constants and sharing equal operations as it goes."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeAlias
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias
 
 from ..errors import Location
 from .folding import TRUE, const, fold
@@ -27,14 +26,21 @@ class Builder:
     def op(self, name: str, *operands: Operand, to: Type | None = None, exact: bool = False) -> Value:
         """A Python number takes the type of the last operand that has one, or else `to`."""
         common = to or BOOL
-        for operand in operands[name == "select" :]:
-            if isinstance(operand, Value):
+        args: tuple[Any, ...] = operands
+        has_numbers = False
+        for position, operand in enumerate(operands):
+            if not isinstance(operand, Value):
+                has_numbers = True
+            elif position or name != "select":
                 common = operand.type
-        args = tuple([each if isinstance(each, Value) else const(common, each) for each in operands])
-        row = OPERATIONS[name]
-        if row.commutative and args[0].serial < args[1].serial:  # constants, whose serial is lowest, go last
+        if has_numbers:
+            args = tuple([each if isinstance(each, Value) else const(common, each) for each in operands])
+        return self.typed_op(name, args, to or (BOOL if OPERATIONS[name].predicate else common), exact)
+
+    def typed_op(self, name: str, args: tuple[Value, ...], result: Type, exact: bool) -> Value:
+        """`op`, where all the types are known."""
+        if OPERATIONS[name].commutative and args[0].serial < args[1].serial:  # constants, the oldest, go last
             args = args[::-1]
-        result = to or (BOOL if row.predicate else common)
         key = (name, args, result, exact)
         found = self._visible.get(key) or fold(self, name, result, args, exact)
         if found is None:
@@ -45,7 +51,7 @@ class Builder:
     def cast(self, value: Value, to: Type, exact: bool = False) -> Value:
         if value.type is to:
             return value
-        return self.op("ne", value, 0) if to is BOOL else self.op("cast", value, to=to, exact=exact)
+        return self.op("ne", value, 0) if to is BOOL else self.typed_op("cast", (value,), to, exact)
 
     def bitcast(self, value: Value, to: Type) -> Value:
         return (
@@ -84,29 +90,21 @@ class Builder:
     def fail(self, record: Sequence[Value]) -> None:
         self.body.append(Fail(tuple(record)))
 
-    @contextmanager
-    def nest(self, statement: If | Block | Loop) -> Iterator[None]:
+    def nest(self, statement: If | Block | Loop) -> "_Inside":
         """Appends a statement, and builds its body."""
         self.body.append(statement)
-        with self.inside(statement.body):
-            yield
+        return _Inside(self, statement.body)
 
-    @contextmanager
-    def inside(self, body: Body) -> Iterator[None]:
+    def inside(self, body: Body) -> "_Inside":
         """Builds onto another body, which must be able to see all that is visible here."""
-        outer, mark, self.body = self.body, self.mark(), body
-        try:
-            yield
-        finally:
-            self.body = outer
-            self.forget(mark)
+        return _Inside(self, body)
 
     def mark(self) -> int:
         return len(self._visible)
 
     def forget(self, mark: int) -> None:
         """Stops sharing what was built since `mark`, because it is no longer visible."""
-        while len(self._visible) > mark:
+        for _ in range(len(self._visible) - mark):
             self._visible.popitem()
 
     def note(self, fact: Hashable) -> None:
@@ -121,3 +119,15 @@ class Builder:
         seen = value in self._visible
         self._visible[value] = value
         return not seen
+
+
+class _Inside:
+    def __init__(self, build: Builder, body: Body) -> None:
+        self.build, self.inner, self.outer, self.mark = build, body, build.body, build.mark()
+
+    def __enter__(self) -> None:
+        self.build.body = self.inner
+
+    def __exit__(self, *_: object) -> None:
+        self.build.body = self.outer
+        self.build.forget(self.mark)

@@ -1,7 +1,7 @@
 """Constants, and the identities that give an operation a simpler form. All hold bit for bit."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -25,6 +25,11 @@ _constants: WeakValueDictionary[tuple[Type, Any], Const] = WeakValueDictionary()
 
 def const(type_: Type, value: Any) -> Const:
     """The constant that a Python number casts to."""
+    is_signed_zero = not value and type_.kind == "f"  # the cache would take one for the other
+    return _intern(type_, value) if is_signed_zero else _recent(type_, value)
+
+
+def _intern(type_: Type, value: Any) -> Const:
     if type_.kind == "f":
         value = float(value) if type_ is F64 else evaluate("cast", type_, F64, [value])
         key = (type_, (value.hex(), math.copysign(1, value)))
@@ -34,6 +39,7 @@ def const(type_: Type, value: Any) -> Const:
     return _constants.get(key) or _constants.setdefault(key, _Interned(type_, value, serial=-1))
 
 
+_recent = lru_cache(maxsize=1024)(_intern)
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "le", "le": "lt"}
 _ON_ITSELF = {"eq": 1, "ne": 0, "lt": 0, "le": 1, "sub": 0, "xor": 0}
@@ -60,7 +66,7 @@ def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...], exa
     if name == "from_end" and isinstance(first, Const):
         return build.op("add", last, first) if first.value < 0 else first
     if isinstance(last, Const):
-        values = [each.value for each in args if isinstance(each, Const)]
+        values = [each.value for each in args if isinstance(each, Const)] if isinstance(first, Const) else ()
         if len(values) == len(args):
             return const(result, evaluate(name, result, last.type, values))
         rules = _right_hand_rules(last.type)

@@ -108,13 +108,12 @@ class If:
     @property
     def is_check(self) -> bool:
         """Whether the body does nothing but word a failure."""
-        inside = list(walk(self.body)) if isinstance(self.body[-1], Fail) else []
-        escapes = any(isinstance(each, Jump) and each.target not in inside for each in inside)
-        return (
-            bool(inside)
-            and not escapes
-            and not any(isinstance(each, Store | Atomic | Loop | Barrier) for each in inside)
-        )
+        if not isinstance(self.body[-1], Fail):
+            return False
+        inside = set(walk(self.body))
+        if not {Store, Atomic, Loop, Barrier}.isdisjoint(map(type, inside)):
+            return False
+        return inside.issuperset([each.target for each in inside if type(each) is Jump])
 
 
 @dataclass(eq=False, slots=True)
@@ -206,18 +205,17 @@ class Kernel:
         return [storage for storage in used if storage.space == space]
 
     def written(self) -> set[Storage]:
-        return {each.storage for each in walk(self.body) if isinstance(each, Store | Atomic)}
+        return {each.storage for each in walk(self.body) if type(each) is Store or type(each) is Atomic}
 
     def record_length(self) -> int:
         """Words in the longest failure record; 0 if the kernel cannot fail."""
-        return max((len(each.args) for each in walk(self.body) if isinstance(each, Fail)), default=0)
+        return max((len(each.args) for each in walk(self.body) if type(each) is Fail), default=0)
 
 
 def walk(body: Body) -> Iterator[Statement]:
     """Every statement in program order, each before those nested in it."""
     pending = body[::-1]
     while pending:
-        statement = pending.pop()
-        yield statement
-        if isinstance(statement, NESTING):
+        yield (statement := pending.pop())
+        if type(statement) is not Op and isinstance(statement, NESTING):
             pending += statement.body[::-1]

@@ -1,5 +1,6 @@
 """Copies a body through a Builder. A pass overrides the statements that it changes."""
 
+from collections import defaultdict
 from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 
@@ -33,39 +34,45 @@ class Rewriter:
     def __init__(self, build: Builder | None = None) -> None:
         self.build = build or Builder()
         self.values: MutableMapping[Value, Value] = {}  # old to new; one that is absent stands for itself
-        self._epochs: dict[Storage, int] = {}  # of the storages whose loads may be shared
+        self._shares_loads = False  # only in a whole kernel, where all writes are seen
+        self._epochs = defaultdict[Storage, int](int)
         self._exchanged: list[Storage] = []  # those that other lanes may have written, after a barrier
         self._blocks: dict[Block, Block] = {}
         self._jumps: dict[Block, list[Jump]] = {}
         self._loops: list[Loop] = []
 
     def rewrite(self, kernel: Kernel) -> Kernel:
-        self._epochs = dict.fromkeys(kernel.storages + kernel.private_storages() + kernel.group_storages(), 0)
+        self._shares_loads = True
         if kernel.lanes:
             self._exchanged = [storage for storage in kernel.written() if storage.space != "private"]
         self.body(kernel.body)
         return replace(kernel, body=self.build.body)
 
     def body(self, body: Body) -> None:
+        build = self.build
         for statement in body:
-            self.build.location = getattr(statement, "location", self.build.location)
+            build.location = getattr(statement, "location", build.location)
             self.statement(statement)
-            if not self.build.reachable:
+            if type(statement) is not Op and not build.reachable:
                 break
 
     def args(self, statement: Statement) -> list[Value]:
-        return [self.values.get(arg, arg) for arg in statement.args]
+        return list(map(self.values.get, statement.args, statement.args))
 
     def statement(self, statement: Statement) -> None:
+        if type(statement) is Op:  # as most are
+            self.values[statement] = self.op(statement, self.args(statement))
+            return
         build = self.build
         match statement:
-            case Op():
-                self.values[statement] = self.op(statement, self.args(statement))
             case If():
                 self.branch(statement, *self.args(statement))
+            case Fail():
+                build.fail(self.args(statement))
             case Load():
                 storage, offset = self.place(statement)
-                self.values[statement] = build.load(statement.type, storage, offset, self._epochs.get(storage))
+                epoch = self._epochs[statement.storage] if self._shares_loads else None
+                self.values[statement] = build.load(statement.type, storage, offset, epoch)
             case Store():
                 build.store(*self.place(statement), self.args(statement)[1])
                 self.touch(statement.storage)
@@ -86,16 +93,13 @@ class Rewriter:
                 build.barrier(statement.location)
                 for storage in self._exchanged:
                     self.touch(storage)
-            case Fail():
-                build.fail(self.args(statement))
 
     def touch(self, storage: Storage) -> None:
         """Notes that earlier loads from a storage may be out of date."""
-        if storage in self._epochs:
-            self._epochs[storage] += 1
+        self._epochs[storage] += 1
 
     def op(self, op: Op, args: list[Value]) -> Value:
-        return self.build.op(op.name, *args, to=op.type, exact=op.exact)
+        return self.build.typed_op(op.name, tuple(args), op.type, op.exact)
 
     def place(self, access: Load | Store | Atomic) -> tuple[Storage, Value]:
         return access.storage, self.args(access)[0]
@@ -146,19 +150,21 @@ class Rewriter:
         copy = Loop(params, self._passed(loop, params))
         self._loops.append(copy)
         for statement in walk(loop.body):
-            if isinstance(statement, Store | Atomic):
+            if type(statement) is Store or type(statement) is Atomic:
                 self.touch(statement.storage)
-            for storage in self._exchanged if isinstance(statement, Barrier) else ():
-                self.touch(storage)
+            elif type(statement) is Barrier:
+                for storage in self._exchanged:
+                    self.touch(storage)
         with self.build.inside(copy.body):
             self._bind(loop.params, [p if used else a for p, a, used in zip(params, copy.args, changing, strict=True)])
             self.body(loop.body)
         self._loops.pop()
         if isinstance(copy.body[-1], Repeat):
             self.build.body.append(copy)
-        else:
-            self._bind(loop.params, copy.args)
-            self.body(loop.body[:-1])
+        else:  # it has one round. To copy that again would double the work at each depth
+            start = Block(params)
+            start.body.append(Jump(start, copy.args))
+            self.build.body += [start, *copy.body]
 
     def _passed(self, statement: Statement, params: list[Value]) -> tuple[Value, ...]:
         pairs = zip(self.args(statement), params, strict=True)

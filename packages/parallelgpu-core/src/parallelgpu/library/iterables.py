@@ -9,7 +9,7 @@ import numpy as np
 from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Misuse, constant_of
-from ..frontend.frames import MAX_UNROLLED
+from ..frontend.iteration import MAX_UNROLLED
 from ..frontend.numbers import Number, integer
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, intrinsic, lowers

@@ -11,7 +11,7 @@ from .. import ir
 from ..data.arrays import Array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.flow import Register
-from ..frontend.frames import repeat
+from ..frontend.iteration import repeat
 from ..frontend.numbers import MACHINE_TYPES, canonical
 from ..frontend.scratch import MAX_IN_REGISTERS, Room, Shelf
 from ..frontend.values import Identity, Val, value_class

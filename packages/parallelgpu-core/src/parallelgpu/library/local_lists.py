@@ -7,7 +7,7 @@ from typing import Any, cast
 from .. import ir
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader
-from ..frontend.frames import repeat, unroll_around, unroll_to_know
+from ..frontend.iteration import repeat, unroll_around, unroll_to_know
 from ..frontend.scratch import MAX_IN_REGISTERS, MAX_SELECTED, Room, Shelf, check_room
 from ..frontend.values import Identity, Sequence, Val, value_class
 

@@ -10,7 +10,7 @@ from .. import ir
 from ..data.arrays import Array, capture_array
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
-from ..frontend.frames import iterate
+from ..frontend.iteration import iterate
 from ..frontend.numbers import Number
 from ..frontend.ranges import Range
 from ..frontend.rules import lowers

@@ -11,7 +11,7 @@ from ..bytecode import intrinsics
 from ..data.arrays import Array, capture_array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Reader, constant_of
-from ..frontend.frames import MAX_UNROLLED
+from ..frontend.iteration import MAX_UNROLLED
 from ..frontend.numbers import Number, integer
 from ..frontend.ranges import Range
 from ..frontend.rules import intrinsic

@@ -11,7 +11,7 @@ from ..bytecode import intrinsics
 from ..errors import CompileError, GpuError
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of
-from ..frontend.frames import iterate
+from ..frontend.iteration import iterate
 from ..frontend.numbers import Number, boolean, integer, is_huge
 from ..frontend.ranges import Range
 from ..frontend.rules import implements, lowers

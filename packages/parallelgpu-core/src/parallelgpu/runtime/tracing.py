@@ -118,7 +118,7 @@ def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
     parts = sources.params.values(), [each.source for each in backings.values()], commits
-    variables = [list(map(sources.keep, part)) for part in parts]
+    variables = [[source.variable for source in part] for part in parts]
     sources.keep_constants()
     traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, *variables)
     return traced, Bindings(*([sources[source] for source in part] for part in parts))
