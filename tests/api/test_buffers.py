@@ -257,6 +257,15 @@ def test_buffers_lend_their_memory(gpu):
         borrowed[i] = -i
 
     assert buffer[:, 1].to_array().tolist() == [-2, -1, 0]
+    seen = np.zeros(3)
+
+    def through_both_names(i):
+        borrowed[i] = view[i] + 1
+        seen[i] = view[i]
+
+    for turn in range(1, 12):  # until it has a shortcut
+        gpu.parallel_for(3, through_both_names)
+        assert seen.tolist() == [turn, turn - 1, turn - 2]
     if gpu.backend == "cuda":
         whole, part = buffer.__cuda_array_interface__, view.__cuda_array_interface__
         assert (part["shape"], part["strides"], part["typestr"], part["version"]) == ((3,), (-32,), "<f8", 3)

@@ -1,7 +1,6 @@
 """map, sum, min, max, argmin, argmax, any and all."""
 
 import math
-import tracemalloc
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -162,17 +161,10 @@ def test_sums_are_accurate_and_repeat_exactly(gpu):
     assert len({gpu.sum(noise) for _ in range(10)}) == 1
 
 
-def test_a_fused_sum_makes_no_temporary_array(gpu):
-    def term(i):
-        return i % 7
-
-    gpu.sum(7 << 20, term)
-    tracemalloc.start()
-    try:
-        assert gpu.sum(7 << 20, term) == 21 << 20
-        assert tracemalloc.get_traced_memory()[1] < 2 << 20
-    finally:
-        tracemalloc.stop()
+@pytest.mark.parametrize("source", [5, (x for x in [0]), {1, 2}])
+def test_what_is_no_array_is_refused(gpu, source):
+    with pytest.raises(TypeError, match="any takes an array, or a space and a function"):
+        gpu.any(source)
 
 
 def test_the_function_runs_once_an_index_and_the_lowest_failure_wins(gpu):

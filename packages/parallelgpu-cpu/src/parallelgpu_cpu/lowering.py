@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from parallelgpu.ir import Body, Const, Kernel, Load, Op, Param, Rewriter, Value
 
 from .hoisting import Hoisting
+from .index_checks import IndexShortcuts
 from .integers import WideIntegers
 from .maths import FUNCTIONS, MathBuilder, Number
 from .reshaping import reshape_loops
-from .shortcuts import IndexShortcuts
 from .target import Target
 
 

@@ -165,8 +165,7 @@ class _Interpreter:
             with code.when(self._has_class(space, cls)):
                 make()
                 code.call("void", "Py_IncRef", space)
-                code.goto(done)
-                code.start(code.label("unreachable"))
+                code.leave_for(done)
 
         def wrap() -> None:
             axes.set([single := code.call("ptr", "PyTuple_New", word(1))])
@@ -283,7 +282,7 @@ class _Interpreter:
         self._require(code.compare("ne", answer, _NULL))
         with code.when(code.compare("eq", answer, self._fixed(Fixed.NONE))):
             code.call("void", "Py_DecRef", answer)
-            self._require(constant("i1", 0))
+            code.leave_for(self._stop)
         code.call("ptr", "memcpy", last_key, self._gathered, size)
         words = code.call("ptr", "PyBytes_AsString", code.call("ptr", "PyTuple_GetItem", answer, word(0)))
         with code.counting(count) as index:
@@ -299,4 +298,4 @@ class _Interpreter:
 
     def _end(self) -> None:
         self._outcome.set([self._fixed(Fixed.TRUE)])
-        self.code.require(constant("i1", 0), self._leave)
+        self.code.leave_for(self._leave)

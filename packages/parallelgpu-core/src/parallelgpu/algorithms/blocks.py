@@ -48,7 +48,7 @@ class Home(NamedTuple):
     arrays: list[NDArray[Any]]  # which own them
 
     def place(self, view: View) -> Place:
-        return Place(view.layout, self.content.ctypes.data + view.start - self.origin, view.read_only)
+        return Place(view.layout, self.content.ctypes.data + view.start - self.origin, view.read_only, None, self)
 
     def write(self, offset: int, host: NDArray[np.uint8]) -> None:
         self.content[offset - self.origin :][: host.size] = host

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..data.captures import sort_instances
-from ..runtime.engine import Engine
+from ..runtime.engine import Engine, check_body
 from .graphs import Graph
 
 
@@ -21,7 +21,6 @@ def _has_positions(engine: Engine, items: Any) -> bool:
 
 
 def for_each(engine: Engine, items: Any, body: Callable[[Any], Any]) -> None:
-    if not callable(body):
-        raise TypeError(f"a loop body is a function, not {body!r:.80}")
+    check_body(body)
     items = items.roots if isinstance(items, Graph) else items if _has_positions(engine, items) else list(items)
     engine.run(len(items), partial(_visit, body, items))

@@ -46,7 +46,7 @@ class Fields:
     """A record of a structured array, to read."""
 
     def __init__(self, dtype: np.dtype[Any], names: tuple[str, ...], items: tuple[Any, ...]) -> None:
-        self._dtype, self._names, self._items = dtype, names, items
+        self._dtype, self._names, self._items = dtype, names, items  # `freeze` takes them in this order
 
     def __getitem__(self, key: Any) -> Any:
         return self._items[self._names.index(key) if isinstance(key, str) else key]

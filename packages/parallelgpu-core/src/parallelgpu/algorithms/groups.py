@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..runtime.engine import Engine
+from ..runtime.engine import Engine, check_body
 from ..runtime.loops import Sweep
 from ..spaces import Space, axes_of
 from .sweeps import Constant
@@ -148,8 +148,7 @@ def group_shape(size: Any) -> tuple[int, ...]:
 
 def parallel_groups(engine: Engine, groups: Space, size: Any, body: Callable[[Group], Any]) -> None:
     axes, shape = axes_of(groups), group_shape(size)
-    if not callable(body):
-        raise TypeError(f"a loop body is a function, not {body!r:.80}")
+    check_body(body)
     form = Constant((shape if isinstance(size, tuple) else shape[0], isinstance(groups, tuple)))
     bound = Sweep(_run_group, form, body)
     bound.space = (*axes, *shape)

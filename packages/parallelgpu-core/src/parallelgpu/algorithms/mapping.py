@@ -19,7 +19,7 @@ def map_arrays(engine: Engine, function: Callable[..., Any], sources: tuple[Any,
     if out is not None and not isinstance(out, (np.ndarray, Buffer)):
         raise TypeError(f"out is an array or a buffer, not {out!r:.80}")
     shape = _shape_of_like_vectors(sources)
-    inputs = sources if shape else tuple(map(_as_input, sources))
+    inputs = sources if shape else tuple(map(as_input, sources))
     if out is not None:
         inputs = tuple([_apart_from(engine, each, out) for each in inputs])
     launch, target = shape, out
@@ -59,7 +59,7 @@ def _laid_out(shape: tuple[int, ...], inputs: tuple[Data, ...], out: Data | None
     return shape, tuple([_reader(each, shape) for each in inputs]), out
 
 
-def _as_input(source: Any) -> Data:
+def as_input(source: Any) -> Data:
     """As `np.asarray`, except that named tuples, strings and rows of unequal lengths stay whole."""
     if not isinstance(source, (list, tuple)) or not source:
         return as_data(source)

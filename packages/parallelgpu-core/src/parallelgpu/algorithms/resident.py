@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..backend import Region
 from ..data.arrays import locate
 from ..runtime.engine import Engine
+from ..runtime.overlaps import find_overlaps
 from ..runtime.transfers import host_bytes
 from .blocks import Block, Home
 from .buffers import Buffer, as_data
@@ -34,15 +35,11 @@ def resident(engine: Engine, originals: Sequence[Any]) -> Iterator[tuple[Buffer,
 
 
 def _overlapping(arrays: list[NDArray[Any]]) -> list[list[NDArray[Any]]]:
-    groups: list[list[NDArray[Any]]] = []
-    reach = 0
-    for array in sorted(arrays, key=np.lib.array_utils.byte_bounds):
-        low, high = np.lib.array_utils.byte_bounds(array)
-        if low >= reach:
-            groups.append([])
-        groups[-1].append(array)
-        reach = max(reach, high)
-    return groups
+    """In groups, some of one array."""
+    regions = [Region(None, place.address, place.layout.size) for place in map(locate, arrays)]
+    groups = [[member.storage for member in group] for group in find_overlaps(regions, range(len(arrays)), True)]
+    groups += [[at] for at in range(len(arrays)) if not any(at in group for group in groups)]
+    return [[arrays[at] for at in group] for group in groups]
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from ..frontend.failures import Misuse, Site, overflow_error
 from ..frontend.merging import options_of
 from ..frontend.values import UNBOUND, Deferred, Static, Tuple, Val
 from ..passes.gathers import find_gathers
-from ..runtime.engine import Engine
+from ..runtime.engine import Engine, check_body
 from ..runtime.loops import Loop, Variant, race_error
 from ..runtime.tracing import trace
 from ..runtime.transfers import Footprint, host_bytes
@@ -80,8 +80,7 @@ class Explanation(Report):
 
 def explain(engine: Engine, space: Any, body: Any) -> Explanation:
     axes, namings = axes_of(space), dict[Any, Naming]()
-    if not callable(body):
-        raise TypeError(f"a loop body is a function, not {body!r:.80}")
+    check_body(body)
     if not all(extents := extents_of(axes)):
         return Explanation([], [], {}, ["The space is empty, so nothing is compiled or run."], "", "")
     device = engine.device

@@ -43,6 +43,7 @@ class Gpu:
     def _start(self, settings: Settings, info: DeviceInfo, device: Device) -> None:
         self.backend, self.device_name, self.is_gpu = info.backend, info.name, info.is_gpu
         self._engine = Engine(device, plugins().registry, plugins().manager, settings, info.is_gpu)
+        self._run: Callable[[Any, Any], None] = self._engine.run
         if settings.debug:
             from .debugging import debug
 
@@ -89,15 +90,15 @@ class Gpu:
         """
         if body is None and args and callable(args[-1]):
             if len(args) == 2:  # the usual call, in which each step counts
-                return self._engine.run(args[0], args[1])
+                return self._run(args[0], args[1])
             body, args = args[-1], args[:-1]
         if len(args) not in (1, 2):
             raise TypeError("parallel_for takes a space, or a start and a stop, and then a function")
         space = args[0] if len(args) == 1 else range(*args)
-        return partial(self._decorate, space) if body is None else self._engine.run(space, body)
+        return partial(self._decorate, space) if body is None else self._run(space, body)
 
     def _decorate(self, space: Space, body: Body) -> Body:
-        self._engine.run(space, body)
+        self._run(space, body)
         return body
 
     def parallel_groups(

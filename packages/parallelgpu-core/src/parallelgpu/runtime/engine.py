@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from logging import DEBUG
@@ -29,6 +30,11 @@ MAX_SHORTCUTS = 4  # of a body; each that declines costs a little
 CALLS_BEFORE_SHORTCUT = 8
 SLOW_CALL = 5e-3  # seconds; a shortcut would gain nothing
 SLOW_BINDING = 2e-4  # likewise, and it would repeat that work whenever it declined
+
+
+def check_body(body: Any) -> None:
+    if not callable(body):
+        raise TypeError(f"a loop body is a function, not {body!r:.80}")
 
 
 def key_of(function: Any) -> Hashable:
@@ -77,8 +83,7 @@ class Engine:
                 if shortcut(body, space):
                     return
         axes, _ = axes_of(space), self.device
-        if not callable(body):
-            raise TypeError(f"a loop body is a function, not {body!r:.80}")
+        check_body(body)
         if all(extents := extents_of(axes)):
             self._run_in_python(axes, extents, body, bool(watched))
 
@@ -88,9 +93,9 @@ class Engine:
         if not (quick := stopwatch.elapsed() < SLOW_BINDING):
             known.shortcuts = ()
         launch = loop.prepare(axes, extents, bindings)
-        variant, program = launch[0], launch[0].program
+        variant, program = launch.variant, launch.variant.program
         variant.calls += 1
-        if (hasattr(program, "prepare") and program.prepare(*launch[2:4])) or variant.calls == 1:
+        if (hasattr(program, "prepare") and program.prepare(launch.extents, launch.scalars)) or variant.calls == 1:
             self.observers.tell(stopwatch.compiled(body))
         if not watched:
             loop.run(body, axes, bindings, launch, program, traffic)
@@ -131,7 +136,8 @@ class Engine:
 
     def close(self) -> None:
         device, self._device, self._known = self._device, None, OrderedDict()
-        for block in list(self.blocks):
-            block.close()
+        with suppress(KeyError):
+            while True:  # another thread may be adding one, which would stop an iterator
+                self.blocks.pop().close()
         if device:
             device.close()

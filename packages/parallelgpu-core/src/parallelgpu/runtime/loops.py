@@ -3,18 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 from .. import ir
 from ..backend import Device, Program, Region, deep_stack
 from ..backend.shortcuts import Shortcut
+from ..data.arrays import Place
 from ..errors import RaceError
 from ..lanes import without_lanes
 from ..passes import Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
-from .overlaps import Overlaps, find_overlaps, merged_region
+from .overlaps import Overlaps, address_of, find_overlaps, merged_region
 from .rollback import Rollback
 from .settings import Settings
 from .tracing import Bindings, Trace, commit_all
@@ -43,8 +44,12 @@ class Variant:
     shortcut: Shortcut | None = None
 
 
-# A variant, the values of its family's parameters, and the arguments of `Program.launch`.
-Launch: TypeAlias = tuple[Variant, Sequence[Any], Sequence[int], Sequence[Any], list[Region]]
+class Launch(NamedTuple):
+    variant: Variant
+    values: Sequence[Any]  # of its family's parameters
+    extents: Sequence[int]  # this and the rest are for `Program.launch`
+    scalars: Sequence[Any]
+    regions: list[Region]
 
 
 class Family:
@@ -102,17 +107,24 @@ class Loop:
         """A call's family, the values of that family's parameters, and a region for each traced storage."""
         values, places, _ = bindings
         regions = [Region(place.memory, place.address, place.layout.size) for place in places]
-        overlaps = find_overlaps(places, self.written)
+        family, starts, regions = self.merge(regions)
+        return family, [*values, *starts], regions
+
+    def merge(self, regions: list[Region]) -> tuple[Family, list[int], list[Region]]:
+        """The family for some regions, the values of its own parameters, and the regions once merged."""
+        overlaps = find_overlaps(regions, self.written, self.device.shares_host_memory)
         if (family := self.families.get(overlaps)) is None:
             if len(self.families) >= MAX_OVERLAP_PATTERNS:
                 self.families.clear()
             with deep_stack():
                 family = self.families[overlaps] = Family(self.trace, overlaps)
-        if overlaps:
-            for group in overlaps:
-                regions[group[0].storage] = merged_region(places, group)
-            values = [*values, *(places[at].address - regions[whole].start for at, whole in family.twins)]
-        return family, values, regions
+        merged = regions.copy()
+        for group in overlaps:
+            merged[group[0].storage] = merged_region(regions, group)
+        return family, [address_of(regions[at]) - address_of(merged[whole]) for at, whole in family.twins], merged
+
+    def outputs(self, places: Sequence[Place]) -> list[Place]:
+        return [places[position] for position in self.written]
 
     def prepare(self, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Launch:
         """Compiles a variant if none fits."""
@@ -123,14 +135,14 @@ class Loop:
             raise race_error(race, axes)
         if variant.specialised.in_order:
             extents = [1] * len(extents)
-        return variant, values, extents, scalars, [regions[position] for position in variant.storages]
+        return Launch(variant, values, extents, scalars, [regions[position] for position in variant.storages])
 
     def run(
         self, body: Any, axes: Axes, bindings: Bindings, launch: Launch, program: Program, traffic: Traffic
     ) -> None:
         """`program` is the variant's, or a stand-in that watches it."""
-        variant, values, extents, scalars, regions = launch
-        outputs = [bindings[1][position] for position in self.written]
+        (variant, values, extents, scalars, regions), (_, places, commits) = launch, bindings
+        outputs = self.outputs(places)
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
             record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, outputs, traffic)
@@ -142,8 +154,8 @@ class Loop:
             record = program.launch(extents, scalars, regions)
         if record:
             raise self.failure(record, body, axes)
-        if bindings[2]:
-            commit_all(*bindings[2])
+        if commits:
+            commit_all(*commits)
 
     def failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
         rank, site, *words = record

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..backend import Region
-from ..data.arrays import Place
 
 _ALIGNMENT = 8  # of a merged storage, so that each member starts at a whole element
 
@@ -17,32 +16,46 @@ class Member(NamedTuple):
 Overlaps: TypeAlias = tuple[tuple[Member, ...], ...]
 
 
-def find_overlaps(places: Sequence[Place], written: Collection[int]) -> Overlaps:
+def address_of(region: Region) -> int:
+    """Or its offset, in a memory that has no address."""
+    return region.start + (getattr(region.memory, "address", None) or 0)
+
+
+def _space_of(region: Region, shares_host_memory: bool) -> int:
+    """Memory that has an address may have been lent to another library, and come back as that one's array."""
+    if getattr(region.memory, "address", None) is None:
+        return id(region.memory)
+    return id(None) if shares_host_memory else 0
+
+
+def find_overlaps(regions: Sequence[Region], written: Collection[int], shares_host_memory: bool) -> Overlaps:
     """The groups of storages that overlap. Those that are only read may stay apart."""
-    spans = sorted([(id(p.memory), p.address, at, p.address + p.layout.size) for at, p in enumerate(places)])
+    starts = [(_space_of(x, shares_host_memory), address_of(x)) if x.memory else (id(None), x.start) for x in regions]
     groups: list[list[int]] = []
-    last_memory, reach, leader = None, 0, 0
-    for memory, start, at, end in spans:
-        if start == end:
+    last_space, reach, leader = None, 0, 0
+    for at in sorted(range(len(regions)), key=starts.__getitem__):
+        (space, start), size = starts[at], regions[at].size
+        if not size:
             continue
-        if memory == last_memory and start < reach:
+        if space == last_space and start < reach:
             if not groups or groups[-1][0] != leader:
                 groups.append([leader])
             groups[-1].append(at)
-            reach = max(reach, end)
+            reach = max(reach, start + size)
         else:
-            last_memory, reach, leader = memory, end, at
+            last_space, reach, leader = space, start + size, at
     if not groups:
         return ()
-    first_at = {(memory, start): at for memory, start, at, end in reversed(spans) if start < end}
+    first_at = {starts[at]: at for group in groups for at in reversed(group)}
     return tuple(
-        tuple(Member(at, first_at[id(places[at].memory), places[at].address]) for at in sorted(group))
+        tuple(Member(at, first_at[starts[at]]) for at in sorted(group))
         for group in sorted(groups, key=min)
         if any(at in written for at in group)
     )
 
 
-def merged_region(places: Sequence[Place], group: Sequence[Member]) -> Region:
-    members = [places[member.storage] for member in group]
-    start = min(place.address for place in members) // _ALIGNMENT * _ALIGNMENT
-    return Region(members[0].memory, start, max(place.address + place.layout.size for place in members) - start)
+def merged_region(regions: Sequence[Region], group: Sequence[Member]) -> Region:
+    first, *_ = members = [regions[member.storage] for member in group]
+    start = min(map(address_of, members)) // _ALIGNMENT * _ALIGNMENT
+    end = max(address_of(member) + member.size for member in members)
+    return Region(first.memory, first.start + start - address_of(first), end - start)

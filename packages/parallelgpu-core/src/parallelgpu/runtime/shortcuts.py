@@ -10,7 +10,7 @@ import numpy as np
 from .. import ir
 from ..backend import Region
 from ..backend.shortcuts import Recorder, Shortcut, Slot
-from ..data.arrays import Layout, Place, locate
+from ..data.arrays import Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
 from ..spaces import axes_of, extents_of
 from .loops import Family, Loop, Variant
@@ -143,10 +143,7 @@ def _merge(recorder: Recorder, loop: Loop, family: Family, spans: list[_Span]) -
 
     def arrange(*words: int) -> tuple[int, ...] | None:
         starts, sizes, restorable = (words[k::3] for k in range(3))
-        places = [
-            Place(Layout((), (), (), 0, 0, size), start, False) for start, size in zip(starts, sizes, strict=True)
-        ]
-        found, values, regions = loop.arrange(Bindings((), places, ()))
+        found, values, regions = loop.merge([Region(None, *span) for span in zip(starts, sizes, strict=True)])
         merged = [(start, size, size if own else 0) for (_, start, size), own in zip(regions, restorable, strict=True)]
         return (*values, *chain(*merged)) if found is family else None
 
@@ -183,7 +180,7 @@ def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, *saved: Any)
     outputs: list[Place] = []
     try:
         if bindings := loop.bind(body, axes):
-            outputs = [bindings[1][position] for position in loop.written]
+            outputs = loop.outputs(bindings[1])
     finally:
         restore(views, copies, outputs)
     raise loop.failure(failure, body, axes)

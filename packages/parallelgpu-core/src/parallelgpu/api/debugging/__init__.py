@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...algorithms.buffers import Data, as_data
+from ...algorithms.buffers import Data
 from ...algorithms.groups import group_shape
+from ...algorithms.mapping import as_input
 from ...errors import RaceError
+from ...runtime.engine import check_body
 from ...spaces import Axes, Space, axes_of, count_points, point_at
 from .adoption import Adopter
 from .lanes import PlainLane, run_group
@@ -26,7 +28,8 @@ _one_at_a_time = threading.RLock()  # as the stand-ins take the places of variab
 def debug(gpu: "Gpu") -> None:
     """Puts the plain methods in front of the class's own."""
     plain = _Debugger(gpu)
-    for name in ("parallel_for", "for_each", "parallel_groups", "map", "reduce", "collect"):
+    gpu._run = plain.run
+    for name in ("for_each", "parallel_groups", "map", "reduce", "collect"):
         setattr(gpu, name, getattr(plain, name))
     for name in ("sum", "min", "max", "argmin", "argmax", "any", "all"):
         setattr(gpu, name, partial(plain.reduction, getattr(gpu, name)))
@@ -43,14 +46,8 @@ class _Debugger:
         self._gpu, self._engine = gpu, gpu._engine
         self._compiled: Any = type(gpu)
 
-    def parallel_for(self, *args: Any, body: Any = None) -> Any:
-        if body is None and not (args and callable(args[-1])):
-            return lambda body: self.parallel_for(*args, body=body) or body
-        *space, body = args if body is None else (*args, body)
-        if len(space) not in (1, 2):
-            return self._compiled.parallel_for(self._gpu, *space, body)  # which refuses them
-        self._values(space[0] if len(space) == 1 else range(*space), body, keep=False)
-        return None
+    def run(self, space: Space, body: Any) -> None:
+        self._values(space, body, keep=False)
 
     def for_each(self, items: Any, body: Any = None, /) -> Any:
         if body is None:
@@ -75,7 +72,7 @@ class _Debugger:
         return None
 
     def map(self, fn: Any, /, *arrays: Any, out: Data | None = None) -> Any:
-        inputs = np.broadcast_arrays(*(np.asarray(as_data(each)) for each in arrays))
+        inputs = np.broadcast_arrays(*(np.asarray(as_input(each)) for each in arrays))
         if not inputs or not inputs[0].size:
             return self._compiled.map(self._gpu, fn, *arrays, out=out)
         shape = inputs[0].shape
@@ -110,8 +107,7 @@ class _Debugger:
     @contextmanager
     def _loop(self, body: Any) -> Iterator[tuple[Watcher, Any, Callable[[Actor], None]]]:
         """Gives the function to call in place of `body`, and one to call before each iteration."""
-        if not callable(body):
-            raise TypeError(f"a loop body is a function, not {body!r:.80}")
+        check_body(body)
         _, adopter, latest = self._engine.device, Adopter(self._engine), list[Actor]()
 
         def begin(actor: Actor) -> None:
