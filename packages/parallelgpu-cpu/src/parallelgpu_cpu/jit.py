@@ -1,5 +1,6 @@
 """From LLVM's text to machine code in this process."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import count
@@ -15,12 +16,18 @@ from .target import Target
 
 Library: TypeAlias = Any  # a ResourceTracker, which maps names to addresses; the code is freed with it
 _LIBRARIES_OF_A_LINKER = 64
+_RUNS_OF_A_BUILDER = 36
 _library_numbers = count()
 
 
 class Module(NamedTuple):
     text: str
     needs_vectorising: bool = False  # which takes LLVM's whole pipeline
+
+
+class _Builder(threading.local):
+    current: Any
+    runs = 0
 
 
 class Compiler:
@@ -46,6 +53,7 @@ class Compiler:
         self._passes.add_sroa_pass()
         self._passes.add_aggressive_dce_pass()
         self._passes.add_sinking_pass()
+        self._builders = _Builder()
 
     def machine_code(self, module: Module) -> bytes:
         key = [*self._identity, str(module.needs_vectorising), module.text]
@@ -65,10 +73,18 @@ class Compiler:
         return module
 
     def _builder(self) -> Any:
-        """Serves one run, which leaves pointers to its own stack in it."""
-        tuning = llvm.create_pipeline_tuning_options()
-        tuning.loop_interleaving = tuning.loop_unrolling = False  # they suit only long loops, and compile slowly
-        return llvm.create_pass_builder(self._machine, tuning)
+        """llvmlite leaks 1.5 kB with each, so one serves many runs, though not all, as each run adds a callback to it.
+
+        That points into the run's stack, and so a builder keeps to one thread. LLVM follows the pointer only for a
+        function marked `optnone`.
+        """
+        mine = self._builders
+        if mine.runs % _RUNS_OF_A_BUILDER == 0:
+            tuning = llvm.create_pipeline_tuning_options()
+            tuning.loop_interleaving = tuning.loop_unrolling = False  # they suit only long loops, and compile slowly
+            mine.current = llvm.create_pass_builder(self._machine, tuning)
+        mine.runs += 1
+        return mine.current
 
 
 @cache
