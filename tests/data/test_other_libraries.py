@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from parallelgpu import CompileError
+from parallelgpu.data import dlpack
 
 from oracle import Plain, assert_same, like_python
 
@@ -142,6 +143,35 @@ class OnCuda:
     def __dlpack__(self, stream, max_version):
         self.streams.append(stream)
         return self.view.__dlpack__(max_version=max_version)
+
+
+class Altered:
+    """Offers a NumPy array, with one field of its description changed."""
+
+    def __init__(self, change):
+        self.array, self.change = np.zeros(2, np.float32), change
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__(max_version=(1, 0))
+        self.change(dlpack._Versioned.from_address(dlpack._pointer_in(capsule, b"dltensor_versioned")))
+        return capsule
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda whole: operator.setitem(whole.version, 0, 2), "version 2"),
+        (lambda whole: setattr(whole.tensor, "code", 5), "dtype"),  # PyTorch's complex32
+        (lambda whole: setattr(whole.tensor, "bits", 128), "dtype"),
+    ],
+)
+def test_a_description_that_is_not_understood_is_refused(gpu, change, words):
+    array = Altered(change)
+    with pytest.raises(CompileError, match=words):
+        gpu.parallel_for(2, lambda i: array[i])
 
 
 def test_arrays_on_a_cuda_device(gpu):

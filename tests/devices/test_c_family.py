@@ -1,7 +1,7 @@
 """The launch logic that CUDA and OpenCL share, over a driver that only keeps accounts."""
 
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import pytest
@@ -131,6 +131,15 @@ def test_idle_memory_is_bounded_and_gives_way(ledger):
         pooled.allocate(5)
     whole.free()
     assert not ledger.held
+
+
+def test_idle_memory_gives_way_to_a_launch(sketch, ledger, monkeypatch):
+    """A GPU reserves its threads' own memory at the first launch that needs so much."""
+    pooled, needs = CDevice(ledger), []
+    monkeypatch.setattr(ledger, "bind", lambda _: nullcontext(lambda *_: needs.append(ledger.reserve(LIMITS.memory))))
+    pooled.allocate(1000).free()
+    sketch(on=pooled).program().launch([1], [], [])
+    assert list(ledger.held) == needs
 
 
 def test_closing_releases_memory_that_is_freed_before_or_after(ledger):

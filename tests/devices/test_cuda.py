@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -69,6 +70,21 @@ def test_large_copies_go_through_pinned_memory(device, sim):
     assert sim("pinned_bytes_copied") - before == 2 * 10**7
 
 
+def test_threads_do_not_share_the_pinned_memory(device, monkeypatch):
+    def there_and_back(number):
+        sent, received = np.full(100_000, number, np.uint8), np.zeros(100_000, np.uint8)
+        memory = device.allocate(len(sent))
+        memory.write(0, sent)
+        memory.read(0, received)
+        memory.free()
+        return np.array_equal(sent, received)
+
+    there_and_back(0), device.allocate(10**7).write(0, np.zeros(10**7, np.uint8))
+    monkeypatch.setattr("parallelgpu_cuda.transfers.CHUNK", 4096)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(there_and_back, range(40)))
+
+
 def test_the_callers_context_is_left_as_it_was(sketch):
     before = int(cuda.cuCtxGetCurrent()[1])
     assert count_up(sketch())
@@ -102,6 +118,16 @@ def test_a_failed_build_gives_the_log(device, sketch, monkeypatch):
     monkeypatch.setattr(device.driver, "dialect", replace(device.driver.dialect, prelude="#error spoilt\n"))
     with pytest.raises(CompileError, match=r"(?s)NVRTC failed.*spoilt.*another back end"):
         sketch().program()
+
+
+def test_machine_code_that_nvrtc_did_not_give_is_not_kept(monkeypatch, tmp_path):
+    from parallelgpu_cuda.compiler import compile_cubin, nvrtc
+
+    monkeypatch.setenv("PARALLELGPU_CACHE", str(tmp_path))
+    monkeypatch.setattr(nvrtc, "nvrtcGetCUBIN", lambda *_: (nvrtc.nvrtcResult.NVRTC_ERROR_INVALID_INPUT,))
+    with pytest.raises(CompileError, match="INVALID_INPUT"):
+        compile_cubin("", 90, fast_math=False)
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
 
 def test_a_fault_advises_a_restart(sketch, sim):

@@ -57,6 +57,7 @@ def test_a_real_opencl_3_device_without_generic_pointers_is_refused():
         ({"version": "OpenCL 2.1 AMD", "generic_address_space_support": None}, None),
         ({"extensions": "cl_khr_int64_base_atomics"}, "cl_khr_int64_extended_atomics"),
         ({"atomic_fence_capabilities": 0b10011}, "fences"),
+        ({"atomic_memory_capabilities": 0b10001}, "atomics and fences"),
         ({"compiler_available": False}, "compiler"),
     ],
 )

@@ -1,13 +1,14 @@
 """Calls to the driver, with their statuses turned into errors."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from cuda.bindings import driver as cuda
 
 from parallelgpu import CapacityError, GpuError
 from parallelgpu.backend.c_family import DriverGuard
 
+Function: TypeAlias = Callable[..., tuple[Any, ...]]  # of the bindings: it gives a status, then its results
 GUARD = DriverGuard("CUDA")
 _ADVICE = {
     # Faults and timeouts, which spoil the context for good.
@@ -18,11 +19,12 @@ _ADVICE = {
     34: "The libcuda that was loaded is a stub: take the toolkit's `stubs` folder off the library path.",
     46: "Another process has the GPU to itself: see the compute mode in `nvidia-smi`.",
     100: "Check `nvidia-smi`, and whether CUDA_VISIBLE_DEVICES hides the GPU.",
+    709: "Another library has reset the GPU, and with it this one's memory and code. Restart the process.",
     803: "The kernel's driver and libcuda differ in version. After an update of the driver, restart the machine.",
 }
 
 
-def call(function: Callable[..., tuple[Any, ...]], *args: object) -> Any:
+def call(function: Function, *args: object) -> Any:
     """The function's result, if it has one."""
     status, *results = function(*args)
     if status == cuda.CUresult.CUDA_SUCCESS:
@@ -54,7 +56,7 @@ class Context:
     def __exit__(self, *error: object) -> None:
         cuda.cuCtxPopCurrent()
 
-    def dispose(self, function: Callable[[Any], object], handle: object) -> None:
+    def dispose(self, function: Function, handle: object) -> None:
         """For finalizers, which can do nothing about an error, and nothing at all in a forked child."""
         if not GUARD.forked and cuda.cuCtxPushCurrent(self._handle) == (cuda.CUresult.CUDA_SUCCESS,):
             function(handle)

@@ -1,6 +1,5 @@
 """Lists the OpenCL devices, and says what each unusable one lacks."""
 
-import os
 from functools import partial
 
 import pyopencl as cl
@@ -9,7 +8,7 @@ from parallelgpu import GpuError, NoDeviceError
 from parallelgpu.backend import DeviceInfo
 from parallelgpu.backend.c_family import CDevice
 
-from .driver import GUARD, OpenClDriver, is_cpu, major_version
+from .driver import GUARD, OpenClDriver, major_version
 
 _INSTALL = "Install the OpenCL driver of your GPU, or a CPU runtime such as PoCL 7."
 _NEEDED_EXTENSIONS = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
@@ -48,8 +47,9 @@ def _problem(device: cl.Device) -> str | None:
         )
     if missing := [name for name in _NEEDED_EXTENSIONS if name not in device.extensions.split()]:
         return f"it lacks 64-bit atomics ({', '.join(missing)}). A newer driver may have them."
-    if major > 2 and not device.atomic_fence_capabilities & cl.device_atomic_capabilities.SCOPE_DEVICE:
-        return "it lacks fences for the whole device, which are optional in OpenCL 3.0. A newer driver may have them."
+    whole = cl.device_atomic_capabilities.SCOPE_DEVICE
+    if major > 2 and not device.atomic_fence_capabilities & device.atomic_memory_capabilities & whole:
+        return "it lacks atomics and fences for the whole device, optional in OpenCL 3.0. A newer driver may have them."
     if not device.endian_little:
         return "it is big-endian, and arrays are copied as they are."
     if not (device.available and device.compiler_available):
@@ -58,9 +58,7 @@ def _problem(device: cl.Device) -> str | None:
 
 
 def _open(device: cl.Device) -> CDevice:
-    unified = is_cpu(device) or bool(device.host_unified_memory)
     try:
-        driver = OpenClDriver(device, shares_host_memory=unified and os.getenv("PARALLELGPU_OPENCL_COPY") != "1")
+        return CDevice(OpenClDriver(device))
     except GpuError as error:
         raise NoDeviceError(f"{device.name.strip()} does not work. {error}") from error
-    return CDevice(driver)

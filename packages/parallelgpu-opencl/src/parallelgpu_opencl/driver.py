@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import platform
 import threading
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,13 @@ def major_version(device: cl.Device) -> int:
 
 def is_cpu(device: cl.Device) -> bool:
     return bool(device.type & cl.device_type.CPU)
+
+
+def _is_unified(device: cl.Device) -> bool:
+    try:
+        return is_cpu(device) or bool(device.host_unified_memory)
+    except cl.Error:  # the question is deprecated since OpenCL 2.0
+        return False
 
 
 class _Calls:
@@ -124,9 +132,10 @@ def _limits(device: cl.Device) -> Limits:
 
 
 class OpenClDriver:
-    def __init__(self, device: cl.Device, shares_host_memory: bool) -> None:
-        self.device, self.shares_host_memory = device, shares_host_memory
+    def __init__(self, device: cl.Device) -> None:
+        self.device = device
         with _calls:
+            self.shares_host_memory = _is_unified(device) and os.getenv("PARALLELGPU_OPENCL_COPY") != "1"
             uneven_groups = major_version(device) == 2 or device.non_uniform_work_group_support
             self.dialect = replace(OPENCL, overhangs=not uneven_groups, wide_offsets=is_cpu(device))
             if is_cpu(device) and device.platform.name == "Portable Computing Language":
@@ -233,7 +242,7 @@ class OpenClFunction:
         if self._driver.dialect.overhangs:
             columns, rows = grid.groups[0] * width, grid.groups[1] * height
         group = (min(width, columns), min(height, rows))
-        with self._lock:
+        with _calls, self._lock:
             for place, argument in enumerate(buffers):
                 self._kernel.set_arg(place, argument)
             self._kernel._set_arg_buf(len(buffers), numbers)  # `set_arg` takes 20 us to rule out the other kinds

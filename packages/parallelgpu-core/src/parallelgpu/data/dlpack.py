@@ -13,8 +13,11 @@ from ..frontend.values import Val
 from .arrays import Place, capture_place, layout
 
 _ON_HOST = (1, 3)  # DLPack's device types for ordinary and for pinned memory
-_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
-_LEGACY_STREAM = 1  # the owner orders its work before it, and kernels wait for it
+# By device type: CUDA's legacy stream, which kernels wait for. The owner orders its work before it.
+_STREAMS = {2: 1, 13: 1}
+_KINDS = {0: "i1 i2 i4 i8", 1: "u1 u2 u4 u8", 2: "f2 f4 f8", 5: "c8 c16", 6: "b1"}
+_DTYPES = {(code, 8 * each.itemsize): each for code, names in _KINDS.items() for each in map(np.dtype, names.split())}
+_MAJOR_VERSION = 1
 _READ_ONLY, _COPIED = 1, 2
 
 
@@ -52,7 +55,7 @@ def _export(array: Any, stream: int | None) -> Any:
     if getattr(array, "is_neg", bool)():  # PyTorch would export such a view without its sign
         raise BufferError("it is a negated view; use its resolve_neg()")
     try:
-        return array.__dlpack__(stream=stream, max_version=(1, 0))
+        return array.__dlpack__(stream=stream, max_version=(_MAJOR_VERSION, 0))
     except TypeError:  # as the standard says to do for a library that predates versions
         return array.__dlpack__(stream=stream)
 
@@ -63,6 +66,8 @@ def tensor_in(capsule: Any) -> tuple[_Tensor, bool]:
     if name != b"dltensor_versioned":  # nothing says that it may be written
         return _Tensor.from_address(_pointer_in(capsule, name)), True
     versioned = _Versioned.from_address(_pointer_in(capsule, name))
+    if (major := versioned.version[0]) != _MAJOR_VERSION:  # the owner need not heed `max_version`
+        raise BufferError(f"its library gave version {major} of DLPack, not {_MAJOR_VERSION}")
     return versioned.tensor, bool(versioned.flags & (_READ_ONLY | _COPIED))
 
 
@@ -74,14 +79,14 @@ def _place(array: Any, owner: Any, label: str) -> Place:
         problem = f"a loop body cannot use `{label}`, which is on another device than this Gpu's"
         raise CompileError(problem, "Open the Gpu on that device, or copy the array to the host.")
     try:
-        capsule = _export(array, None if memory is None else _LEGACY_STREAM)
+        capsule = _export(array, _STREAMS.get(device[0]))
+        tensor, read_only = tensor_in(capsule)
     except (BufferError, RuntimeError) as error:
         raise CompileError(f"a loop body cannot use `{label}`, which DLPack does not export: {error}") from error
-    tensor, read_only = tensor_in(capsule)
-    if tensor.code not in _KINDS or tensor.lanes != 1 or tensor.bits % 8:
+    if (dtype := _DTYPES.get((tensor.code, tensor.bits))) is None or tensor.lanes != 1:
         raise CompileError(f"a loop body cannot use `{label}`, whose dtype NumPy lacks", "Convert it to float32.")
 
-    dtype, shape = np.dtype(f"{_KINDS[tensor.code]}{tensor.bits // 8}"), tuple(tensor.shape[: tensor.rank])
+    shape = tuple(tensor.shape[: tensor.rank])
     dense = [math.prod(shape[axis + 1 :]) for axis in range(tensor.rank)]
     strides = tuple(dtype.itemsize * stride for stride in (tensor.strides or dense)[: tensor.rank])
     address = (tensor.data or 0) + tensor.byte_offset

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
 from typing import cast
 
@@ -124,7 +125,7 @@ class CProgram:
                 else:
                     box, grid = fit_grid(box, limits, self._function.largest_group, self._code.takes_turns)
                 began = perf_counter()
-                run(grid, self._code.numbers.pack(*box, *grid.turns, *numbers))
+                self._pool.making_room(partial(run, grid, self._code.numbers.pack(*box, *grid.turns, *numbers)))
                 count = box.columns * box.rows
                 position += count
                 if status:

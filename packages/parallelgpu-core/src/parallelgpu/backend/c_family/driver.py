@@ -45,7 +45,10 @@ class Function(Protocol):
     largest_group: int
 
     def bind(self, pointers: Sequence[Pointer]) -> AbstractContextManager[Run]:
-        """Gives `run(grid, numbers)`, which queues a launch. Leaving waits, and brings windows up to date."""
+        """Gives `run(grid, numbers)`, which queues a launch. Leaving waits, and brings windows up to date.
+
+        `run` raises CapacityError, with nothing queued, if the device has no room for its threads' own memory.
+        """
 
 
 class Driver(Protocol):
