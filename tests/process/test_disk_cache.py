@@ -6,8 +6,10 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from child_process import run_script
+from small_loops import scatter
 
 from parallelgpu.backend import cached_code, code_cache
 
@@ -60,6 +62,24 @@ def test_code_is_not_shared_between_processors(home):
     text = "define <8 x float> @f(<8 x float> %x) {\n%y = fadd <8 x float> %x, %x\nret <8 x float> %y\n}"
     codes = {jit.Compiler(target.TARGETS[name]).machine_code(jit.Module(text)) for name in ("avx2", "sse4", "neon")}
     assert len(codes) == len(files(home)) == 3
+
+
+def test_code_is_not_shared_between_versions_of_a_compiler(gpu, open_gpu, home, monkeypatch):
+    def builds():
+        before = code_cache.builds.count
+        assert scatter(open_gpu(), np.arange(2), 2) == [0, 2]
+        return code_cache.builds.count - before
+
+    assert builds() and not builds()
+    if gpu.backend == "cpu":
+        monkeypatch.setattr("llvmlite.__version__", "99")
+        monkeypatch.setattr("parallelgpu_cpu.jit.compiler", sys.modules["parallelgpu_cpu.jit"].Compiler)
+    elif gpu.backend == "cuda":
+        _, major, _ = sys.modules["cuda.bindings.nvrtc"].nvrtcVersion()
+        monkeypatch.setattr("cuda.bindings.nvrtc.nvrtcVersion", lambda: (0, major, 99))
+    else:
+        monkeypatch.setattr("pyopencl.Device.driver_version", "99")
+    assert builds()
 
 
 def test_each_part_of_the_key_counts(home):
