@@ -277,6 +277,26 @@ def test_stores_past_the_caches_at_every_alignment(open_cpu, monkeypatch, target
     assert "!nontemporal" in str(gpu.explain(1000, body))
 
 
+def test_looking_ahead_reads_no_index_beyond_the_last(open_cpu):
+    values = np.arange(500_000.0)
+
+    def case(gpu, n):
+        picks = guarded(np.random.default_rng(n).permutation(n) * 4001 - 250_000, at_end=True)
+        found, spread = np.zeros(n), np.zeros_like(values)
+
+        def body(i):
+            found[i], spread[picks[i]] = values[picks[n - 1 - i]], i
+
+        gpu.parallel_for(n, body)
+        listings.append(gpu is cpu and str(gpu.explain(n, body)))
+        return found, spread
+
+    cpu, listings = open_cpu("baseline", (0, 1, 1)), []
+    for n in (100, 49, 3):
+        compare(cpu, functools.partial(case, n=n))
+    assert listings[-1].count("@llvm.prefetch") == 2
+
+
 def test_a_tile_narrows_when_its_lanes_are_seen_to_wait(open_cpu, monkeypatch):
     sizes, emit = [], device.emit
     monkeypatch.setattr(

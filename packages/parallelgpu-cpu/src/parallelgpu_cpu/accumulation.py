@@ -118,9 +118,8 @@ class Accumulators:
         total = reduce(partial(self._combine, update), parts)
         if not total.lanes:
             return total
-        flags, start = ("reassoc", f"{self._identities(update, 0)[0]}, ") if update.type.kind == "f" else ("", "")
-        call = f"call {flags} {total.element} @llvm.vector.reduce.{self._operation(update)}({start}{total})"
-        return self._code.define(total.element, 0, call)
+        start = self._identities(update, 0) if update.type.kind == "f" else []
+        return self._code.reduce(self._operation(update), total, *start)
 
     def _apply(self, update: Atomic, private: bool, offset: Reg, operand: Reg) -> None:
         code = self._code

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 
 from parallelgpu.ir import F32, F64, TYPES
@@ -104,6 +104,13 @@ class Function:
         operands = ", ".join(str(_like(a, each)) for each in (a, *others))
         return self.define(a.element, a.lanes, f"call {flags} {a.type} @llvm.{name}({operands})")
 
+    def reduce(self, operation: str, vector: Reg, *start: Reg) -> Reg:
+        """Floats need a start, and are regrouped."""
+        operands, flags = ", ".join(map(str, (*start, vector))), "reassoc" * len(start)
+        return self.define(
+            vector.element, 0, f"call {flags} {vector.element} @llvm.vector.reduce.{operation}({operands})"
+        )
+
     def splat(self, scalar: Reg, lanes: int) -> Reg:
         if not lanes:
             return scalar
@@ -154,8 +161,9 @@ class Function:
     def store(self, address: Reg, value: Reg, note: str = "") -> None:
         self.do(f"store {value}, {address}, align 1{note}")
 
-    def prefetch(self, address: Reg) -> None:
-        self.do(f"call void @llvm.prefetch({address}, i32 0, i32 2, i32 1)")
+    def prefetch(self, address: Reg, distance: Reg | int = 0, cache: int = 1) -> None:
+        """Into the first or the second cache. Any address will do. `distance` is in bytes."""
+        self.do(f"call void @llvm.prefetch({self.address('i8', address, distance)}, i32 0, i32 {4 - cache}, i32 1)")
 
     def alias_class(self) -> str:
         """A note for accesses that overlap none with the note of another class."""
@@ -200,14 +208,16 @@ class Function:
 
     @contextmanager
     def counting(self, end: Reg) -> Iterator[Reg]:
-        counter, after = Variable(self, [word(0)]), self.label("counted")
-        top = self.enter(self.label("count"))
-        [index] = counter.get()
-        self.require(self.compare("ult", index, end), after)
-        yield index
-        counter.set([self.binary("add", index, 1)])
-        self.goto(top)
-        self.start(after)
+        if end.name == "1":
+            yield word(0)
+            return
+        counter = Variable(self, [word(0)])
+        with self.when(self.compare("ne", end, 0)) if end.name[0] in "%0" else nullcontext():
+            top = self.enter(self.label("count"))
+            [index] = counter.get()
+            yield index
+            counter.set([following := self.binary("add", index, 1)])
+            self.require(self.compare("eq", following, end), top)
 
 
 class Variable:

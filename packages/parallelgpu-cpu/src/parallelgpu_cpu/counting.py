@@ -4,7 +4,23 @@ from collections import defaultdict
 from functools import cached_property
 from typing import TypeAlias
 
-from parallelgpu.ir import Access, Atomic, Block, Const, Fail, If, Jump, Load, Loop, Op, Statement, Store, Value, walk
+from parallelgpu.ir import (
+    Access,
+    Atomic,
+    Block,
+    Const,
+    Fail,
+    If,
+    Jump,
+    Load,
+    Loop,
+    Op,
+    Statement,
+    Store,
+    Type,
+    Value,
+    walk,
+)
 
 Terms: TypeAlias = dict[Value | None, int]  # the factor of each value, and under None the constant
 _DEEPEST_SUM = 8
@@ -15,6 +31,10 @@ def never_wraps(op: Op) -> bool:
     source = op.args[0].type
     widens = op.name == "cast" and op.type.low <= source.low and source.high <= op.type.high
     return op.exact or op.type.bits == 64 or widens
+
+
+def element_of(access: Access) -> Type:
+    return access.args[1].type if isinstance(access, Store) else access.type
 
 
 def terms_of(*multiples: tuple[Value, int]) -> Terms:

@@ -25,15 +25,23 @@ def is_transposed(layout: Layout, row_step: int) -> bool:
     return row_step == 1 and 4 <= layout.rows <= layout.lanes
 
 
-def transpose(code: Function, rows: list[Reg]) -> list[Reg]:
-    """Of each square in some vectors. Swaps the off-diagonal quarters of ever smaller squares."""
-    lanes, distance = rows[0].lanes, len(rows)
+def transpose(code: Function, rows: list[Reg], side: int = 0) -> list[Reg]:
+    """Of each square in some vectors, by default the largest. Swaps the off-diagonal quarters of ever smaller ones."""
+    lanes, distance = rows[0].lanes, side or len(rows)
     while distance := distance // 2:
         upper = indices([lanes + k - distance if k & distance else k for k in range(lanes)])
         lower = indices([lanes + k if k & distance else k + distance for k in range(lanes)])
         pairs = [(rows[k & ~distance], lower if k & distance else upper, rows[k | distance]) for k in range(len(rows))]
         rows = [code.shuffle(*each) for each in pairs]
     return rows
+
+
+def load_square(code: Function, element: str, addresses: list[Reg]) -> list[Reg]:
+    """The columns, from the address of each row. Loading by halves does the first swap, and crosses fewer lines."""
+    half = len(addresses) // 2
+    pairs = [(addresses[row], addresses[row + half], start) for start in (0, half) for row in range(half)]
+    halves = [[code.load(element, half, code.address(element, at, start)) for at in pair] for *pair, start in pairs]
+    return transpose(code, [code.join(pair) for pair in halves], half)
 
 
 def load_columns(code: Function, element: str, count: int, addresses: list[Reg]) -> list[Reg]:

@@ -12,16 +12,16 @@ from parallelgpu.ir import BOOL, ENDINGS, F64, I64, U64, Kernel, Type
 from . import occupancy
 from .accumulation import Accumulators
 from .assembly import ELEMENTS, Reg, word
+from .counting import element_of
 from .flow import Flow
 from .grid import Grid
 from .lines import Lines
 from .memory import Memory, Span
 from .plan import Plan
-from .target import Target
-from .tile import Layout, Tile
+from .target import LINE, OWN_CACHE, Target
+from .tile import Layout, Tile, stored
 
 _BLOCK = Reg("ptr", 0, "%block")
-_CACHE_LINE = 64
 
 
 def _passed_as(type_: Type) -> Type:
@@ -37,7 +37,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     kernel = plan.kernel
     tile = Tile(target, layout, plan.uniformity, kernel.fast_math)
     code, lines = tile.code, Lines(tile, plan.steps)
-    memory = Memory(tile, lines)
+    memory = Memory(tile, lines, {each for each in plan.sweeps if each.storage not in plan.bypassed(layout)})
     with code.at_entry():
         extents = _unpack(kernel, tile, memory)
     scratch = _allocate_privates(kernel, tile, memory)
@@ -47,6 +47,11 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     flow = Flow(plan, tile, lines, memory, sums, grid)
     flow.body(plan.prologue, resume="")  # which no lane leaves
     with grid.tiles() as done:
+        for access, body, offset in plan.forecasts:
+            start, size, _ = memory.spans[access.storage]
+            with code.when(code.compare("ugt", size, OWN_CACHE)):
+                flow.body(body, done)
+                code.prefetch(code.address(stored(element_of(access)), start, tile.own(offset)[0]))
         flow.body(kernel.body, done)
         if not (kernel.body and isinstance(kernel.body[-1], ENDINGS)):
             code.goto(done)
@@ -86,9 +91,9 @@ def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None
     if not sizes:
         return None
     with code.at_entry():
-        end = scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + _CACHE_LINE * len(sizes)))
+        end = scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + LINE * len(sizes)))
         for storage, size in sizes.items():
-            start = code.intrinsic("ptrmask", code.address("i8", end, _CACHE_LINE - 1), word(-_CACHE_LINE))
+            start = code.intrinsic("ptrmask", code.address("i8", end, LINE - 1), word(-LINE))
             memory.spans[storage], end = Span(start, word(size), code.alias_class()), code.address("i8", start, size)
     with code.when(code.compare("eq", scratch, Reg("ptr", 0, "null")), expect=False):
         code.do("ret void")

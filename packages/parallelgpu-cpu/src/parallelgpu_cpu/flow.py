@@ -215,32 +215,36 @@ class Flow:
                 tile.mask = Mask(mask.get())
             return top
 
+        def run(body: Body) -> None:
+            self.body(body, resume)
+            for (param, variable), following in zip(params.items(), body[-1].args, strict=True):
+                variable.set(tile.get(following, tile.shapes[param]))
+            for param, variable in starts.items():
+                increments = [lines.get(lines.steps.increments[param], row).start for row in lines.rows(param)]
+                variable.set(tile.combine("add", variable.get(), increments))
+            if mask:
+                mask.set(tile.mask.parts)
+                if loop in self._uniformity.leaky:
+                    code.require(tile.any(tile.mask.parts), resume)
+
         if count := self._plan.strips.get(loop):
-            top = self._strip(count, enter, resume)
+            self._strips(count, params[count.counter], enter, run, resume)
         else:
             top = enter()
-            self.body(loop.body, resume)
-
-        for (param, variable), following in zip(params.items(), loop.body[-1].args, strict=True):
-            variable.set(tile.get(following, tile.shapes[param]))
-        for param, variable in starts.items():
-            increments = [lines.get(lines.steps.increments[param], row).start for row in lines.rows(param)]
-            variable.set(tile.combine("add", variable.get(), increments))
-        if mask:
-            mask.set(tile.mask.parts)
-            if loop in self._uniformity.leaky:
-                code.require(tile.any(tile.mask.parts), resume)
-        if not count:
+            run(loop.body)
             self._grid.burn(word(self._grid.fuel_for(loop)), resume)
-        code.goto(top)
+            code.goto(top)
 
-    def _strip(self, count: Count, enter: Callable[[], str], resume: str) -> str:
-        """Writes a counted loop as strips of passes, up to its `Repeat`. Gives the label of the next pass."""
+    def _strips(
+        self, count: Count, variable: Variable, enter: Callable[[], str], run: Callable[[Body], None], resume: str
+    ) -> None:
+        """Writes a counted loop as strips of passes. `variable` counts, `enter` starts a pass and `run` ends it."""
         tile, code, streams = self._tile, self._code, self._plan.streams[count.loop]
         fuel = self._grid.fuel_for(count.loop)
         length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
         buffers = {
-            each: StreamBuffer(each, tile, self._memory.limits(each.storage, each.type), length) for each in streams
+            each: StreamBuffer(each, count, tile, self._memory.limits(each.storage, each.type), length)
+            for each in streams
         }
         [end], leave = tile.own(count.end), code.label("leave")
 
@@ -248,10 +252,10 @@ class Flow:
         [first] = tile.own(count.counter)
         code.require(code.compare("slt", first, end), leave)
         passes = code.intrinsic("umin", code.resize(code.binary("sub", end, first), "i64", signed=False), length)
-        stop = code.binary("add", first, code.resize(passes, first.element))
+        start, stop = code.resize(first, "i64"), code.binary("add", first, code.resize(passes, first.element))
         self._grid.burn(code.binary("mul", passes, fuel), resume)
         for buffer in buffers.values():
-            buffer.begin(code.resize(first, "i64"))
+            buffer.begin(start)
         code.goto(onward := code.label("onward"))
 
         code.start(leave)
@@ -261,13 +265,13 @@ class Flow:
         tile.mask = mask
         top = enter()
         [counter] = tile.own(count.counter)
-        with code.when(code.compare("sge", counter, stop)):
-            for buffer in buffers.values():
-                buffer.end(passes)
-            code.leave_for(strip)
-        number = code.resize(code.binary("sub", counter, first), "i64")
+        number = code.binary("sub", code.resize(counter, "i64"), start)
         for stream, buffer in buffers.items():
             self._memory.buffered.update(dict.fromkeys(stream.accesses, buffer.addresses(number)))
         tile.values[count.test] = [constant("i1", 0)]
-        self.body(count.rest, resume)
-        return top
+        run(count.rest)
+        variable.set([following := code.binary("add nsw", counter, 1)])  # so that LLVM may widen it
+        code.require(code.compare("sge", following, stop), top)
+        for buffer in buffers.values():
+            buffer.end(passes)
+        code.goto(strip)

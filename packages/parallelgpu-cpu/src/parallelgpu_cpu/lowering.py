@@ -9,6 +9,7 @@ from .hoisting import Hoisting
 from .index_checks import IndexShortcuts
 from .integers import WideIntegers
 from .maths import FUNCTIONS, MathBuilder, Number
+from .prefetching import Forecast, find_forecasts
 from .reshaping import reshape_loops
 from .target import Target
 
@@ -18,6 +19,7 @@ class Lowered:
     kernel: Kernel
     prologue: Body  # runs once in each thread, before the kernel's body
     speculative: set[Load]
+    forecasts: list[Forecast]
 
 
 def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
@@ -28,9 +30,11 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
     lowering = (_Lowering if has_lanes else _ScalarLowering)(target, build)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []
+    forecasts = [] if has_lanes else find_forecasts(kernel, lowering.values)
     lowering.body(kernel.body)
     speculative = {load for old in hoisting.speculative if isinstance(load := lowering.values.get(old), Load)}
-    return Lowered(replace(kernel, body=lowering.build.body), prologue, speculative)
+    speculative |= {each for forecast in forecasts for each in forecast.body if isinstance(each, Load)}
+    return Lowered(replace(kernel, body=lowering.build.body), prologue, speculative, forecasts)
 
 
 class _Lowering(Rewriter):

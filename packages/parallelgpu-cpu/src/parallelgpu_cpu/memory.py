@@ -8,6 +8,7 @@ from parallelgpu.ir import Access, Storage, Type
 
 from .assembly import Reg, word
 from .lines import Lines
+from .target import AHEAD, LINE
 from .tile import Tile, stored
 from .uniformity import LANES
 
@@ -21,8 +22,8 @@ class Span(NamedTuple):
 class Memory:
     """A private storage interleaves the tile's lanes, so that a uniform offset is a contiguous access."""
 
-    def __init__(self, tile: Tile, lines: Lines) -> None:
-        self._tile, self._code, self._lines = tile, tile.code, lines
+    def __init__(self, tile: Tile, lines: Lines, sweeps: set[Access]) -> None:
+        self._tile, self._code, self._lines, self._sweeps = tile, tile.code, lines, sweeps
         self.spans: dict[Storage, Span] = {}
         self.buffered: dict[Access, list[Reg]] = {}  # the addresses of the parts, for a stream
 
@@ -52,6 +53,9 @@ class Memory:
                 lowest, _ = self._lines.ends(offset, line.start)
                 first = code.address(element, self.spans[access.storage].start, lowest)
                 conditions += line.conditions
+                if access in self._sweeps:
+                    for byte in range(0, tile.layout.width * abs(step) * type_.size, LINE):
+                        code.prefetch(first, byte + (AHEAD if step > 0 else -AHEAD))
                 if check_bounds:
                     with code.at_entry():
                         reach = abs(step) * (tile.layout.width - 1)

@@ -27,7 +27,7 @@ def divides_as_floats(op: Op) -> bool:
 
 
 def is_slow(op: Op) -> bool:
-    return op.name in ("div", "sqrt", "quot", "rem") or calls_libm(op)
+    return op.name in OPERATIONS and OPERATIONS[op.name].slow
 
 
 class Operations:

@@ -3,15 +3,17 @@
 from collections import Counter
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, If, Load, Loop, Statement, Value, walk
+from parallelgpu.ir import NESTING, Body, If, Load, Loop, Statement, Storage, Value, walk
 
 from .counting import count_of
 from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
+from .prefetching import find_sweeps
 from .spacing import find_neighbours
 from .streams import find_streams
 from .target import Target
+from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
 
 
@@ -20,6 +22,7 @@ class Plan:
 
     def __init__(self, lowered: Lowered, target: Target, axis: int | None, has_rows: bool) -> None:
         self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
+        self.forecasts = lowered.forecasts
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
         whole = replace(self.kernel, body=self.prologue + self.kernel.body)
         shapes = {} if axis is None else {whole.indices[axis]: LANES}
@@ -29,6 +32,7 @@ class Plan:
         self.steps = Steps(whole, self.uniformity)
         self.row_steps = find_row_steps(self.kernel, self.uniformity.shapes, self.steps)
         self.neighbours = find_neighbours(self.kernel.body, self.steps)
+        self.sweeps = find_sweeps(self.kernel, self.steps)
         tables = set(self.kernel.storages) - self.kernel.written() if target.mask_registers else set()
         self.lookups = {each for each in walk(self.kernel.body) if isinstance(each, Load) and each.storage in tables}
 
@@ -43,6 +47,11 @@ class Plan:
 
         self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)
+
+    def bypassed(self, layout: Layout) -> set[Storage]:
+        """The storages that are written straight to memory."""
+        loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))
+        return set(self.kernel.storages) - {each.storage for each in loads} if layout.bypasses_caches else set()
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
         self.sizes[loop] += len(body)

@@ -14,7 +14,7 @@ from .lowering import Lowered, lower
 from .occupancy import Waiting
 from .plan import Plan
 from .reshaping import telling_params
-from .target import Target
+from .target import OWN_CACHE, Target
 from .tile import Layout
 
 _MOST_LANES = 256
@@ -24,7 +24,7 @@ _MOST_SETS_OF_CONSTANTS = 4
 _WIDE = 32  # an extent that leaves few lanes idle
 _DEAR_INSTRUCTIONS = 3500  # each 1% of these must gain 1% in speed, as they take time to compile
 _GAIN_WORTH_COMPILING = 0.8
-_CACHE_BYTES, _LAST_CACHE_BYTES = 2 << 20, 96 << 20
+_LAST_CACHE_BYTES = 96 << 20
 _WAKING_CYCLES = 30_000
 _NEGLIGIBLE_CYCLES = 3000  # beside the cost of a call
 
@@ -101,7 +101,7 @@ class Planner:
     def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
-        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < _CACHE_BYTES, waiting) * layout.size
+        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < OWN_CACHE, waiting) * layout.size
         return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
 
     def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:

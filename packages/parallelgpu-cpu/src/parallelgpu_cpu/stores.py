@@ -2,7 +2,7 @@
 
 from functools import partial, reduce
 
-from parallelgpu.ir import Load, Store, Type, Value, walk
+from parallelgpu.ir import Store, Type, Value
 
 from .assembly import Reg, ramp
 from .crosswise import is_transposed, store_columns
@@ -19,9 +19,7 @@ class Stores:
     def __init__(self, plan: Plan, tile: Tile, lines: Lines, memory: Memory) -> None:
         self._tile, self._code, self._lines, self._memory = tile, tile.code, lines, memory
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
-        read = {each.storage for each in walk(plan.kernel.body) if isinstance(each, Load)}
-        self._bypassed = set(plan.kernel.storages) - read if tile.layout.bypasses_caches else set()
-        self._neighbours = plan.neighbours
+        self._bypassed, self._neighbours = plan.bypassed(tile.layout), plan.neighbours
 
     def store(self, store: Store) -> None:
         tile, (offset, value) = self._tile, store.args

@@ -7,17 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial, reduce
 
 from parallelgpu.ir import I64, Access, Atomic, Barrier, Load, Storage, Store, Type, Value
 
 from .assembly import Reg, constant, vector_type, word
-from .counting import Count, Terms
-from .crosswise import transpose
+from .counting import Count, Terms, element_of
+from .crosswise import load_square
 from .lines import Steps
-from .target import Target
+from .target import AHEAD, LINE, Target
 from .tile import Tile, stored
 
 _LONGEST_STRIP = 16
+_LARGEST_PREFETCH = 1 << 17  # bytes of a tile
 
 
 @dataclass(eq=False)
@@ -45,7 +47,7 @@ def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
     places: defaultdict[Storage, defaultdict[tuple[Value, Type], list[Access]]] = defaultdict(lambda: defaultdict(list))
     for each in count.statements:
         if isinstance(each, Access) and each.storage.space == "global":
-            places[each.storage][each.args[0], each.args[1].type if isinstance(each, Store) else each.type].append(each)
+            places[each.storage][each.args[0], element_of(each)].append(each)
     if any(isinstance(each, Barrier) for each in count.statements):  # the lanes may be reading each other's rows
         return []
     streams = []
@@ -69,14 +71,24 @@ def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
 class StreamBuffer:
     """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next."""
 
-    def __init__(self, stream: Stream, tile: Tile, limits: tuple[Reg, Reg], side: int) -> None:
+    def __init__(self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int) -> None:
         self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
-        code, offset = tile.code, stream.accesses[0].args[0]
+        code, offset, lanes = tile.code, stream.accesses[0].args[0], tile.layout.lanes
         self.shape = tile.full if stream.is_written else tile.shapes[offset]
-        self._size, self._element = tile.layout.lanes * len(tile.cells(self.shape)), stored(stream.type)
+        self._size, self._element = lanes * len(tile.cells(self.shape)), stored(stream.type)
         self._start, self._last = limits
         self._buffer = code.reserve(f"[{self._size} x {vector_type(self._element, side)}]", aligned=True)
-        self._bases, self._offsets = self._add_up(stream.base), code.reserve(f"[{self._size} x i64]", aligned=True)
+        self._offsets = code.reserve(f"[{self._size} x i64]", aligned=True)  # of each lane's first element
+        self._first, end = (code.resize(tile.own(each)[0], "i64") for each in (count.first, count.end))
+        offsets = [code.binary("add", base, code.splat(self._first, lanes)) for base in self._add_up(stream.base)]
+        if self.shape == tile.full:
+            offsets = tile.blend(offsets, [constant("i64", 0, lanes)] * len(offsets))
+        for place, part in enumerate(offsets):
+            code.store(code.address("i64", self._offsets, place * lanes), part)
+        highest = code.reduce("umax", reduce(partial(code.intrinsic, "umax"), offsets))
+        self._room = code.intrinsic("usub.sat", code.intrinsic("usub.sat", self._last, side - 2), highest)
+        self._plan_prefetching(code.binary("sub", end, self._first))
+        self._done = word(0)  # passes before this strip
 
     def addresses(self, number: Reg) -> list[Reg]:
         """Of each part, for a pass of the strip."""
@@ -86,22 +98,15 @@ class StreamBuffer:
 
     def begin(self, counter: Reg) -> None:
         """Fills the buffer for the strip that starts at a counter."""
-        tile, code, lanes = self._tile, self._code, self._tile.layout.lanes
-        offsets = [code.binary("add", base, code.splat(counter, lanes)) for base in self._bases]
-        if self.shape == tile.full:
-            offsets = tile.blend(offsets, [constant("i64", 0, lanes)] * len(offsets))
-        for place, part in enumerate(offsets):
-            code.store(code.address("i64", self._offsets, place * lanes), part)
+        code = self._code
+        self._done = code.binary("sub", counter, self._first)
         if not self._stream.is_read:
             return
-        starts = code.splat(code.intrinsic("usub.sat", self._last, self._side - 2), lanes)
-        beyond = [tile.operations.to_flags(code.compare("uge", part, starts)) for part in offsets]
         near_the_end, after = code.label("edge"), code.label("filled")
-        code.require(code.binary("xor", tile.any(beyond), -1), near_the_end, expect=True)
-        with self._squares() as (_, rows, columns):
-            self._prefetch(rows)
-            transposed = transpose(code, [code.load(self._element, self._side, at) for at in rows])
-            for at, column in zip(columns, transposed, strict=True):
+        code.require(code.compare("ult", self._done, self._room), near_the_end, expect=True)
+        with self._squares() as (lane, rows, columns):
+            self._prefetch(lane, rows)
+            for at, column in zip(columns, load_square(code, self._element, rows), strict=True):
                 code.store(at, column)
         code.goto(after)
         code.start(near_the_end)
@@ -117,8 +122,8 @@ class StreamBuffer:
         with self._squares() as (lane, rows, columns):
             lanes = code.resize(code.binary("lshr", active, code.resize(lane, active.element)), "i64")
             if not self._stream.is_read:
-                self._prefetch(rows)
-            transposed = transpose(code, [code.load(self._element, side, at) for at in columns])
+                self._prefetch(lane, rows)
+            transposed = load_square(code, self._element, columns)
             for number, (at, row) in enumerate(zip(rows, transposed, strict=True)):
                 bits = code.select(code.compare("ne", code.binary("and", lanes, 1 << number), 0), done, 0)
                 mask = code.define("i1", side, f"bitcast {bits} to <{side} x i1>")
@@ -128,31 +133,49 @@ class StreamBuffer:
     def _squares(self) -> Iterator[tuple[Reg, list[Reg], list[Reg]]]:
         """Gives each square's first lane, its rows' addresses in the storage and its columns' in the buffer."""
         code, side = self._code, self._side
+        start = code.address(self._element, self._start, self._done)
         with code.counting(word(self._size // side)) as square:
             lane = code.binary("mul", square, side)
             offsets, corner = code.address("i64", self._offsets, lane), code.address(self._element, self._buffer, lane)
             rows = [code.load("i64", 0, code.address("i64", offsets, row)) for row in range(side)]
             yield (
                 lane,
-                [code.address(self._element, self._start, row) for row in rows],
+                [code.address(self._element, start, row) for row in rows],
                 [code.address(self._element, corner, column * self._size) for column in range(side)],
             )
 
-    def _prefetch(self, rows: list[Reg]) -> None:
+    def _plan_prefetching(self, passes: Reg) -> None:
         """The processor cannot follow so many rows. Those of the next tile are probably as far apart as these."""
-        code = self._code
+        code, size = self._code, self._stream.type.size
         first, second = (code.load("i64", 0, code.address("i64", self._offsets, lane)) for lane in (0, 1))
-        ahead = code.binary("mul", code.binary("sub", second, first), self._tile.layout.width)
+        gap = code.binary("sub", second, first)
+        tile_bytes = code.binary("mul", gap, self._tile.layout.width * size)
+        are_short = code.compare("ult", passes, _LARGEST_PREFETCH // (self._size * size))
+        self._ahead = code.select(are_short, tile_bytes, 4 * LINE)
+        self._are_adjacent = code.binary("and", are_short, code.compare("ule", code.binary("sub", gap, passes), 4))
+        distance = code.binary("add", tile_bytes, AHEAD)
+        self._next_tile = code.address("i8", code.address(self._element, self._start, first), distance)
+
+    def _prefetch(self, lane: Reg, rows: list[Reg]) -> None:
+        """Memory is quickest in its own order, so rows that adjoin are fetched as one."""
+        code, apart, after = self._code, self._code.label("apart"), self._code.label("prefetched")
+        code.require(self._are_adjacent, apart)
+        fetched = code.binary("add", code.binary("mul", self._done, self._size), code.binary("mul", lane, self._side))
+        start = code.address(self._element, self._next_tile, fetched)
+        for byte in range(0, self._side**2 * self._stream.type.size, LINE):
+            code.prefetch(start, byte, cache=2)
+        code.goto(after)
+        code.start(apart)
         for row in rows:
-            code.prefetch(code.address(self._element, row, ahead))
+            code.prefetch(row, self._ahead, cache=2)
+        code.enter(after)
 
     def _fill_one_by_one(self) -> None:
         code = self._code
         with code.counting(word(self._size * self._side)) as place:
             first = code.load("i64", 0, code.address("i64", self._offsets, code.binary("urem", place, self._size)))
-            offset = code.intrinsic(
-                "umin", code.binary("add", first, code.binary("udiv", place, self._size)), self._last
-            )
+            distance = code.binary("add", self._done, code.binary("udiv", place, self._size))
+            offset = code.intrinsic("umin", code.binary("add", first, distance), self._last)
             value = code.load(self._element, 0, code.address(self._element, self._start, offset))
             code.store(code.address(self._element, self._buffer, place), value)
 

@@ -1,22 +1,22 @@
 """Looks a small table up with AVX-512's permutations, which are several times faster than its gathers."""
 
-from parallelgpu.ir import U8, Const, Load, Op
+from parallelgpu.ir import U8, Const, Load, Op, Store
 
 from .assembly import Function, Reg, Variable, constant
-from .counting import terms_of
+from .counting import element_of, terms_of
 from .memory import Span
 
 _LARGEST = 1024  # bytes
 _PAGE = 128  # that one permutation chooses from
 
 
-def is_likely_small(load: Load) -> bool:
+def is_likely_small(access: Load | Store) -> bool:
     """Whether the offset is a byte, or is masked to one."""
-    match list(terms_of((load.args[0], 1))):
+    match list(terms_of((access.args[0], 1))):
         case [Op(name="and", args=(_, Const(value=mask)))]:
-            return bool(0 <= mask < _LARGEST // load.type.size)
+            return bool(0 <= mask < _LARGEST // element_of(access).size)
         case [term] if term:
-            return term.type is U8 and load.type.size <= _LARGEST // 256
+            return term.type is U8 and element_of(access).size <= _LARGEST // 256
     return False
 
 

@@ -8,6 +8,9 @@ import llvmlite.binding as llvm
 from parallelgpu import NoDeviceError
 from parallelgpu.ir import Type
 
+# In bytes: a cache line, how far ahead to ask for memory, and what a core keeps close by.
+LINE, AHEAD, OWN_CACHE = 64, 4096, 2 << 20
+
 
 @dataclass(frozen=True)
 class Target:

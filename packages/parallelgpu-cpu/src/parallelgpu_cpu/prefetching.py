@@ -1,0 +1,72 @@
+"""Asks for memory before it is needed. A processor's own guesses stop at each page, and never follow an index."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from parallelgpu.ir import OPERATIONS, Access, Block, Body, If, Kernel, Load, Op, Rewriter, Store, Value, walk
+
+from .counting import terms_of
+from .lines import Steps
+from .tables import is_likely_small
+
+_ITERATIONS_AHEAD = 48
+_LONGEST_RECIPE = 16  # statements
+
+
+def _outside_loops(body: Body) -> Iterator[Load | Store]:
+    for each in body:
+        if isinstance(each, If | Block):
+            yield from _outside_loops(each.body)
+        elif isinstance(each, Load | Store) and each.storage.space == "global":
+            yield each
+
+
+def _distinct(accesses: list[Load | Store]) -> list[Load | Store]:
+    """One stands for all that lie beside it."""
+    places = {
+        (each.storage, frozenset(x for x in terms_of((each.args[0], 1)).items() if x[0])): each for each in accesses
+    }
+    return list(places.values())
+
+
+def find_sweeps(kernel: Kernel, steps: Steps) -> set[Access]:
+    """The accesses that pass through memory from one tile to the next."""
+    accesses = _outside_loops(kernel.body)
+    return set(_distinct([each for each in accesses if steps.of(each.args[0]) and steps.is_dense(each.args[0])]))
+
+
+class Forecast(NamedTuple):
+    """Where a later iteration will probably make an access whose offset comes from memory."""
+
+    access: Load | Store
+    body: Body  # its loads may be out of bounds
+    offset: Value
+
+
+def find_forecasts(kernel: Kernel, hoisted: Mapping[Value, Value]) -> list[Forecast]:
+    """For scalar code. `hoisted` gives what stands for the values that are worked out before the kernel's body."""
+    index, written, forecasts = kernel.indices[-1], kernel.written(), []
+    own = {each for each in walk(kernel.body) if isinstance(each, Value)}
+    own |= {param for each in walk(kernel.body) for param in getattr(each, "params", ())}
+
+    def trace(value: Value, recipe: dict[Op | Load, None], depth: int) -> bool:
+        if value not in own or value in recipe:
+            return True
+        is_cheap = isinstance(value, Op) and not OPERATIONS[value.name].slow
+        is_input = isinstance(value, Load) and value.storage.space == "global" and value.storage not in written
+        if not (isinstance(value, Op | Load) and (is_cheap or is_input) and depth < _LONGEST_RECIPE):
+            return False
+        traced = all(trace(arg, recipe, depth + 1) for arg in value.args)
+        recipe[value] = None
+        return traced and len(recipe) <= _LONGEST_RECIPE
+
+    for access in _distinct([each for each in _outside_loops(kernel.body) if not is_likely_small(each)]):
+        if not trace(access.args[0], recipe := dict[Op | Load, None](), 0):
+            continue
+        loads = [each for each in recipe if isinstance(each, Load)]
+        if loads and all(index in terms_of((each.args[0], 1)) for each in loads):
+            copier = Rewriter()
+            copier.values = {**hoisted, index: copier.build.op("add", index, _ITERATIONS_AHEAD)}
+            copier.body(list(recipe))
+            forecasts.append(Forecast(access, copier.build.body, copier.args(access)[0]))
+    return forecasts
