@@ -99,6 +99,11 @@ class Compiler(Flow):
         self._inlined: defaultdict[int, set[Hashable]] = defaultdict(set)  # the places that call each code object
         self._services: dict[Any, Any] = {}
 
+    def close(self) -> None:
+        """Breaks its cycles, which would keep the user's data alive and burden the garbage collector."""
+        self.sources.objects.clear()
+        vars(self).clear()
+
     def service(self, kind: Callable[["Compiler"], T]) -> T:
         """This compilation's one instance of a class, for the layers above to keep their state in."""
         if kind not in self._services:

@@ -80,6 +80,7 @@ class Complex(Val):
 
     real: Number
     imag: Number
+    is_rigid = True
 
     @property
     def python_type(self) -> type:

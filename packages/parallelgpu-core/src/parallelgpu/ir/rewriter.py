@@ -57,7 +57,7 @@ class Rewriter:
                 break
 
     def args(self, statement: Statement) -> list[Value]:
-        return list(map(self.values.get, statement.args, statement.args))
+        return [*map(self.values.get, statement.args, statement.args)]
 
     def statement(self, statement: Statement) -> None:
         if type(statement) is Op:  # as most are

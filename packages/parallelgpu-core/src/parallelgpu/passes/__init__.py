@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..ir import Kernel, Load, Param, Rewriter, Storage, Store, verify
@@ -24,15 +25,27 @@ from .updates import Updates
 
 @dataclass(frozen=True)
 class Specialised:
-    """Each function takes the values of a call's parameters, in the order in which `specialise` had them."""
+    """Each function takes the values of a call's parameters, in the order of `params`."""
 
     kernel: Kernel
-    scalars: Callable[[Sequence[Any]], Sequence[Any] | None]  # for the kernel's parameters; None if it does not fit
-    footprints: Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]  # as in Footprint, by storage
+    params: Sequence[Param]
     find_race: Callable[[Sequence[Any]], Race | None] | None  # None where none could be found
     in_order: bool  # whether one iteration of the kernel runs the whole space
     precondition: Sequence[tuple[Sum, int | None, int | None]]  # what `scalars` tests
     bounds: Sequence[Footprint[Bound]]  # what `footprints` computes
+
+    @cached_property
+    def scalars(self) -> Callable[[Sequence[Any]], Sequence[Any] | None]:
+        """For the kernel's parameters; None if the call does not fit."""
+        formulas = Formulas(self.params)
+        for condition in self.precondition:
+            formulas.require(*condition)
+        return formulas.function(self.kernel.params)
+
+    @cached_property
+    def footprints(self) -> Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]:
+        """As in Footprint, by storage."""
+        return Formulas(self.params).function(self.bounds)
 
 
 def _tidied(kernel: Kernel) -> Kernel:
@@ -67,12 +80,8 @@ def specialise(
     elif updates.found:
         kernel = make_indivisible(kernel, updates.found)
     kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
-    entry, precondition = Formulas(params), assumptions.precondition()
-    for condition in precondition:
-        entry.require(*condition)
     bounds = [footprints[storage] for storage in kernel.storages]
-    functions = entry.function(kernel.params), Formulas(params).function(bounds)
-    return Specialised(kernel, *functions, find_race, updates.needs_order, precondition, bounds)
+    return Specialised(kernel, params, find_race, updates.needs_order, assumptions.precondition(), bounds)
 
 
 def _meeting_places(addresses: Addresses) -> tuple[set[Storage], set[Storage]]:

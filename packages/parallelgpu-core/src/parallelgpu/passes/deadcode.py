@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import compress
 
 from ..ir import (
-    NESTING,
     Atomic,
     Barrier,
     Block,
@@ -24,6 +24,8 @@ from ..ir import (
     walk,
 )
 
+_REMOVABLE = Value, Store, Block
+
 
 def remove_dead_code(kernel: Kernel) -> Kernel:
     """Changes the kernel in place, and drops the parameters and storages that it no longer uses."""
@@ -36,23 +38,26 @@ def remove_dead_code(kernel: Kernel) -> Kernel:
 
 class _Liveness:
     def __init__(self, body: Body) -> None:
-        self.needs: defaultdict[object, list[object]] = defaultdict(list)
-        self.read: set[Storage] = {each.storage for each in walk(body) if isinstance(each, Load | Atomic)}
+        self.body, self.needs = body, defaultdict[object, list[object]](list)
         self._link(body, None, None)
         self.live: set[object] = set()
         pending: list[object] = [None]
         while pending:
             if (node := pending.pop()) not in self.live:
                 self.live.add(node)
-                pending += self.needs.get(node, ())
+                pending += node.args if type(node) is Op else self.needs.get(node, ())
+
+    @cached_property
+    def read(self) -> set[Storage]:
+        return {each.storage for each in walk(self.body) if isinstance(each, Load | Atomic)}
 
     def _link(self, body: Body, block: Block | None, loop: Loop | None) -> set[Block | None]:
         """A live block needs all its control flow. Gives the labels that `body` leaves to; None for an effect."""
         needs, reach = self.needs, set[Block | None]()
         for statement in body:
+            if type(statement) is Op:
+                continue
             match statement:
-                case Op():
-                    needs[statement] += statement.args
                 case Load():
                     needs[statement] += (*statement.args, statement.storage)
                 case Store() | Atomic():
@@ -87,14 +92,22 @@ class _Liveness:
 
 
 def _sweep(body: Body, live: set[object], loop: Loop | None) -> None:
-    body[:] = [each for each in body if each in live or not isinstance(each, Value | Store | Block)]
+    body[:] = [each for each in body if each in live or not isinstance(each, _REMOVABLE)]
     for statement in body:
-        if isinstance(statement, NESTING):
-            _sweep(statement.body, live, statement if isinstance(statement, Loop) else loop)
-        receiver = (
-            statement.target if isinstance(statement, Jump) else loop if isinstance(statement, Repeat) else statement
-        )
-        if isinstance(receiver, Block | Loop):
-            statement.args = tuple(compress(statement.args, [param in live for param in receiver.params]))
-        if isinstance(statement, Block | Loop):
-            statement.params = [param for param in statement.params if param in live]
+        if type(statement) is Op:
+            continue
+        match statement:
+            case If():
+                _sweep(statement.body, live, loop)
+            case Jump():
+                statement.args = _passed_to(statement.target.params, statement.args, live)
+            case Repeat() if loop:
+                statement.args = _passed_to(loop.params, statement.args, live)
+            case Block() | Loop():
+                _sweep(statement.body, live, statement if isinstance(statement, Loop) else loop)
+                statement.args = _passed_to(statement.params, statement.args, live)
+                statement.params = [param for param in statement.params if param in live]
+
+
+def _passed_to(params: list[Value], args: Iterable[Value], live: set[object]) -> tuple[Value, ...]:
+    return tuple(compress(args, map(live.__contains__, params)))

@@ -35,7 +35,8 @@ class Facts:
 
     def of(self, value: Value) -> Interval:
         root, offset = self.roots.get(value) or (value, 0)
-        return (self._refined.get(root) or self.ranges.get(root) or self._given(root)).shifted(offset)
+        found = self._refined.get(root) or self.ranges.get(root) or self._given(root)
+        return found.shifted(offset) if offset else found
 
     def _given(self, value: Value) -> Interval:
         found = WHOLE[value.type]

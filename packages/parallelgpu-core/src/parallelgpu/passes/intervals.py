@@ -50,7 +50,11 @@ class Interval(NamedTuple):
 
     def meet(self, other: "Interval") -> "Interval":
         """Either bound is true in every call, so this takes the one that is tighter in this call."""
-        return Interval(max(other.low, self.low, key=value_of), min(other.high, self.high, key=value_of))
+        (low, high), (other_low, other_high) = self, other
+        return Interval(
+            low if value_of(low) > value_of(other_low) else other_low,
+            high if value_of(high) < value_of(other_high) else other_high,
+        )
 
     def simple(self) -> "Interval":
         low, high = self
@@ -73,10 +77,10 @@ class Arithmetic:
         self.holds = assumptions.holds
 
     def fits(self, interval: Interval, type_: Type) -> bool:
-        if value_of(interval.high) > type_.high:
-            return False
+        if highest(interval.high) <= type_.high:
+            return self.holds(type_.low, interval.low)
         # Hashes wrap unsigned and short integers on purpose, so the next call would break an assumption.
-        if (type_.kind == "u" or type_.size < 4) and highest(interval.high) > type_.high:
+        if type_.kind == "u" or type_.size < 4 or value_of(interval.high) > type_.high:
             return False
         return self.holds(type_.low, interval.low) and self.holds(interval.high, type_.high)
 

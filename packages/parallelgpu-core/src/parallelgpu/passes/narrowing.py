@@ -1,6 +1,7 @@
 """Rewrites a kernel by what interval analysis found: no needless checks, and 32-bit integers where they suffice."""
 
 from dataclasses import replace
+from itertools import repeat
 
 from ..ir import BOOL, I32, U32, Access, Const, Kernel, Op, Rewriter, Statement, Storage, Type, Value, const, unsigned
 from .intervals import Interval
@@ -74,7 +75,10 @@ class _Narrower(Rewriter):
         return build.cast(self._compute(op.name, args, operands, exact), op.type, exact=True)
 
     def _narrowest(self, *intervals: Interval) -> Type | None:
-        return next((small for small in (I32, U32) if all(self.fits(each, small) for each in intervals)), None)
+        for small in (I32, U32):
+            if all(map(self.fits, intervals, repeat(small))):
+                return small
+        return None
 
     def _type_for(self, op: Op, operands: tuple[Interval, ...], result: Interval) -> Type | None:
         """A 32-bit type in which an operation has the same operands and the same result."""

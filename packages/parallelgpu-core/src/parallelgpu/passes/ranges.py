@@ -57,7 +57,7 @@ class Ranges(Facts):
         """Gives the operands of the body's Repeat, if that is reached."""
         self._visits_left -= len(body)
         for statement in body:
-            operands = self.operands[statement] = tuple([self.of(arg) for arg in statement.args])
+            operands = self.operands[statement] = tuple(map(self.of, statement.args))
             match statement:
                 case Op():
                     if statement.type.kind != "f" or self._follows_floats:
@@ -222,13 +222,15 @@ def _hopes(statements: list[Statement]) -> dict[Value, bool]:
     """The outcomes that are worth a precondition: checks pass, and numbers are usual. Users' branches get none."""
     hopes: dict[Value, bool] = {}
     for statement in reversed(statements):
-        match statement:
-            case If() if statement.rare or statement.is_check:
+        if not isinstance(statement, Op):
+            if isinstance(statement, If) and (statement.rare or statement.is_check):
                 hopes[statement.args[0]] = False
-            case Op(name="select", args=(Op(name="lt", args=(_, Const(value=0 | 64 as limit))) as test, _, _)):
-                hopes.setdefault(test, limit > 0)
-            case Op(name="select", args=(Op(name="lt", args=(Const(value=0), _)) as test, _, _)):
-                hopes.setdefault(test, statement.type is BOOL or statement.type.kind == "i")
-            case Op(name="and" | "or" | "not") if statement in hopes:
-                hopes.update(dict.fromkeys(statement.args, hopes[statement] != (statement.name == "not")))
+        elif statement.name == "select":
+            match test := statement.args[0]:
+                case Op(name="lt", args=(_, Const(value=0 | 64 as limit))):
+                    hopes.setdefault(test, limit > 0)
+                case Op(name="lt", args=(Const(value=0), _)):
+                    hopes.setdefault(test, statement.type is BOOL or statement.type.kind == "i")
+        elif statement in hopes and statement.name in ("and", "or", "not"):
+            hopes.update(dict.fromkeys(statement.args, hopes[statement] != (statement.name == "not")))
     return hopes

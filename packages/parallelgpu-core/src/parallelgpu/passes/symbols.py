@@ -42,13 +42,14 @@ class Sum:
     __slots__ = ("depth", "high", "low", "offset", "terms", "value")
 
     def __init__(self, terms: Terms, offset: int) -> None:
-        self.terms, self.offset, self.depth = terms, offset, 0
-        self.value = self.low = self.high = offset
+        value, low, high, depth = offset, offset, offset, 0
         for atom, factor in terms:
-            self.value += factor * atom.value
-            self.low += factor * (atom.low if factor > 0 else atom.high)
-            self.high += factor * (atom.high if factor > 0 else atom.low)
-            self.depth = max(self.depth, atom.depth + len(terms) // 8)
+            value += factor * atom.value
+            low += factor * (atom.low if factor > 0 else atom.high)
+            high += factor * (atom.high if factor > 0 else atom.low)
+            depth = max(depth, atom.depth)
+        self.terms, self.offset, self.depth = terms, offset, depth + len(terms) // 8
+        self.value, self.low, self.high = value, low, high
 
     def __hash__(self) -> int:
         return hash((self.terms, self.offset))
@@ -56,14 +57,14 @@ class Sum:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sum) and self.offset == other.offset and self.terms == other.terms
 
-    def __add__(self, other: "Bound") -> "Bound":
+    def __add__(self, other: "Bound", sign: int = 1) -> "Bound":
         if isinstance(other, int):
-            return Sum(self.terms, self.offset + other) if other else self
-        factors = dict(self.terms)
+            return Sum(self.terms, self.offset + sign * other) if other else self
+        factors, offset = dict(self.terms), self.offset + sign * other.offset
         for atom, factor in other.terms:
-            factors[atom] = factors.get(atom, 0) + factor
-        terms = frozenset([term for term in factors.items() if term[1]])
-        return Sum(terms, self.offset + other.offset) if terms else self.offset + other.offset
+            if total := factors.pop(atom, 0) + sign * factor:
+                factors[atom] = total
+        return Sum(frozenset(factors.items()), offset) if factors else offset
 
     def __mul__(self, other: "Bound") -> "Bound":
         if isinstance(other, Sum):
@@ -77,13 +78,13 @@ class Sum:
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> "Bound":
-        return self * -1
+        return 0 - self
 
     def __sub__(self, other: "Bound") -> "Bound":
-        return self + -other
+        return self.__add__(other, -1)
 
     def __rsub__(self, other: int) -> "Bound":
-        return -self + other
+        return Sum(frozenset([(atom, -factor) for atom, factor in self.terms]), other - self.offset)
 
 
 Bound: TypeAlias = int | Sum
@@ -179,7 +180,7 @@ class Assumptions:
 
     def holds(self, a: Bound, b: Bound) -> bool:
         """Whether `a <= b` in this call, and so from now on in each that meets the precondition."""
-        if highest(a) <= lowest(b):
+        if (a if isinstance(a, int) else a.high) <= (b if isinstance(b, int) else b.low):
             return True
         if value_of(a) > value_of(b):
             return False

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from .. import ir
 from ..backend import Device, Program, Region, deep_stack
@@ -87,7 +87,7 @@ class Family:
         at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
         variant = Variant(specialised, program, storages, at_risk, Rollback(kernel, device), bool(self.twins))
         self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
-        return variant, cast(Sequence[Any], specialised.scalars(values))
+        return variant, tuple(map(dict(zip(self.params, values, strict=True)).get, kernel.params))
 
 
 class Loop:

@@ -86,7 +86,7 @@ def trace(
                 continue
             raise error.with_traceback(None) from None
         finally:
-            c.sources.objects.clear()  # the compiler is full of cycles, and would keep the user's data alive
+            c.close()
 
 
 def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
