@@ -161,6 +161,19 @@ def test_an_int_total_is_exact_beyond_64_bits(gpu):
     assert module_total == sum(range(2**63 - 2500, 2**63 + 2500))
 
 
+def test_an_int_that_a_totals_class_cannot_hold_overflows(gpu):
+    total = np.uint8(1)
+
+    def body(i):
+        nonlocal total
+        total += i
+
+    gpu.parallel_for(256, body)
+    with pytest.raises(OverflowError, match="256 out of bounds for uint8"):
+        gpu.parallel_for(257, body)
+    assert_same(total, np.uint8(129))
+
+
 def test_a_failing_loop_leaves_its_totals_alone(gpu):
     total = 5
 

@@ -60,6 +60,7 @@ def test_map_takes_strings_objects_jagged_rows_and_records(gpu):
 
     items, words, rows = [Item(1.5), Item(2.0)], ["a", "bcd"], [[1, 2], []]
     assert gpu.map(lambda item, word, row: item.price * len(word) + sum(row), items, words, rows).tolist() == [4.5, 6]
+    assert gpu.map(lambda item: item == 1, [1, "1"]).tolist() == [True, False]
     records = np.array([(1, [2, 3]), (4, [5, 6])], [("id", "u1"), ("place", "f4", 2)])
     assert_same(gpu.map(lambda record: record, gpu.upload(records)[::-1]), records[::-1])
 

@@ -65,7 +65,8 @@ def as_input(source: Any) -> Data:
         return as_data(source)
     if not (hasattr(source[0], "_fields") or isinstance(source[0], str | bytes)):
         with suppress(ValueError):
-            return as_data(source)
+            if (array := as_data(source)).ndim > 1 or array.dtype.kind not in "SU":  # as numbers would become text
+                return array
     return np.fromiter(source, object, len(source))
 
 
@@ -79,8 +80,9 @@ def _apart_from(engine: Engine, data: Data, out: Data) -> Data:
         return data
     if isinstance(data, Buffer):
         return upload(engine, data) if isinstance(out, Buffer) and data.may_overlap(out) else data
-    overlaps = isinstance(out, np.ndarray) and np.may_share_memory(data, out)
-    return data.copy() if overlaps and data.__array_interface__ != out.__array_interface__ else data
+    if isinstance(out, np.ndarray) and np.may_share_memory(data, out):
+        return data if data.__array_interface__ == out.__array_interface__ else data.copy()
+    return data
 
 
 def _reader(data: Data, shape: tuple[int, ...]) -> Any:

@@ -79,7 +79,7 @@ class Min(Sum):
         return (cls.choose(earlier[0], later[0]),)
 
     @classmethod
-    def finish(cls, dtype: Dtype, totals: Any) -> Any:  # type: ignore[override]
+    def finish(cls, dtype: Dtype, totals: Any) -> Any:
         return dtype.type(cls.choose.reduce(totals, None))
 
 

@@ -85,6 +85,8 @@ def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Va
         function(kind(0), operand.python_type(0))
     except TypeError:
         c.fail_like(function, c.constant(kind(0)), operand)
+    if issubclass(kind, np.integer) and operand.python_type is int:
+        c.apply(function, c.constant(kind(0)), operand)  # which fails for an int that the class cannot hold
     c.apply(_update, total, operation, operand)
 
 

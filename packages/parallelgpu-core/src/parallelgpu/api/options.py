@@ -8,10 +8,10 @@ from .discovery import backend_choices, default_backend
 MAX_SCRATCH_BYTES = 1 << 24
 
 
-class GpuOptions(BaseModel, Settings):
+class GpuOptions(BaseModel, Settings, frozen=True):
     """Has the fields of `Settings`. A bad value or an unknown field raises ValueError."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     backend: str = Field(default_factory=default_backend, validate_default=True)
     device_index: int = Field(default=Settings.device_index, ge=0)
