@@ -1,6 +1,5 @@
 """Operators on two Python numbers. Where a NumPy scalar takes part, the matching ufunc answers instead."""
 
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +15,7 @@ from ..frontend.rules import intrinsic
 from ..frontend.values import Static, Tuple, Val
 from . import ints
 from .conversions import cast, is_big_constant
-from .primitives import fail_like, is_constant, rarely
+from .primitives import are_finite, fail_like, is_constant, rarely
 from .ufuncs import COMPARISONS, MIRRORED, call_ufunc, power_by_squaring
 
 EXACT_IN_FLOAT = 2**53
@@ -197,7 +196,7 @@ def _power_of_ints(base: int, exponent: int) -> Any:
 
 def _check_power(function: Any, result: Any, *operands: Any) -> None:
     """Python raises where a finite operand gives no finite result."""
-    if rarely(not np.isfinite(strong(result))) and all(np.isfinite(strong(each)) for each in operands):
-        if isinstance(result, float) and math.isnan(result):
+    if rarely(not are_finite(result)) and are_finite(*operands):
+        if isinstance(result, float) and result != result:
             raise ValueError("a negative float to a fractional power is complex: write complex(x) ** y")
         fail_like(function, *operands)

@@ -9,10 +9,11 @@ import numpy as np
 
 from .. import ir
 from ..frontend.compiler import Compiler
-from ..frontend.rules import implements, lowers
+from ..frontend.numbers import Number, boolean
+from ..frontend.rules import implements, intrinsic, lowers
 from ..frontend.values import Static, Val
 from .arithmetic import strong, weak
-from .primitives import fail_like, primitive, rarely
+from .primitives import are_finite, fail_like, primitive, rarely
 from .ufuncs import gcd, signed_gcd
 
 
@@ -21,35 +22,39 @@ def real(x: Any) -> Any:
     return strong(float(x))
 
 
-def _total(function: Any, name: str, *args: Any) -> Any:
-    return weak(primitive(name, *map(real, args)))
+def _check(function: Any, result: Any, *reals: Any) -> None:
+    if rarely(not are_finite(result)) and _is_fault(result, *reals):
+        fail_like(function, *reals)
 
 
-def _checked(function: Any, name: str, *args: Any) -> Any:
-    reals = tuple(map(real, args))
-    result = primitive(name, *reals)
-    if rarely(not np.isfinite(result)):
-        invalid = result != result and all(x == x for x in reals)
-        if invalid or all(np.isfinite(x) for x in reals):
-            fail_like(function, *args)
-    return weak(result)
+@intrinsic
+def _is_fault(c: Compiler, result: Number, *reals: Number) -> Val:
+    """A result that is not finite is right for an infinite argument, but a NaN only for a NaN."""
+    op, invalid = c.build.op, c.build.op("ne", result.bits, result.bits)
+    for each in reals:
+        invalid = op("and", invalid, op("eq", each.bits, each.bits))
+    return boolean(op("or", invalid, c.truth(are_finite.function(c, *reals))))
 
 
-def _by_primitive(how: Any, function: Any, name: str, c: Compiler, *args: Val) -> Val:
+def _by_primitive(check: Any, function: Any, name: str, c: Compiler, *args: Val) -> Val:
     if len(args) != ir.OPERATIONS[name].arity:
         c.fail_like(function, *args)
-    return c.apply(how, Static(function), Static(name), *args)
+    reals = [c.apply(float, arg) for arg in args]
+    result = c.apply(primitive, Static(name), *reals)
+    if check:
+        c.apply(check, Static(function), result, *reals)
+    return result
 
 
-def _define(how: Any, *names: str) -> None:
+def _define(check: Any, *names: str) -> None:
     for name in names:
         function = getattr(math, {"tgamma": "gamma"}.get(name, name))
-        lowers(function, pure=True, unions=True)(partial(_by_primitive, how, function, name))
+        lowers(function, pure=True, unions=True)(partial(_by_primitive, check, function, name))
 
 
-_define(_total, "fabs", "copysign", "cbrt", "atan", "atan2", "tanh", "asinh", "erf", "erfc")
-_define(_checked, "exp", "exp2", "expm1", "log2", "log10", "log1p", "pow", "fmod", "tgamma", "lgamma")
-_define(_checked, "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "acosh", "atanh")
+_define(None, "fabs", "copysign", "cbrt", "atan", "atan2", "tanh", "asinh", "erf", "erfc")
+_define(_check, "exp", "exp2", "expm1", "log2", "log10", "log1p", "pow", "fmod", "tgamma", "lgamma")
+_define(_check, "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "acosh", "atanh")
 
 
 @implements(math.sqrt, pure=True)

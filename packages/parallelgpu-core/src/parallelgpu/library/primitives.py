@@ -1,5 +1,7 @@
 """What plain rules call to reach the IR."""
 
+import math
+from functools import partial, reduce
 from typing import NoReturn
 
 import numpy as np
@@ -30,6 +32,13 @@ def reinterpret(c: Compiler, number: Number, cls: Static) -> Val:
     if cls.object is np.float16:
         return Number(np.float16, half.decode(c.build, bits))
     return Number(cls.object, c.build.bitcast(bits, MACHINE_TYPES[cls.object]))
+
+
+@intrinsic
+def are_finite(c: Compiler, *values: Val) -> Val:
+    """Of floats and complex numbers, without a branch."""
+    op, parts = c.build.op, [part.bits for each in values for part in each.nested() if isinstance(part, Number)]
+    return boolean(reduce(partial(op, "and"), [op("lt", op("fabs", part), math.inf) for part in parts]))
 
 
 @intrinsic

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import ir
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Number, canonical
-from ..frontend.rules import RULES, lowers
+from ..frontend.rules import RULES, intrinsic, lowers
 from ..frontend.values import NONE, Static, Tuple, Val
 from . import ints
 from .conversions import cast, construct, is_numeric
@@ -109,17 +110,13 @@ def _divmod_floats(a: Any, b: Any) -> Any:
     return np.copysign(quotient, a / b) if quotient == 0 else whole + (quotient - whole > 0.5), rest
 
 
-def _shift_left(a: Any, count: Any) -> Any:
-    return primitive("select", _in_width(count), primitive("shl", a, count), type(a)(0))
-
-
-def _shift_right(a: Any, count: Any) -> Any:
-    spent = primitive("shr", a, type(a)(8 * a.itemsize - 1)) if isinstance(a, np.signedinteger) else type(a)(0)
-    return primitive("select", _in_width(count), primitive("shr", a, count), spent)
-
-
-def _in_width(count: Any) -> Any:
-    return (count >= 0) & (count < 8 * count.itemsize)
+@intrinsic
+def _shift(c: Compiler, name: Static, a: Number, count: Number) -> Val:
+    """A count outside the width shifts every bit out."""
+    op, type_ = c.build.op, a.bits.type
+    within = op("and", op("lt", count.bits, type_.bits), op("le", 0, count.bits) if a.kind == "i" else ir.TRUE)
+    spent = op("shr", a.bits, type_.bits - 1) if (name.object, a.kind) == ("shr", "i") else 0
+    return Number(a.cls, op("select", within, op(name.object, a.bits, count.bits), spent))
 
 
 def power_by_squaring(base: Any, exponent: Any) -> Any:
@@ -239,8 +236,8 @@ define(np.bitwise_and, biu="and")
 define(np.bitwise_or, biu="or")
 define(np.bitwise_xor, biu="xor")
 define(np.invert, b="not", iu=_invert)
-define(np.left_shift, iu=_shift_left)
-define(np.right_shift, iu=_shift_right)
+define(np.left_shift, iu=lambda a, count: _shift("shl", a, count))
+define(np.right_shift, iu=lambda a, count: _shift("shr", a, count))
 define(np.bitwise_count, iu=_bit_count)
 define(np.logical_and, biufc=lambda a, b: bool(a) & bool(b))
 define(np.logical_or, biufc=lambda a, b: bool(a) | bool(b))
