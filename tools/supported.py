@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from parallelgpu.frontend.rules import RULES, Rule
-from parallelgpu.library import containers
-from parallelgpu.library.builtins import constant_only
+from parallelgpu.library.keyed import local_dicts, local_sets
+from parallelgpu.library.primitives import constant_only
+from parallelgpu.library.sequences import deques
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "supported.md"
 MODULES = (
@@ -21,7 +22,7 @@ CLASSES: dict[str, tuple[type, ...]] = {
     "NumPy scalars": (np.generic, np.number, np.int64, np.float32),
     "numpy.ndarray": (np.ndarray,),
 }
-LOCAL = containers.Dict, containers.DefaultDict, containers.Counter, containers.Set, containers.Deque
+LOCAL = local_dicts.Dict, local_dicts.DefaultDict, local_dicts.Counter, local_sets.Set, deques.Deque
 
 INTRODUCTION = """\
 # What a loop body may call

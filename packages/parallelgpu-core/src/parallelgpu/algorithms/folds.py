@@ -13,7 +13,7 @@ from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number
 from ..frontend.rules import Rule
 from ..frontend.values import Tuple, Val
-from ..library.conversions import cast
+from ..library.scalars.conversions import cast
 from ..runtime.engine import Engine
 from ..spaces import Axes, axes_of, extents_of
 from .buffers import Data, as_data, holds_objects

@@ -15,10 +15,11 @@ from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number, canonical, integer
 from ..frontend.rules import implements, lowers
 from ..frontend.values import NONE, Sequence, Static, Tuple, Union, Val, value_class
-from ..library import conversions
-from ..library.local_arrays import ZERO, dense_strides
+from ..library.arrays.local import ZERO, dense_strides
 from ..library.primitives import primitive
-from ..library.tuples import index_of, items_of
+from ..library.scalars import conversions
+from ..library.sequences.indexes import index_of
+from ..library.sequences.tuples import items_of
 from .groups import Group, addend, own_lane, plus, widened_to_add
 
 MAX_SHARED_BYTES = 1 << 24  # in one array; a GPU has far less

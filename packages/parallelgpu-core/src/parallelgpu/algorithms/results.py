@@ -15,7 +15,7 @@ from ..frontend.numbers import canonical
 from ..frontend.rules import Rule
 from ..frontend.sources import Source
 from ..frontend.values import Host, Static, Tuple, Val
-from ..library.conversions import cast, is_numeric
+from ..library.scalars.conversions import cast, is_numeric
 from ..runtime.engine import Engine
 from .dtypes import Dtype, Typing, classes_taken, typing_of
 from .frozen import Frozen, freeze

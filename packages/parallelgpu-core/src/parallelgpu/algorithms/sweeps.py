@@ -16,7 +16,7 @@ from ..frontend.ranges import Range
 from ..frontend.rules import Rule, intrinsic
 from ..frontend.sources import Source
 from ..frontend.values import Tuple, Val
-from ..library import conversions
+from ..library.scalars import conversions
 from ..runtime.engine import Engine
 from ..runtime.loops import Sweep
 from ..spaces import Axes

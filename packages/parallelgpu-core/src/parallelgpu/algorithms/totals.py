@@ -19,7 +19,7 @@ from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number, boolean, is_huge
 from ..frontend.rules import intrinsic, lowers
 from ..frontend.values import Static, Val
-from ..library.arithmetic import strong
+from ..library.scalars.arithmetic import strong
 from .ordering import from_ordinal, ordinal
 from .sweeps import Scratch, quietly, widened
 

@@ -12,7 +12,7 @@ from ..frontend.failures import Misuse
 from ..frontend.sources import Source
 from ..frontend.values import Deferred, Val, is_static
 from .adapters import Snapshot, capture_collection
-from .mappings import ValueMapping
+from .registered_values import ValueMapping
 from .scalars import Single
 from .schema import Schema, Sorter
 from .storages import Lessons, Recompile

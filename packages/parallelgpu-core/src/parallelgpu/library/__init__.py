@@ -1,19 +1,7 @@
 """What Python's operators, builtins, `math` and NumPy mean. Importing a module enters its rules in the table."""
 
-from . import (  # noqa: F401
-    array_reductions,
-    arrays,
-    builtins,
-    captured,
-    cmaths,
-    iterables,
-    linear_algebra,
-    lists,
-    maths,
-    objects,
-    printing,
-    sorting,
-    stdlib,
-    strings,
-    tables,
-)
+from importlib import import_module
+from pkgutil import walk_packages
+
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -19,8 +19,8 @@ from ..frontend.numbers import Number
 from ..frontend.rules import implements, intrinsic
 from ..frontend.sources import Source
 from ..frontend.values import NONE, Sequence, Val, value_class
-from .captured import unwrap
 from .primitives import refuse
+from .sequences.buffers import unwrap
 
 
 class Series:

@@ -20,7 +20,6 @@ from ..frontend.values import (
     NONE,
     UNBOUND,
     Bound,
-    Container,
     Function,
     Host,
     Identity,
@@ -31,8 +30,7 @@ from ..frontend.values import (
     is_static,
     value_class,
 )
-from .operators import by_method
-from .tuples import spread
+from .special_methods import by_method
 
 
 def _name(name: Val) -> str:
@@ -200,12 +198,6 @@ def _init_fields(c: Compiler, cls: Static) -> Val:
     if not dataclasses.is_dataclass(cls.object):
         c.fail_like(dataclasses.fields, cls)
     return c.constant(tuple(each.name for each in dataclasses.fields(cls.object) if each.init))
-
-
-@lowers(intrinsics.call_starred)
-def _call_starred(c: Compiler, function: Val, args: Val, keywords: Val) -> Val:
-    named = keywords.as_dict() if isinstance(keywords, Container) else {}
-    return spread(c, args, lambda items: c.call(function, *items, **named))
 
 
 @lowers(intrinsics.match_class)

@@ -9,28 +9,22 @@ from typing import Any, cast
 
 import numpy as np
 
-from .. import ir
-from ..data.heap import Member
-from ..data.instances import is_same
-from ..frontend.compiler import Compiler, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.merging import options_of, taken_option
 from ..frontend.numbers import Complex, Number, boolean, is_settled_number
-from ..frontend.rules import implements, intrinsic, lowers
-from ..frontend.scratch import Room
-from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Sequence, Static, Tuple, Union, Val, is_static
-from .arithmetic import UFUNCS, calculate
-from .conversions import is_numeric
+from ..frontend.rules import lowers
+from ..frontend.values import NOT_IMPLEMENTED, Sequence, Static, Tuple, Union, Val, is_static
 from .enums import plain_value
-from .ints import from_integer
+from .equality import contains_by_search
+from .scalars.arithmetic import UFUNCS, calculate
+from .scalars.conversions import is_numeric
+from .scalars.ints import from_integer
+from .special_methods import by_method, is_overridden, special_name
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
 _CHEAP, _DOUBLES = (operator.add, operator.sub, operator.mul), (float, np.float64)
 BINARY: list[Callable[..., Any]] = [function for function in (*UFUNCS, operator.matmul) if function not in _UNARY]
-
-
-def special_name(function: Callable[..., Any]) -> str:
-    return function.__name__.rstrip("_")
 
 
 def _first_answer(c: Compiler, attempts: list[tuple[Val, str, Val]], otherwise: Callable[[], Val]) -> Val:
@@ -53,7 +47,7 @@ def _numpy_answer(c: Compiler, scalar: Val, name: str, other: Val) -> Val:
         return NOT_IMPLEMENTED
     if not (c.has_method(other, "__len__") and c.has_method(other, "__getitem__")):
         return _first_answer(c, [(other, _reflected(name), c.apply(np.generic.item, scalar))], lambda: NOT_IMPLEMENTED)
-    if name in ("__mul__", "__rmul__") and cls is not range and not _is_overridden(other, "__rmul__"):
+    if name in ("__mul__", "__rmul__") and cls is not range and not is_overridden(other, "__rmul__"):
         return NOT_IMPLEMENTED  # it repeats
     return _first_answer(c, [(c.apply(np.array, scalar), name, other)], lambda: NOT_IMPLEMENTED)
 
@@ -86,11 +80,6 @@ def _in_place(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
 
 def _unary(function: Callable[..., Any], c: Compiler, a: Val) -> Val:
     return calculate(c, function, a) if is_numeric(a) else by_method(function, f"__{special_name(function)}__", c, a)
-
-
-def by_method(function: Callable[..., Any], name: str, c: Compiler, owner: Val, /, *args: Val, **keywords: Val) -> Val:
-    """`function(owner, *args)`, which Python answers with one special method."""
-    return c.call(c.method(owner, name) or c.fail_like(function, owner, *args), *args, **keywords)
 
 
 def _on_options(how: Callable[..., Val], function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
@@ -132,7 +121,7 @@ def _set_item(c: Compiler, owner: Val, key: Val, value: Val) -> Val:
 
 def _one_index(c: Compiler, owner: Val, key: Val) -> Val:
     """An index whose integer type depends on the path needs only one access, which can then be made indivisible."""
-    if not isinstance(owner, Sequence) or _is_overridden(owner, "__getitem__"):
+    if not isinstance(owner, Sequence) or is_overridden(owner, "__getitem__"):
         return key
     if isinstance(key, Tuple):
         return replace(key, items=tuple(_one_index(c, owner, part) for part in key.items))
@@ -155,7 +144,7 @@ lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))
 
 @lowers(len, pure=True)
 def _length(c: Compiler, owner: Val) -> Val:
-    if isinstance(owner, Sequence) and not _is_overridden(owner, "__len__"):
+    if isinstance(owner, Sequence) and not is_overridden(owner, "__len__"):
         return Number(int, owner.length(c))
     return c.apply(_checked_length, by_method(len, "__len__", c, owner))
 
@@ -164,10 +153,6 @@ def _checked_length(length: Any) -> int:
     if operator.index(length) < 0:
         raise ValueError("__len__() should return >= 0")
     return operator.index(length)
-
-
-def _is_overridden(owner: Val, name: str) -> bool:
-    return not hasattr(getattr(owner.python_type, name, None), "__objclass__")
 
 
 @lowers(bool, operator.truth, pure=True)
@@ -186,40 +171,6 @@ def _not(c: Compiler, value: Val) -> Val:
     return boolean(c.build.op("not", c.truth(value)))
 
 
-@lowers(operator.is_, low_bits=True)
-def _is(c: Compiler, a: Val, b: Val) -> Val:
-    if isinstance(a, Static) and isinstance(b, Static):
-        return boolean(a.object is b.object)
-    if a.python_type is not b.python_type:
-        return boolean(False)
-    if isinstance(a, Number) and isinstance(b, Number) and a.kind == "b":
-        return boolean(c.build.op("eq", a.bits, b.bits))
-    if isinstance(a, Member) or isinstance(b, Member):
-        return boolean(is_same(c, a, b))
-    if isinstance(a, Host) and isinstance(b, Host):
-        return boolean(c.sources.param(ir.BOOL, c.sources.read("{} is {}", a.source, b.source)))
-    rooms = [room for each in (a, b) if isinstance(room := getattr(each, "room", None), Room)]
-    if rooms and a.python_type is not np.ndarray:
-        return boolean(len(rooms) == 2 and rooms[0].is_same(c, rooms[1]))
-    left, right = getattr(a, "identity", None), getattr(b, "identity", None)
-    if (
-        isinstance(left, Identity)
-        and isinstance(right, Identity)
-        and (left is right or not (left.ambiguous or right.ambiguous))
-    ):
-        return boolean(left is right)
-    if isinstance(left, Identity) and isinstance(right, Identity):
-        for identity in (left, right):
-            if identity.choice and not identity.choice.taken:
-                identity.choice.take()
-    unsupported(f"tell whether two {a.python_type.__name__} objects are the same one", "Compare them with ==.")
-
-
-@implements(operator.is_not)
-def _is_not(a: Any, b: Any) -> bool:
-    return not operator.is_(a, b)
-
-
 @lowers(operator.contains, pure=True, unions=True)
 def _contains(c: Compiler, items: Val, wanted: Val) -> Val:
     def search(option: Val) -> Val:
@@ -228,47 +179,3 @@ def _contains(c: Compiler, items: Val, wanted: Val) -> Val:
         return c.apply(contains_by_search, option, wanted)
 
     return c.split(items, search)
-
-
-@intrinsic
-def matches(c: Compiler, a: Val, b: Val) -> Val:
-    """`a is b or a == b`, which is how a collection compares its items."""
-    if a.python_type is b.python_type and issubclass(a.python_type, float | complex | np.inexact):
-        both = c.build.op("and", *(c.truth(c.apply(operator.ne, each, each)) for each in (a, b)))
-        message = (
-            "whether two NaNs in a collection match depends on their identity, which a parallel loop does not keep"
-        )
-        c.check(both, lambda: c.fail_with(ValueError, message))
-    return boolean(c.truth(c.apply(operator.eq, a, b)))
-
-
-@intrinsic
-def is_same_key(c: Compiler, a: Val, b: Val) -> Val:
-    """Their hashes keep Python from comparing a NumPy scalar with each item of a tuple."""
-    are_tuples = [issubclass(each.python_type, tuple) for each in (a, b)]
-    return (
-        c.apply(_are_same_keys if all(are_tuples) else matches, a, b) if len(set(are_tuples)) == 1 else boolean(False)
-    )
-
-
-def _are_same_keys(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(map(is_same_key, a, b))
-
-
-@implements((tuple, "__contains__"), (frozenset, "__contains__"))
-def contains_by_search(items: Any, wanted: Any) -> bool:
-    for item in items:  # noqa: SIM110
-        if matches(item, wanted):
-            return True
-    return False
-
-
-@lowers((object, "__eq__"), (object, "__lt__"), (object, "__le__"), (object, "__gt__"), (object, "__ge__"))
-def _no_opinion(c: Compiler, a: Val, b: Val) -> Val:
-    return NOT_IMPLEMENTED
-
-
-@implements((object, "__ne__"))
-def _unequal(a: Any, b: Any) -> Any:
-    equal = a.__eq__(b)
-    return equal if equal is NotImplemented else not equal

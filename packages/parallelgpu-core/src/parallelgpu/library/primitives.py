@@ -1,8 +1,8 @@
-"""What plain rules call to reach the IR."""
+"""What plain rules call to reach the compiler and the IR."""
 
 import math
 from functools import partial, reduce
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ..frontend import half
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import Misuse, constant_of
 from ..frontend.numbers import MACHINE_TYPES, Number, boolean
-from ..frontend.rules import Rule, intrinsic
-from ..frontend.values import Static, Val
+from ..frontend.rules import Rule, intrinsic, name_of
+from ..frontend.values import Container, Mapping, Static, Val
 
 
 class Absent:
@@ -75,3 +75,14 @@ def fail_like(c: Compiler, function: Val, *args: Val) -> NoReturn:
 def refuse(c: Compiler, *words: Static) -> NoReturn:
     """A CompileError: what a loop body cannot do, and perhaps advice."""
     unsupported(*map(constant_of, words))
+
+
+def _contain(c: Compiler, methods: Static, **fields: Val) -> Val:
+    return Container(methods.object, Mapping.of(fields))
+
+
+contain = Rule(_contain, "contain", unions=True)
+
+
+def constant_only(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
+    unsupported(f"call `{name_of(function)}` with arguments that vary")

@@ -31,8 +31,8 @@ from ..frontend.values import (
     Val,
     value_class,
 )
-from .formulas import Flat
-from .local_lists import SmallList
+from .arrays.formulas import Flat
+from .sequences.local_lists import SmallList
 
 LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
 

@@ -1,0 +1,111 @@
+"""The NumPy functions that work element by element, but are no ufuncs."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...frontend.rules import implements
+from ..primitives import refuse
+from ..scalars.rounding import power_of_ten
+from .formulas import elementwise
+from .making import as_array, class_of, converted
+from .reductions import least
+from .shapes import read_only
+
+
+def _pick(cls: Any, condition: Any, x: Any, y: Any) -> Any:
+    return converted(cls, x) if condition else converted(cls, y)
+
+
+def _operand_type(x: Any) -> Any:
+    """For `np.result_type`, in which a Python number is weak."""
+    return type(x)(0) if type(x) in (int, float, complex) else class_of(x)
+
+
+@implements(np.where)
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return np.nonzero(condition)
+    x, y = choices
+    return elementwise(partial(_pick, np.result_type(_operand_type(x), _operand_type(y))), condition, x, y)
+
+
+def _part(get: Any, a: Any) -> Any:
+    """NumPy gives a view, so a change through this copy is refused."""
+    return read_only(elementwise(get, a))
+
+
+implements((np.ndarray, "real"), is_property=True)(lambda a: _part(np.real, a) if a.dtype.kind == "c" else a)
+implements((np.ndarray, "imag"), is_property=True)(lambda a: _part(np.imag, a))
+implements((np.ndarray, "conj"), (np.ndarray, "conjugate"))(lambda a: np.conjugate(a))
+implements(np.real)(lambda val: val.real)
+implements(np.imag)(lambda val: val.imag)
+
+
+@implements(np.angle)
+def _angle(z: Any, deg: bool = False) -> Any:
+    angle = np.atan2(z.imag, z.real)
+    return angle * (180 / math.pi) if deg else angle
+
+
+@implements(np.round, np.around, (np.generic, "round"), (np.ndarray, "round"))
+def _numpy_round(a: Any, decimals: int = 0) -> Any:
+    if isinstance(a, (np.ndarray, list, tuple)):
+        return elementwise(partial(_numpy_round, decimals=decimals), a)
+    x = np.positive(a)
+    if isinstance(x, np.integer):
+        return x if decimals >= 0 else type(x)(np.round(np.float64(x), decimals))
+    scale = power_of_ten(abs(decimals))
+    return np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+
+
+def _finite(nan: Any, high: Any, low: Any, x: Any) -> Any:
+    if not isinstance(x, np.floating) or np.isfinite(x):
+        return x
+    limit = np.finfo(x.dtype).max
+    return type(x)(nan if x != x else (limit if high is None else high) if x > 0 else -limit if low is None else low)
+
+
+@implements(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if as_array(x).dtype.kind == "c":
+        refuse("call np.nan_to_num on complex numbers")
+    return elementwise(partial(_finite, nan, posinf, neginf), as_array(x))
+
+
+@implements(np.clip, (np.ndarray, "clip"))
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    x = a if isinstance(a, (np.ndarray, np.generic)) else np.array(a)[()]
+    low, high = _bound(x, min if a_min is None else a_min, -1), _bound(x, max if a_max is None else a_max, 1)
+    return elementwise(_clipped, x, low, high) if out is None else np.positive(_clip(x, low, high), out=out)
+
+
+def _bound(x: Any, bound: Any, side: int) -> Any:
+    """A Python int beyond the range of an integer dtype bounds nothing."""
+    if bound is None:
+        return least(x.dtype.type, -side)
+    if type(bound) is int and x.dtype.kind in "iu":
+        return max(bound, int(np.iinfo(x.dtype).min)) if side < 0 else min(bound, int(np.iinfo(x.dtype).max))
+    return bound
+
+
+def _clipped(x: Any, low: Any, high: Any) -> Any:
+    return np.minimum(high, np.maximum(low, x))
+
+
+def _is_close(rtol: Any, atol: Any, equal_nan: bool, x: Any, y: Any) -> Any:
+    y = y if isinstance(y, (np.inexact, float, complex)) else np.float64(y)
+    near = np.less_equal(abs(x - y), atol + rtol * abs(y)) & np.isfinite(y)
+    return near | (x == y) | (np.isnan(x) & np.isnan(y) & equal_nan)
+
+
+@implements(np.isclose)
+def _are_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+    return elementwise(partial(_is_close, rtol, atol, equal_nan), a, b)
+
+
+implements(np.allclose)(lambda *args, **options: bool(np.all(np.isclose(*args, **options))))
+implements(np.array_equal)(lambda a1, a2: np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2))))
+implements((np.ndarray, "__contains__"))(lambda a, wanted: bool(np.any(a == wanted)))

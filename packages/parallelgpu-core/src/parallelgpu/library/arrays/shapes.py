@@ -1,0 +1,185 @@
+"""The NumPy functions that rearrange arrays, join them, or find positions in them."""
+
+import math
+import operator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ...data.arrays import Array
+from ...frontend.compiler import Compiler, unsupported
+from ...frontend.failures import constant_of
+from ...frontend.rules import implements, intrinsic
+from ...frontend.values import Val
+from ..primitives import fail_like
+from .assignment import assign
+from .formulas import elements
+from .local import ONE, ZERO, dense_strides
+from .making import as_array, extents_of, is_nested, tabulate
+
+
+def axis_of(axis: Any, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise np.exceptions.AxisError(axis, rank)
+    return operator.index(axis) % rank
+
+
+@intrinsic
+def _permuted(c: Compiler, array: Array, axes: Val) -> Val:
+    if not axes.is_constant:
+        unsupported("choose an axis that varies")
+    order = constant_of(axes)
+    if sorted(order) != list(range(len(array.shape))):
+        c.fail_like(np.transpose, array, axes)
+    return replace(array, shape=tuple(array.shape[k] for k in order), strides=tuple(array.strides[k] for k in order))
+
+
+@implements(np.transpose)
+def _transpose(a: Any, axes: Any = None) -> Any:
+    a = as_array(a)
+    return a.T if axes is None else _permuted(a, tuple(axis_of(axis, a.ndim) for axis in axes))
+
+
+def _as_tuple(args: Any) -> Any:
+    return args[0] if len(args) == 1 and is_nested(args[0]) else args
+
+
+implements((np.ndarray, "transpose"))(lambda a, *axes: _transpose(a, _as_tuple(axes) if axes else None))
+
+
+def axes_of(axis: Any, rank: int) -> Any:
+    return tuple(axis_of(each, rank) for each in (axis if isinstance(axis, tuple) else (axis,)))
+
+
+def axis_last(a: Any, axis: Any) -> Any:
+    last = axes_of(axis, a.ndim)
+    return _permuted(a, (*(k for k in range(a.ndim) if k not in last), *last))
+
+
+@implements(np.flip)
+def _flip(m: Any, axis: Any = None) -> Any:
+    a = as_array(m)
+    return a[tuple(slice(None, None, -1 if axis is None or k in axes_of(axis, a.ndim) else 1) for k in range(a.ndim))]
+
+
+@intrinsic
+def _reshaped(c: Compiler, array: Array, shape: Val) -> Val:
+    """The shape has the array's size."""
+    op, extents = c.build.op, extents_of(c, shape)
+
+    def view(of: Any) -> Array:
+        return replace(of, shape=extents, strides=dense_strides(c, extents, of.strides[-1] if of.strides else ZERO))  # type: ignore[no-any-return]
+
+    def copy() -> Val:
+        # NumPy may make a view here too, so a change through this one is refused.
+        return replace(view(c.apply(np.array, array)), writable=False)
+
+    dense = dense_strides(c, tuple(map(c.known, array.shape)), array.strides[-1] if array.strides else ONE)
+    is_dense = reduce(partial(op, "and"), map(partial(c.decided, "eq"), (ONE, *array.strides), (ONE, *dense)))
+    return c.choose(is_dense, lambda: view(array), copy)
+
+
+@implements(np.reshape)
+def _reshape(a: Any, /, shape: Any) -> Any:
+    a, wanted = as_array(a), tuple(shape) if is_nested(shape) else (shape,)
+    given = math.prod(1 if extent < 0 else extent for extent in wanted)
+    extents = tuple(a.size // max(given, 1) if extent < 0 else extent for extent in wanted)
+    if math.prod(extents) != a.size or sum(extent < 0 for extent in wanted) > 1:
+        fail_like(np.reshape, a, wanted)
+    return _reshaped(a, extents)
+
+
+implements((np.ndarray, "reshape"))(lambda a, *shape: _reshape(a, _as_tuple(shape)))
+implements((np.ndarray, "flatten"))(lambda a: _reshaped(a.copy(), a.size))
+implements(np.ravel, (np.ndarray, "ravel"))(lambda a: _reshaped(as_array(a), np.size(a)))
+
+
+@implements(np.concatenate)
+def _concatenate(arrays: Any, axis: int = 0) -> Any:
+    parts = tuple(map(as_array, arrays))
+    along, first = axis_of(axis, parts[0].ndim), parts[0].shape
+    size, start = sum(part.shape[along] for part in parts), 0
+    made = np.empty((*first[:along], size, *first[along + 1 :]), np.result_type(*(part.dtype for part in parts)))
+    for part in parts:
+        place = made[(slice(None),) * along + (slice(start, start + part.shape[along]),)]
+        if place.shape != part.shape:
+            fail_like(np.concatenate, parts, axis)
+        assign(place, part)
+        start += part.shape[along]
+    return made
+
+
+@implements(np.stack)
+def _stack(arrays: Any, axis: int = 0) -> Any:
+    parts = tuple(map(as_array, arrays))
+    along = axis_of(axis, parts[0].ndim + 1)
+    return _concatenate(tuple(part[(slice(None),) * along + (None,)] for part in parts), along)
+
+
+def _with_rank(rank: int, a: Any) -> Any:
+    array = as_array(a)
+    return array[(None,) * (rank - array.ndim)] if array.ndim < rank else array
+
+
+@implements(np.hstack)
+def _hstack(arrays: Any) -> Any:
+    parts = tuple(_with_rank(1, each) for each in arrays)
+    return _concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+implements(np.vstack)(lambda arrays: _concatenate(tuple(_with_rank(2, each) for each in arrays)))
+implements(np.column_stack)(
+    lambda arrays: _concatenate(tuple(each if np.ndim(each) > 1 else _with_rank(2, each).T for each in arrays), 1)
+)
+implements(np.append)(lambda arr, values: _concatenate((np.ravel(arr), np.ravel(values))))
+implements(np.expand_dims)(lambda a, axis: as_array(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)])
+
+
+@implements(np.diag)
+def _diag(v: Any) -> Any:
+    a = as_array(v)
+    if a.ndim == 1:
+        return tabulate((len(a), len(a)), lambda row, column: a[row] if row == column else a.dtype.type(0))
+    if a.ndim != 2:
+        fail_like(np.diag, a)
+    return read_only(tabulate(min(a.shape), lambda k: a[k, k]))
+
+
+implements(np.ix_)(
+    lambda *args: tuple(
+        as_array(each)[(..., *(None,) * (len(args) - 1 - k))][(None,) * k] for k, each in enumerate(args)
+    )
+)
+
+
+@implements(np.unravel_index)
+def _unravel(indices: Any, shape: Any) -> Any:
+    if not 0 <= operator.index(indices) < math.prod(shape):
+        fail_like(np.unravel_index, indices, shape)
+    return tuple(np.int64(indices) // math.prod(shape[k + 1 :]) % shape[k] for k in range(len(shape)))
+
+
+@implements(np.roll)
+def _roll(a: Any, shift: int) -> Any:
+    flat = np.ravel(a)
+    return tabulate(flat.size, lambda k: flat[(k - shift) % max(flat.size, 1)]).reshape(np.shape(a))
+
+
+@implements(np.flatnonzero)
+def _flat_nonzero(a: Any) -> Any:
+    return np.array([position for position, x in enumerate(elements(as_array(a))) if x], np.int64)
+
+
+@implements(np.nonzero, (np.ndarray, "nonzero"))
+def _nonzero(a: Any) -> Any:
+    flat, shape = _flat_nonzero(a), np.shape(a)
+    if len(shape) == 1:
+        return (flat,)
+    return tuple(np.array(flat // math.prod(shape[k + 1 :]) % shape[k]) for k in range(len(shape)))
+
+
+@intrinsic
+def read_only(c: Compiler, array: Array) -> Val:
+    return replace(array, writable=False)

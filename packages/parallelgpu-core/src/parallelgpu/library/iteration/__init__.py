@@ -1,0 +1,1 @@
+"""Iterators, and the functions that take any iterable."""

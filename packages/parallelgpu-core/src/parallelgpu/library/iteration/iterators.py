@@ -1,0 +1,215 @@
+"""`iter`, `next`, and the builtins that walk one or several iterables."""
+
+from functools import partial, reduce
+from typing import Any
+
+from ... import ir
+from ...frontend.compiler import Compiler, unsupported
+from ...frontend.failures import constant_of
+from ...frontend.iteration import MAX_UNROLLED
+from ...frontend.numbers import Number, integer
+from ...frontend.rules import implements, intrinsic, lowers
+from ...frontend.values import NONE, Generator, Identity, Sequence, Static, Tuple, Val, value_class
+from ..primitives import Absent
+from ..scalars import ints
+from ..sequences.indexes import index_of
+from ..special_methods import by_method
+from ..text.forms import positioned
+
+
+@value_class
+class _Iterator(Sequence):
+    """A builtin iterator over sequences, which can therefore be walked by position."""
+
+    cls: type
+    sources: tuple[Sequence, ...]
+    identity: Identity
+    is_rigid = True
+
+    @property
+    def python_type(self) -> type:
+        return self.cls
+
+    @property
+    def unrolls(self) -> bool:  # type: ignore[override]
+        return any(source.unrolls for source in self.sources)
+
+    def length(self, c: Compiler) -> ir.Value:
+        lengths = [source.length(c) for source in self.sources]
+        while len(lengths) > 1:
+            lengths.append(c.build.op("min", lengths.pop(), lengths.pop()))
+        return lengths[0] if lengths else ir.const(ir.I64, 0)
+
+    def is_past_end(self, c: Compiler, cursor: ir.Value) -> ir.Value:
+        ends = [source.is_past_end(c, cursor) for source in self.sources if isinstance(source, _Iterator)]
+        return reduce(partial(c.build.op, "or"), ends, super().is_past_end(c, cursor))
+
+    def items(self, c: Compiler, position: ir.Value) -> tuple[Val, ...]:
+        return c.in_turn(lambda source: source.item(c, position), self.sources)
+
+
+@value_class
+class _Zipped(_Iterator):
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return Tuple(self.items(c, position))
+
+
+@value_class
+class _Enumerated(_Iterator):
+    start: Number
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return Tuple((ints.arithmetic(c, "add", self.start, integer(position)), self.sources[0].item(c, position)))
+
+
+@value_class
+class _Reversed(_Iterator):
+    last: ir.Value
+
+    def length(self, c: Compiler) -> ir.Value:
+        return c.build.op("add", self.last, 1)
+
+    def is_past_end(self, c: Compiler, cursor: ir.Value) -> ir.Value:
+        """Also once the list has shrunk below the next item."""
+        op, length = c.build.op, self.sources[0].length(c)
+        is_gone = ir.FALSE if op("sub", length, 1) is self.last else op("le", length, op("sub", self.last, cursor))
+        return op("or", is_gone, super().is_past_end(c, cursor))
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return self.sources[0].item(c, c.build.op("sub", self.last, position))
+
+
+@value_class
+class _Mapped(_Iterator):
+    function: Val
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        return c.call(self.function, *self.items(c, position))
+
+
+def as_sequence(c: Compiler, items: Val) -> Val:
+    """Text and constant sets, in a form that has positions."""
+    known: Any = items.object if isinstance(items, Static) else None
+    if isinstance(known, frozenset) or (isinstance(known, str | bytes) and len(known) <= MAX_UNROLLED):
+        return c.constant(tuple(known))
+    return positioned(c, items)  # type: ignore[no-any-return]
+
+
+def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
+    """Takes over the iterators among them; what has no positions is first gathered in a list."""
+    for iterable in iterables:
+        if isinstance(iterable, Sequence):
+            c.spend(iterable)
+    for at, iterable in enumerate(iterables):
+        if not isinstance(iterable, Sequence):
+            with c.held(Tuple(iterables)):
+                iterables = (*iterables[:at], c.apply(list, iterable), *iterables[at + 1 :])
+    return iterables
+
+
+@intrinsic
+def _items_at(c: Compiler, zipped: _Zipped, position: Number) -> Val:
+    """None past the end."""
+    is_past = zipped.is_past_end(c, position.bits) if zipped.sources else ir.FALSE
+    return c.choose(is_past, lambda: NONE, lambda: zipped.item(c, position.bits))
+
+
+def _zip_beside(before: Any, driver: Any, after: Any) -> Any:
+    """Takes from a generator only the items that Python would, so it may be endless."""
+    if (earlier := _items_at(before, 0)) is None:
+        return
+    for position, item in enumerate(driver):
+        if (later := _items_at(after, position)) is None:
+            return
+        yield (*earlier, item, *later)
+        if (earlier := _items_at(before, position + 1)) is None:
+            return
+
+
+@lowers(zip)
+def _zip(c: Compiler, *iterables: Val, strict: Val | None = None) -> Val:
+    is_strict = strict and constant_of(strict)
+    at = next((at for at, each in enumerate(iterables) if isinstance(each, Generator)), None)
+    if at is not None and not is_strict:
+        others = _sequences(c, iterables[:at] + iterables[at + 1 :])
+        before, after = (_Zipped(zip, part, Identity()) for part in (others[:at], others[at:]))
+        return c.apply(_zip_beside, before, iterables[at], after)
+    sources = _sequences(c, iterables)
+    if is_strict:
+        for source in sources[1:]:
+            unequal = c.build.op("ne", source.length(c), sources[0].length(c))
+            c.check(unequal, lambda: c.fail_with(ValueError, "zip() arguments have different lengths"))
+    return _Zipped(zip, sources, Identity())
+
+
+def _count_off(items: Any, count: int) -> Any:
+    for item in items:
+        yield count, item
+        count += 1
+
+
+@lowers(enumerate)
+def _enumerate(c: Compiler, iterable: Val, start: Val | None = None) -> Val:
+    first = integer(index_of(c, start) if start else 0)
+    if not isinstance(iterable, Sequence):
+        return c.apply(_count_off, iterable, first)
+    return _Enumerated(enumerate, _sequences(c, (iterable,)), Identity(), first)
+
+
+@lowers(reversed)
+def _reversed(c: Compiler, items: Val) -> Val:
+    if (sequence := as_sequence(c, items)) is not items:
+        return c.apply(reversed, sequence)
+    if not isinstance(items, Sequence) or isinstance(items, _Iterator):
+        return by_method(reversed, "__reversed__", c, items)
+    return _Reversed(reversed, (items,), Identity(), c.build.op("sub", items.length(c), 1))
+
+
+def _map_each(function: Any, items: Any) -> Any:
+    for item in items:
+        yield function(item)
+
+
+@lowers(map)
+def _map(c: Compiler, function: Val, *iterables: Val) -> Val:
+    if len(iterables) == 1 and not isinstance(iterables[0], Sequence):
+        return c.apply(_map_each, function, *iterables)
+    return _Mapped(map, _sequences(c, iterables), Identity(), function)
+
+
+@implements(filter)
+def _filter(keep: Any, items: Any) -> Any:
+    for item in items:
+        if item if keep is None else keep(item):
+            yield item
+
+
+def _by_index(items: Any) -> Any:
+    for position in range(len(items)):
+        yield items[position]
+
+
+@lowers(iter)
+def _iter(c: Compiler, items: Val) -> Val:
+    if isinstance(items, Sequence) or hasattr(items.python_type, "gi_frame"):
+        return items if hasattr(items.python_type, "__next__") else c.apply(_map_each, c.constant(_unchanged), items)
+    if (sequence := as_sequence(c, items)) is not items:
+        return c.apply(iter, sequence)
+    if c.has_method(items, "__next__"):
+        unsupported(f"loop over a {items.python_type.__name__}, which is an iterator", "Make a list of it first.")
+    if not c.has_method(items, "__iter__") and c.has_method(items, "__getitem__") and c.has_method(items, "__len__"):
+        return c.apply(_by_index, items)
+    return by_method(iter, "__iter__", c, items)
+
+
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+@implements(next)
+def _next(items: Any, default: Any = Absent) -> Any:
+    for item in items:
+        return item
+    if default is Absent:
+        raise StopIteration
+    return default

@@ -1,0 +1,197 @@
+"""Reading captured dicts and sets."""
+
+import operator
+from collections import OrderedDict, defaultdict
+from enum import Enum
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ... import ir
+from ...data.heap import heap_of, on_host
+from ...data.lists import span
+from ...data.tables import ADVICE, MASK, ODD, Table, bucket_count, bucket_of, combine, index_part
+from ...errors import GpuError
+from ...frontend.compiler import Compiler, unsupported
+from ...frontend.numbers import Number, boolean, integer
+from ...frontend.rules import RULES, implements, intrinsic, lowers
+from ...frontend.values import NONE, Sequence, Static, Tuple, Val, value_class
+from ..primitives import fail_like, refuse
+from .keys import is_same_key
+
+DICTS, SETS = (dict, OrderedDict), (set, frozenset)
+
+
+@intrinsic
+def _digest(c: Compiler, key: Val) -> Val:
+    """Takes the options of a Union one by one, so that each compiles only its own branch."""
+    return c.apply(_digest_of_one, key)
+
+
+def _digest_of_one(key: Any) -> Any:
+    """As `data.tables.digests`."""
+    if isinstance(key, (int, np.integer, np.bool_)):
+        return int(key) & MASK
+    if isinstance(key, (float, np.floating)):
+        real = float(key) if isinstance(key, np.float16) else key
+        if real.is_integer() and -(2.0**63) <= real < 2.0**64:
+            return int(real if real < 2.0**63 else real - 2.0**64) & MASK
+        return int(np.float64(real).view(np.uint64))
+    if isinstance(key, (str, bytes)):
+        digest, power = 0, ODD
+        for each in key:
+            digest = (digest + ((ord(each) if isinstance(key, str) else each) + 1) * power) & MASK  # type: ignore[arg-type, operator]
+            power = power * ODD & MASK
+        return digest
+    if isinstance(key, tuple):
+        digest = 1
+        for each in key:
+            digest = combine(digest, _digest(each))
+        return digest
+    if isinstance(key, (list, dict, set, np.ndarray)):
+        fail_like(hash, key)
+    if not (key is None or isinstance(key, Enum)):
+        refuse("look for this kind of key in a dict or a set", ADVICE)
+    return 0
+
+
+@intrinsic
+def _from_index(c: Compiler, table: Table, name: Static, position: Number) -> Val:
+    pool, type_ = table.pool.current, ir.U64 if name.object == "digests" else ir.I64
+    bits = heap_of(c, pool).look_up(type_, position.bits, pool.label, index_part, pool, name.object)
+    return Number(np.uint64, bits) if type_ is ir.U64 else integer(bits)
+
+
+@intrinsic
+def _layout(c: Compiler, table: Table) -> Val:
+    """Its handle, its first slot, and how many buckets its pool has."""
+    heap, pool = heap_of(c, table.pool), table.pool.current
+    buckets = heap.look_up(ir.I64, ir.const(ir.I64, 0), pool.label, bucket_count, pool)
+    return Tuple(tuple(map(integer, (table.handle, span(heap, pool, table.handle)[0], buckets))))
+
+
+@intrinsic
+def _entry(c: Compiler, table: Table, position: Number, field: Static) -> Val:
+    return table.item(c, position.bits, field.object)
+
+
+def _position(table: Any, key: Any) -> Any:
+    """-1 if it is not there."""
+    digest, (handle, first, buckets) = _digest(key), _layout(table)
+    bucket = bucket_of(digest, handle, buckets)
+    for candidate in range(_from_index(table, "bounds", bucket), _from_index(table, "bounds", bucket + 1)):
+        if _from_index(table, "digests", candidate) == np.uint64(digest):
+            position = _from_index(table, "slots", candidate) - first
+            if 0 <= position < len(table) and is_same_key(_entry(table, position, "keys"), key):
+                return position
+    return -1
+
+
+@intrinsic
+def _known_key(c: Compiler, table: Table, key: Val) -> Val:
+    """For a table and a key that the host knows: whether it is there, and then its value. Otherwise None."""
+    sources, owner, known = c.sources, on_host(c, table), on_host(c, key)
+    if not (owner and known):
+        return NONE
+    if not sources.pin(sources.read("{} in {}", known, owner)):
+        return Tuple((boolean(False), NONE))
+    if not issubclass(table.python_type, dict):
+        return Tuple((boolean(True), NONE))
+    label = f"{owner.label}[{known.label or repr(sources[known])}]"
+    return Tuple((boolean(True), c.capture(sources.read("dict.__getitem__({}, {})", owner, known, label=label))))
+
+
+def _contains(table: Any, key: Any) -> Any:
+    known = _known_key(table, key)
+    return _position(table, key) >= 0 if known is None else known[0]
+
+
+def _look_up(table: Any, key: Any, missing: Any) -> Any:
+    if (known := _known_key(table, key)) is not None:
+        return known[1] if known[0] else missing()
+    position = _position(table, key)
+    return _entry(table, position, "values") if position >= 0 else missing()
+
+
+def _get(table: Any, key: Any, default: Any = None, /) -> Any:
+    return _look_up(table, key, lambda: default)
+
+
+def _get_item(table: Any, key: Any) -> Any:
+    def missing() -> Any:
+        if hasattr(table, "__missing__"):
+            return table.__missing__(key)
+        raise KeyError(key)
+
+    return _look_up(table, key, missing)
+
+
+@implements((defaultdict, "__missing__"))
+def _missing(table: Any, key: Any) -> None:
+    raise GpuError(f"a parallel loop cannot add the key {key!r} to a defaultdict: read it with .get(key, default)")
+
+
+@value_class
+class View(Sequence):
+    table: Table
+    name: str  # of the method that gave it
+
+    @property
+    def python_type(self) -> type:
+        return type(getattr({}, self.name)())
+
+    def length(self, c: Compiler) -> ir.Value:
+        return self.table.length(c)
+
+    def item(self, c: Compiler, position: ir.Value) -> Val:
+        if self.name == "items":
+            return Tuple((self.table.item(c, position), self.table.item(c, position, "values")))
+        return self.table.item(c, position, self.name)
+
+
+@lowers((type({}.keys()), "__contains__"))
+def _in_keys(c: Compiler, keys: View, key: Val) -> Val:
+    return c.apply(operator.contains, keys.table, key)
+
+
+@implements((type({}.items()), "__contains__"))
+def _in_items(items: Any, pair: Any) -> bool:
+    return any(item == pair for item in items)
+
+
+def _refuse_change(name: str, c: Compiler, table: Table, *args: Val, **keywords: Val) -> Val:
+    unsupported(
+        f"change a captured {table.python_type.__name__}, with {name}",
+        "Give each key a position in a list or an array, and store there; or use gpu.collect().",
+    )
+
+
+def _define(cls: type, name: str, lowering: Any) -> None:
+    """For captured tables. Local dicts and literal sets keep whatever rule they have."""
+    otherwise = RULES.get((cls, name))
+
+    def dispatch(c: Compiler, owner: Val, /, *args: Val, **keywords: Val) -> Val:
+        if isinstance(owner, Table):
+            return lowering(c, owner, *args, **keywords)  # type: ignore[no-any-return]
+        if otherwise is None:
+            unsupported(f"use `{cls.__name__}.{name}` on one that it has made", "Make it before the loop.")
+        return c.call(Static(otherwise), owner, *args, **keywords)
+
+    lowers((cls, name), unions=True)(dispatch)
+
+
+def _plain(function: Any) -> Any:
+    return lambda c, *args: c.apply(function, *args)
+
+
+for _cls in (*DICTS, *SETS):
+    _define(_cls, "__contains__", _plain(_contains))
+    for _name in ("__setitem__", "__delitem__", "__ior__", "add", "discard", "remove", "setdefault", "update", "pop"):
+        if hasattr(_cls, _name):
+            _define(_cls, _name, partial(_refuse_change, _name))
+for _cls in DICTS:
+    _define(_cls, "__getitem__", _plain(_get_item))
+    _define(_cls, "get", _plain(_get))
+    for _name in ("keys", "values", "items"):
+        _define(_cls, _name, lambda c, table, name=_name: View(table, name))

@@ -1,0 +1,1 @@
+"""Python's numbers and NumPy's scalars, `math` and `cmath`."""

@@ -1,0 +1,1 @@
+"""Tuples, lists, ranges, deques and buffers."""

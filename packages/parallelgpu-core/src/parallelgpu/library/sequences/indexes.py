@@ -1,0 +1,80 @@
+"""Slice objects, and the index arithmetic that all sequences share."""
+
+from typing import Any
+
+from ... import ir
+from ...frontend.compiler import Compiler
+from ...frontend.numbers import Number, integer, is_huge
+from ...frontend.ranges import Range
+from ...frontend.rules import lowers
+from ...frontend.values import NONE, Static, Val, is_static, value_class
+from ..scalars.conversions import as_index, is_big_constant
+
+
+@value_class
+class Slice(Val):
+    start: Val
+    stop: Val
+    step: Val
+
+    @property
+    def python_type(self) -> type:
+        return slice
+
+    def attribute(self, c: Compiler, name: str) -> Val | None:
+        return getattr(self, name) if name in ("start", "stop", "step") else None
+
+    def to_python(self, read: Any) -> Any:
+        return slice(*(part.to_python(read) for part in (self.start, self.stop, self.step)))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.start.is_constant and self.stop.is_constant and self.step.is_constant
+
+
+@lowers(slice)
+def _slice(c: Compiler, *bounds: Val) -> Val:
+    return Slice(NONE, bounds[0], NONE) if len(bounds) == 1 else Slice(*(*bounds, NONE)[:3])
+
+
+def index_of(c: Compiler, key: Val) -> ir.Value:
+    """`as_index`, for a key that may be a Union."""
+    index: Any = c.split(key, lambda option: integer(as_index(c, option)))
+    return index.bits  # type: ignore[no-any-return]
+
+
+def position_in(c: Compiler, key: Val, length: ir.Value, message: str) -> ir.Value:
+    """The position that an index means. `message` has a {} for the index, and one for the length."""
+    index = index_of(c, key)
+    position = c.build.op("from_end", index, length)
+    outside = c.build.op("outside", position, length)
+    c.check(outside, lambda: c.fail_with(IndexError, message, integer(index), integer(length)))
+    return position
+
+
+def _bound_of(c: Compiler, bound: Val) -> ir.Value:
+    """A slice takes any int, however large."""
+    if is_big_constant(bound):
+        return ir.const(ir.I64, ir.I64.high if bound.object > 0 else ir.I64.low)
+    if isinstance(bound, Number) and bound.cls is int:
+        return c.build.op("select", is_huge(c.build, bound), ir.I64.high, c.fitting(bound).bits)
+    return index_of(c, bound)
+
+
+def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
+    """`range(length)[key]`, for a slice."""
+    if isinstance(key, Static):
+        key = Slice(*(c.constant(getattr(key.object, name)) for name in ("start", "stop", "step")))
+    bounds: Any = key
+    op = c.build.op
+    step = ir.const(ir.I64, 1) if is_static(bounds.step, None) else index_of(c, bounds.step)
+    c.check(op("eq", step, 0), lambda: c.fail_with(ValueError, "slice step cannot be zero"))
+    falling = op("lt", step, 0)
+    low, high = op("select", falling, -1, 0, to=ir.I64), op("select", falling, op("sub", length, 1), length)
+
+    def clipped(bound: Val, if_falling: ir.Value, if_rising: ir.Value) -> ir.Value:
+        if is_static(bound, None):
+            return op("select", falling, if_falling, if_rising)
+        return op("min", op("max", op("from_end", _bound_of(c, bound), length), low), high)
+
+    return Range(clipped(bounds.start, high, low), clipped(bounds.stop, low, high), step)
