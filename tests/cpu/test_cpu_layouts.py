@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import parallelgpu
-from parallelgpu_cpu import device, jit, planner
+from parallelgpu_cpu import assembly, device, jit, planner
 from parallelgpu_cpu.target import TARGETS
 
 from guarded import guarded
@@ -185,6 +185,25 @@ def test_every_tail_length(open_cpu, case, target, tile):
     gpu = open_cpu(target, tile)
     for n in reversed(LENGTHS):
         compare(gpu, functools.partial(case, n=n))
+
+
+@pytest.mark.parametrize(("target", "tile"), [TILES[0], TILES[3], TILES[-1]], ids=str)
+@pytest.mark.parametrize("case", [lookups, rows, uneven])
+def test_a_kernel_cut_into_many_functions(open_cpu, monkeypatch, case, target, tile):
+    monkeypatch.setattr(assembly, "_LONGEST_FUNCTION", 0)
+    monkeypatch.setattr(assembly, "_PIECE", 25)
+    gpu = open_cpu(target, tile)
+    for n in (130, 97):
+        compare(gpu, functools.partial(case, n=n))
+
+
+def test_no_function_grows_with_the_body(open_cpu):
+    data = {"x": np.arange(64.0), "out": np.zeros(64)}
+    lines = [f"        out[i] += x[(i + {k}) % 64]" for k in range(80)]
+    exec("\n".join(["def body(i):", "    for _ in range(int(x[i])):", *lines]), data)
+    functions = str(open_cpu("avx2", (64, 2, 1)).explain(64, data["body"])).split("define ")[1:]
+    assert len(functions) > 3
+    assert max(each.count("\n") for each in functions) < assembly._LONGEST_FUNCTION
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)

@@ -11,7 +11,7 @@ from random_bodies import Writer
 
 from parallelgpu import Gpu
 from parallelgpu.runtime import loops
-from parallelgpu_cpu import planner
+from parallelgpu_cpu import assembly, planner
 from parallelgpu_cpu.target import host_targets
 
 
@@ -37,6 +37,9 @@ def varied(gpu, seed):
 
         patch.setattr(planner.Planner, "layouts", one_layout)
         patch.setattr(planner, "_WORTH_CONSTANTS", choice([0, math.inf]))
+        if seed % 13 == 5:  # as a far longer body would be cut
+            patch.setattr(assembly, "_LONGEST_FUNCTION", 0)
+            patch.setattr(assembly, "_PIECE", 120)
         patch.setenv("PARALLELGPU_CPU_TARGET", choice([*host_targets(), *[next(iter(host_targets()))] * 4]))
         with Gpu(gpu.options) as other:
             yield other

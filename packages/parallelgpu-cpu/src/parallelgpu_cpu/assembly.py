@@ -7,6 +7,9 @@ from itertools import count
 
 from parallelgpu.ir import F32, F64, TYPES
 
+from .outlining import Outliner, Piece, flattened
+
+_LONGEST_FUNCTION, _PIECE = 2500, 700  # lines
 ELEMENTS = {type_: f"i{type_.bits}" for type_ in TYPES} | {F32: "float", F64: "double"}
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 _METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}\n!2 = !{!"memory"}'
@@ -56,13 +59,30 @@ def _like(model: Reg, operand: Reg | float) -> Reg:
 
 class Function:
     def __init__(self) -> None:
-        self._entry: list[str] = []
-        self._lines: list[str] = []
+        self._entry: Piece = []
+        self._lines: Piece = []
+        self._slots: dict[str, str] = {}
+        self._types: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
         self._number = count().__next__
 
-    def text(self, header: str) -> str:
-        return "\n".join([header + " {", *self._entry, *self._lines, "}", *self._declarations.values(), _METADATA])
+    def text(self, header: str, attributes: str = "") -> str:
+        whole, pieces = self._entry + self._lines, []
+        lines = [*self._slots.values(), *flattened(whole)]
+        if len(lines) > _LONGEST_FUNCTION:
+            outliner = Outliner(whole, self._slots, self._types, attributes)
+            lines, pieces = outliner.rest, outliner.functions
+        return "\n".join([f"{header} {attributes} {{", *lines, "}", *pieces, *self._declarations.values(), _METADATA])
+
+    def mark(self) -> int:
+        return len(self._lines)
+
+    def may_cut(self, mark: int) -> int:
+        """Says that what was written since a mark could be a function of its own. Gives the mark for next time."""
+        if len(self._lines) - mark < _PIECE:
+            return mark
+        self._lines[mark:] = [self._lines[mark:]]
+        return self.mark()
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:
@@ -77,7 +97,9 @@ class Function:
     def define(self, element: str, lanes: int, instruction: str) -> Reg:
         name = f"%v{self._number()}"
         self._lines.append(f"  {name} = {instruction}")
-        return Reg(element, lanes, name)
+        value = Reg(element, lanes, name)
+        self._types[name] = value.type
+        return value
 
     # Arithmetic. A Python number takes the type of the operand beside it.
 
@@ -148,10 +170,12 @@ class Function:
 
     def reserve(self, type_: str, aligned: bool = False) -> Reg:
         name = f"%s{self._number()}"
-        self._entry.append(f"  {name} = alloca {type_}{', align 64' * aligned}")
+        self._slots[name] = f"  {name} = alloca {type_}{', align 64' * aligned}"
         return Reg("ptr", 0, name)
 
     def address(self, element: str, base: Reg, offset: Reg | int) -> Reg:
+        if offset == 0:
+            return base
         offset = offset if isinstance(offset, Reg) else word(offset)
         return self.define("ptr", offset.lanes, f"getelementptr {element}, {base}, {offset}")
 

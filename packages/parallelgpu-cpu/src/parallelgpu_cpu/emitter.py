@@ -62,7 +62,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
         code.call("void", "PyMem_RawFree", scratch)
     code.do("ret void")
     width = f'"min-legal-vector-width"="{target.vector_bits}" "prefer-vector-width"="{target.vector_bits}"'
-    return code.text(f"define void @kernel(ptr %worker, ptr %block) nounwind {width}") + "\n" + occupancy.DEFINITION
+    return code.text("define void @kernel(ptr %worker, ptr %block)", f"nounwind {width}") + "\n" + occupancy.DEFINITION
 
 
 def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:

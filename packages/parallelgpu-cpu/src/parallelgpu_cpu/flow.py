@@ -58,8 +58,9 @@ class Flow:
         self._held = {param: value for param, value in before.items() if self._held.get(param) is value}
 
     def _statements(self, body: Body, resume: str) -> None:
-        tile = self._tile
+        tile, mark = self._tile, self._code.mark()
         for position, statement in enumerate(body):
+            mark = self._code.may_cut(mark)
             match statement:
                 case Op():
                     divides = tile.shapes[statement] & LANES and divides_as_floats(statement)

@@ -10,6 +10,7 @@ from .lines import Steps
 from .tables import is_likely_small
 
 _ITERATIONS_AHEAD = 48
+_MOST_PLACES = 12
 _LONGEST_RECIPE = 16  # statements
 
 
@@ -26,7 +27,7 @@ def _distinct(accesses: list[Load | Store]) -> list[Load | Store]:
     places = {
         (each.storage, frozenset(x for x in terms_of((each.args[0], 1)).items() if x[0])): each for each in accesses
     }
-    return list(places.values())
+    return list(places.values())[:_MOST_PLACES]
 
 
 def find_sweeps(kernel: Kernel, steps: Steps) -> set[Access]:
