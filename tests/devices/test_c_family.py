@@ -120,6 +120,20 @@ def test_freed_memory_serves_again(ledger):
     assert ledger.reservations == 1
 
 
+def test_two_threads_never_take_one_allocation(ledger):
+    pooled, taken = CDevice(ledger), []
+
+    class Overtaken(dict):
+        def copy(self):
+            pooled.pool._idle = dict(self)
+            taken.append(pooled.allocate(10))  # as another thread might
+            return self
+
+    pooled.allocate(10).free()
+    pooled.pool._idle = Overtaken(pooled.pool._idle)
+    assert pooled.allocate(10).pointer != taken[0].pointer
+
+
 def test_idle_memory_is_bounded_and_gives_way(ledger):
     pooled = CDevice(ledger)
     for each in [pooled.allocate(size) for size in [100_000] * 8 + [1] * 200]:

@@ -5,6 +5,8 @@ import itertools
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -122,6 +124,20 @@ def test_no_two_buffers_of_a_launch_share_host_memory(gpu, monkeypatch):
 
     assert out.tolist() == list(range(1, 2002, 2)) and whole[2003] == 2003
     assert spans and all(start + size <= after for (start, size), (after, _) in itertools.pairwise(sorted(spans)))
+
+
+def test_each_thread_launches_with_its_own_arguments(gpu, monkeypatch):
+    enqueue, buffers = cl.enqueue_nd_range_kernel, [gpu.allocate(1, int) for _ in range(4)]
+
+    def fill(number):
+        out = buffers[number]
+        gpu.parallel_for(1, lambda i: out.__setitem__(i, number))
+
+    fill(0)
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda *args: time.sleep(0.02) or enqueue(*args))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, range(4)))
+    assert [each[0] for each in buffers] == [0, 1, 2, 3]
 
 
 def test_an_array_too_large_for_the_device(device):

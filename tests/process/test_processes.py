@@ -73,6 +73,33 @@ def test_ctrl_c_stops_a_long_loop_within_a_second(backend):
     assert run_script(backend, script) == "True 0 45"
 
 
+@posix
+def test_ctrl_c_reaches_a_caller_that_only_waits_for_its_workers(backend):
+    script = """
+        import signal
+        reached = np.zeros(1, np.int64)
+
+        def body(i):
+            if i == 99_999:
+                parallelgpu.atomic.add(reached, 0, 1)
+            while i in (0, 99_999) and parallelgpu.atomic.add(reached, 0, 0) <= i * endless:
+                pass
+
+        endless, reached[0] = 0, 1
+        gpu.parallel_for(100_000, body)
+        endless, reached[0] = 1, 0
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        try:
+            gpu.parallel_for(100_000, body)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    if backend != "cpu":
+        pytest.skip("tests the CPU's threads")
+    assert run_script(backend, script, NUMBA_NUM_THREADS=2) == "interrupted"
+
+
 def test_the_interpreter_exits_cleanly(backend):
     script = """
         import threading, weakref

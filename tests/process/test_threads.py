@@ -126,10 +126,10 @@ def test_other_threads_run_during_a_loop_and_cannot_free_its_data(open_gpu, call
 
 
 def test_closing_during_use_lets_each_call_finish_or_refuse(open_gpu, busy_switching):
-    def work(gpu, ready):
+    def work(gpu, ready, place):
         done, totals = 0, np.zeros(20_000)
         with pytest.raises(GpuError, match="closed"):
-            ones = gpu.upload(np.ones(20_000))
+            ones = place(np.ones(20_000))
 
             def body(i):
                 totals[i] += ones[i]
@@ -143,7 +143,7 @@ def test_closing_during_use_lets_each_call_finish_or_refuse(open_gpu, busy_switc
     for _ in range(3):
         gpu, ready = open_gpu(), threading.Barrier(4, timeout=60)
         with ThreadPoolExecutor(3) as pool:
-            futures = [pool.submit(work, gpu, ready) for _ in range(3)]
+            futures = [pool.submit(work, gpu, ready, place) for place in (gpu.upload, gpu.upload, np.asarray)]
             ready.wait()
             time.sleep(0.002)
             gpu.close()
