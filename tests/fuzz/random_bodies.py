@@ -27,7 +27,7 @@ LEAVES = {
     "big": ["127", "255", "256", "65535", "2147483647", "-2147483648", "4294967295", "2**40", "2**62", "-2**63"],
     "small": ["0", "1", "2", "3", "m", "j", "i % 5", "int(a) & 3", "min(n, 6)"],
     "complex": ["z", "waves[i]", "1j", "complex(i, <digit>)", "complex(0.5, int(a) % 8)"],
-    "optional": ["o", "o", "None", "holes[i]", "<int>"],
+    "optional": ["o", "o", "None", "holes[i]", "a"],
     "hue": ["hue", "hue", "Hue.RED", "Hue.BLUE", "hues[i]"],
 }
 FORMS = {
