@@ -24,13 +24,17 @@ def _seconds(call: Callable[[], object], repeats: int) -> float:
 
 def _turn(call: Callable[[], object], repeats: int, settle: float) -> float:
     time.sleep(settle)
-    return min(_seconds(call, repeats) for _ in range(3 if settle else 1))
+    end, best = clock() + settle, _seconds(call, repeats)
+    while clock() < end:
+        best = min(best, _seconds(call, repeats))
+    return best
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7, settle: float = 0) -> dict[str, float]:
     """Each contender's best seconds for one warm call. They take turns, so that noise falls on all alike.
 
-    `settle` is a pause before each turn, in which the last contender's threads stop spinning.
+    `settle` is a pause before each turn, in which the last contender's threads stop spinning. The turn then lasts as
+    long again, since the caches and the threads take several calls to warm up.
     """
     for call in contenders.values():
         call()

@@ -13,7 +13,7 @@ from .plan import Plan
 from .tile import Mask, Tile
 
 # Fuel is roughly instructions. A launch that ends on its first tank never leaves the caller's thread.
-_FIRST_TANK, _TANK = 5_000, 200_000
+_FIRST_TANK, _TANK, _LEAST_CHUNK = 5_000, 200_000, 25_000
 WORKER = Reg("ptr", 0, "%worker")
 
 
@@ -92,10 +92,10 @@ class Grid:
 
     def _claim(self, total: Reg) -> tuple[Reg, Reg]:
         code, fuel = self._code, self.fuel_for(None)
-        # With a loop, any one tile may be the heavy one.
-        least = 1 if len(self._plan.sizes) > 1 else 1 + _FIRST_TANK // 2 // fuel
-        most = 1 + 2 * _TANK // fuel
-        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, word(least), word(most))
+        # With a loop, any one tile may be the heavy one. Without, a small chunk is not worth moving to another cache.
+        few, most = 1 + _FIRST_TANK // fuel, 1 + 2 * _TANK // fuel
+        least = 1 if len(self._plan.sizes) > 1 else 1 + _LEAST_CHUNK // fuel
+        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, *map(word, (few, least, most)))
         start, end = (code.define("i64", 0, f"extractvalue {chunk}, {half}") for half in (0, 1))
         code.require(code.compare("ult", start, end), self._finished)
         return start, end

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 Piece: TypeAlias = "list[str | Piece]"
 
-_NAME, _VALUE, _LABEL = re.compile(r"%\w+"), re.compile(r"^  (%\w+) = ", re.MULTILINE), re.compile(r"^(\w+):", re.MULTILINE)
+_NAME, _VALUE, _LABEL = map(re.compile, (r"%\w+", r"(?m)^  (%\w+) = ", r"(?m)^(\w+):"))
 
 
 def flattened(piece: Piece) -> Iterator[str]:

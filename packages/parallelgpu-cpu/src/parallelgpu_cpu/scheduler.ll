@@ -108,7 +108,8 @@ define internal void @work(ptr %worker, ptr %job, i64 %number) {
 
 ; The next run of tiles, as its start and its end; it is empty when nothing is left. Chunks double until
 ; they last for a tick or two, and shrink towards the end of a share so that threads finish together.
-define { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %least, i64 %most) {
+; A launch of more than `few` tiles will surely need a tick, so it starts with one.
+define { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %few, i64 %least, i64 %most) {
 entry:
   %job = load ptr, ptr %worker
   %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
@@ -118,7 +119,16 @@ entry:
   %number.at = getelementptr %Worker, ptr %worker, i64 0, i32 9
   %emptied.at = getelementptr %Worker, ptr %worker, i64 0, i32 10
   %whole.at = getelementptr %Job, ptr %job, i64 0, i32 6
+  %known = load i64, ptr %tiles.at
   store i64 %tiles, ptr %tiles.at
+  %first = icmp eq i64 %known, 0
+  %many = icmp ugt i64 %tiles, %few
+  %due = and i1 %first, %many
+  br i1 %due, label %tick, label %begin
+tick:
+  call i64 @parallelgpu_tick(ptr %worker)
+  br label %begin
+begin:
   %has_pool = load i1, ptr %has_pool.at
   %number = load i64, ptr %number.at
   %in_pool = icmp ne i64 %number, 0
