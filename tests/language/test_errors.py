@@ -121,7 +121,7 @@ _CAPTURED, _SIXTEEN = [1], tuple(range(16))
     ],
 )
 def test_refusals_say_what_where_and_what_instead(gpu, helper, words, monkeypatch):
-    monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", 15_000)
+    monkeypatch.setattr("parallelgpu.frontend.budget.MAX_STEPS", 15_000)
     out = np.zeros(3)
 
     def body(i):

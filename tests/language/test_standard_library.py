@@ -38,7 +38,7 @@ def caller(function, first):
 @pytest.mark.parametrize("name", MODULES)
 def test_a_kernel_or_a_compile_error(gpu, name, pytestconfig, monkeypatch):
     if not (thorough := pytestconfig.getoption("--thorough")):
-        monkeypatch.setattr("parallelgpu.frontend.compiler.MAX_STEPS", QUICK_STEPS)
+        monkeypatch.setattr("parallelgpu.frontend.budget.MAX_STEPS", QUICK_STEPS)
     engine, functions = gpu._engine, functions_of(importlib.import_module(name))
     for function, first in list(itertools.product(functions, (0, 3, 4)))[:: 1 if thorough else QUICK_SHARE]:
         try:

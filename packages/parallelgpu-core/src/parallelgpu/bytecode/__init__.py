@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Iterator
+from collections import Counter
 from types import CodeType
 
 from . import syntax
@@ -25,19 +25,15 @@ def parse(code: CodeType) -> syntax.Function:
     key = id(code)
     if key not in _parsed:
         forget = _parsed.pop
-        body = _translate(code)
-        function = syntax.Function(body, frozenset(_outer_targets(body)))
-        _parsed[key] = weakref.ref(code, lambda _: forget(key, None)), function
+        _parsed[key] = weakref.ref(code, lambda _: forget(key, None)), _summarised(_translate(code))
     return _parsed[key][1]
 
 
-def _outer_targets(body: syntax.Body) -> Iterator[syntax.Global | syntax.Cell]:
-    pending = list(body)
-    while pending:
-        statement = pending.pop()
-        pending += getattr(statement, "body", ())
-        if isinstance(statement, syntax.Assign) and not isinstance(statement.target, str):
-            yield statement.target
+def _summarised(body: syntax.Body) -> syntax.Function:
+    assignments = [each for each in syntax.walk(body) if isinstance(each, syntax.Assign)]
+    targets = frozenset(each.target for each in assignments if not isinstance(each.target, str))
+    reads = Counter(each.source for each in assignments if isinstance(each.source, syntax.Global | syntax.Cell))
+    return syntax.Function(body, targets, reads)
 
 
 def _translate(code: CodeType) -> syntax.Body:

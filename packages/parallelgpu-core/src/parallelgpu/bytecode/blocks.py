@@ -18,6 +18,7 @@ class Branch:
 
     line: int
     condition: Operand
+    dying: tuple[str, ...] = ()  # as in Assign
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +58,8 @@ def bypass_idle_instructions(instructions: list[Instruction]) -> None:
 
 def merge_copies(instructions: list[Instruction]) -> None:
     """Leaves one copy of each `while` test and of each short exit: the last."""
+    if not any(instruction.other for instruction in instructions):
+        return
     replacements: dict[Instruction, Instruction] = {}
     kept: dict[tuple[Any, ...], list[Instruction]] = defaultdict(list)
     for instruction in reversed(instructions):

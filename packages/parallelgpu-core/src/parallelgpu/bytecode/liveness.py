@@ -3,6 +3,8 @@
 from .blocks import BasicBlock, Branch, NextItem
 from .syntax import Assign, Call, MakeFunction, Raise, Return, Yield
 
+_WITH_DYING = Assign, Call, Branch
+
 
 def find_live_registers(blocks: list[BasicBlock]) -> None:
     """Fills in each block's `assigned` and `live`, and each statement's `dying`."""
@@ -15,14 +17,15 @@ def find_live_registers(blocks: list[BasicBlock]) -> None:
 
 
 def _mark_last_uses(block: BasicBlock) -> None:
-    live = set(_operands(block.ending))
+    live = set[object]()
     for successor in block.successors:
         live |= successor.live | {getattr(successor.ending, "iterable", None)}
-    for statement in reversed(block.statements):
+    for statement in (block.ending, *reversed(block.statements)):
         target, operands = getattr(statement, "target", None), _operands(statement)
-        if isinstance(statement, Assign | Call):
-            statement.dying = tuple({each for each in (target, *operands) if isinstance(each, str)} - live)
-        live.discard(target)
+        if isinstance(statement, _WITH_DYING):
+            statement.dying = tuple({each for each in (target, *operands) if type(each) is str and each not in live})
+        if statement is not block.ending:  # a `for` that has run out leaves its target as it was
+            live.discard(target)
         live.update(operands)
 
 

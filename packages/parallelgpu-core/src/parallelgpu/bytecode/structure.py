@@ -204,7 +204,7 @@ class _Region:
         ending = block.ending
         if isinstance(ending, Branch):
             held, following = sorted(block.successors, key=lambda arm: self._claim_to_follow(block, arm))
-            statement = If(ending.line, ending.condition, held is block.successors[0], [])
+            statement = If(ending.line, ending.condition, held is block.successors[0], [], ending.dying)
             body.append(statement)
             self._write(self._write_edge(block, held, statement.body), statement.body)
             return self._write_edge(block, following, body)

@@ -5,7 +5,9 @@ variable has a suffix, as in "x.1". Operators, subscripts, attributes, displays 
 `operator`'s functions, builtins or `intrinsics`.
 """
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeAlias
 
@@ -110,6 +112,7 @@ class If:
     condition: Operand
     when: bool
     body: "Body"
+    dying: tuple[str, ...] = ()  # as in Assign, on both ways
 
 
 @dataclass(eq=False, slots=True)
@@ -161,9 +164,18 @@ Statement: TypeAlias = (
 Body: TypeAlias = list[Statement]
 
 
+def walk(body: Body) -> Iterator[Statement]:
+    """Every statement, nested ones too, in no particular order."""
+    pending = list(body)
+    while pending:
+        yield (statement := pending.pop())
+        pending += getattr(statement, "body", ())
+
+
 @dataclass(eq=False, slots=True)
 class Function:
     """Holds no reference to its own code object, so that a weak cache can keep it."""
 
-    body: Body = field(default_factory=list)  # never falls through
-    outer_targets: frozenset[Global | Cell] = frozenset()  # the globals and cells that it assigns to
+    body: Body  # never falls through
+    outer_targets: frozenset[Global | Cell]  # the globals and cells that it assigns to
+    outer_reads: Counter[Global | Cell]  # how many statements read each

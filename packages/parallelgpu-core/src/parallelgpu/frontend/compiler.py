@@ -1,17 +1,17 @@
 """Python's data model over Vals: calls, attributes and truth. Every Python function is inlined."""
 
 import inspect
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from operator import attrgetter
 from types import CodeType, FunctionType, MemberDescriptorType, MethodDescriptorType, ModuleType, WrapperDescriptorType
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from .. import ir
 from ..errors import CompileError, Location
 from ..errors import unsupported as unsupported
 from .arguments import bind
+from .budget import Budget
 from .choices import Choice, Redo
 from .failures import constant_of
 from .flow import Flow, State
@@ -40,8 +40,6 @@ from .values import (
 
 MAX_CALL_DEPTH = 40
 MAX_PINNED = 8  # the longest axis of a captured array for which its arithmetic is compiled apart
-MAX_STEPS = 200_000  # statements compiled, counting each inlined or unrolled copy
-MAX_INLINED, MAX_RECURSIVE = 4000, 1000  # copies of one function; these stop an explosion long before MAX_STEPS
 # Their contents are taken as constants, and their Python functions are not compiled unless a rule says so.
 FIXED_MODULES = frozenset({"builtins", "math", "cmath", "operator", "_operator", "numpy", "parallelgpu"})
 # Their decorators, such as `njit` and `cache`, only make a function faster, so the function itself is compiled.
@@ -83,11 +81,10 @@ class Compiler(Flow):
         self.recursive: set[CodeType] = set()  # the user's functions that have been seen to call themselves
         self.globals: dict[tuple[str, str], Val] = {}  # by a function's source and a name
         self.latest_choice = 0  # when one was last born
-        self.steps = 0  # statements compiled so far
+        self.budget = Budget()
         self.loops: list[Draft] = []  # those that are being compiled, from the outermost in
         self.headers: dict[ir.Loop, State] = {}  # what is alive at the start of each round
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
-        self.copies = 1  # of the current statement, that loops unrolled on request make
         self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
         self.lanes: dict[ir.Value, int] = {}  # as in Kernel
         self._choices: dict[Any, Any] = {}
@@ -96,7 +93,6 @@ class Compiler(Flow):
         self._classes: set[type] = set()
         self._constants: dict[int, Val] = {}
         self._calls: list[tuple[CodeType, int]] = []  # the functions being inlined, and when each call began
-        self._inlined: defaultdict[int, set[Hashable]] = defaultdict(set)  # the places that call each code object
         self._services: dict[Any, Any] = {}
 
     def close(self) -> None:
@@ -120,15 +116,6 @@ class Compiler(Flow):
 
     def choices(self) -> Iterable[Choice]:
         return self._choices.values()
-
-    def step(self, location: Location | None) -> None:
-        self.location = self.build.location = location
-        self.steps += 1
-        self.afford(self.steps)
-
-    def afford(self, steps: int) -> None:
-        if steps > MAX_STEPS:
-            too_large(f"{MAX_STEPS} operations")
 
     def capture(self, source: Source) -> Val:
         if source.variable not in self._captured:
@@ -257,24 +244,26 @@ class Compiler(Flow):
                 f"calls nest more than {MAX_CALL_DEPTH} deep, at `{function.code.co_name}`",
                 "Recursion must end at a depth known when compiling. Write it as a loop, with a list for a stack.",
             )
+        code, began = function.code, self.budget.steps
         if not function.home.fixed:
-            self._count_copy(function.code)
-        self._calls.append((function.code, ir.next_serial()))
+            self._notice_recursion(code)
+            self.budget.inline(code, self.place, code in self.recursive)
+        self._calls.append((code, ir.next_serial()))
         try:
-            return Frame(self, function).call(arguments)
+            result = Frame(self, function).call(arguments)
         finally:
             self._calls.pop()
+        if not function.home.fixed:
+            self.budget.forecast(id(code), began, self.budget.mentions[id(code)])
+        return result
 
     def run_generator(self, generator: Generator, on_yield: Callable[[Val], Any]) -> Val:
         return Frame(self, generator.function, on_yield).call(generator.arguments.as_dict())
 
-    def _count_copy(self, code: CodeType) -> None:
+    def _notice_recursion(self, code: CodeType) -> None:
         for outer, began in self._calls[1:]:
             if outer is code and code not in self.recursive:  # its first call, too, may end the recursion
                 raise Redo(began, partial(self.recursive.add, code))
-        (places := self._inlined[id(code)]).add(self.place)
-        if len(places) > (limit := MAX_RECURSIVE if code in self.recursive else MAX_INLINED):
-            too_large(f"{limit} copies of `{code.co_name}`")
 
     def spend(self, iterable: Val) -> None:
         """An iterator, which has an identity, gives its items once. The compiler keeps no position in it."""
@@ -367,10 +356,3 @@ _MISSING = object()
 
 def _bases(cls: type, after: type | None) -> tuple[type, ...]:
     return cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
-
-
-def too_large(limit: str) -> NoReturn:
-    raise CompileError(
-        f"the loop body grows past {limit} once its calls are inlined",
-        "Turn recursion into a loop, or split the work over several parallel loops.",
-    )

@@ -332,7 +332,9 @@ def merge_states(merger: Merger, states: list[State]) -> State:
     merged: State = {}
     for state in states:
         merged |= state
-    for slot in merged:
+    # In a long body, most slots are the same on every path.
+    differing = {slot for state in states for slot, value in merged.items() if state.get(slot) is not value}
+    for slot in [slot for slot, value in merged.items() if value.serial >= merger.boundary or slot in differing]:
         missing = UNBOUND if isinstance(slot, Register) else None
         merged[slot] = merger.merge([state.get(slot, missing) for state in states])
     return merged

@@ -121,7 +121,8 @@ class Frame:
         if line != self.line and not self.function.home.fixed:
             code = self.function.code
             self.line, self.location = line, Location(code.co_filename, line, code.co_name, self.caller)
-        self.c.step(self.location)
+        self.c.location = self.c.build.location = self.location
+        self.c.budget.step()
 
     def statement(self, statement: syntax.Statement) -> None:
         c = self.c
@@ -134,6 +135,7 @@ class Frame:
                 self.forget(statement.dying)
             case syntax.If():
                 truth = c.truth(self.read(statement.condition))
+                self.forget(statement.dying)
                 if self.is_recursive:
                     truth = c.as_in_this_call(truth)
                 c.when(truth if statement.when else c.build.op("not", truth), lambda: self.run(statement.body))
@@ -182,6 +184,8 @@ class Frame:
         else:
             name = operand.name
             value = self.read_cell(name) if isinstance(operand, syntax.Cell) else self.read_global(operand)
+            if isinstance(value, Function):
+                c.budget.mentions[id(value.code)] = self.parsed.outer_reads[operand]
         if not isinstance(value, Union) and not is_static(value, UNBOUND.object):
             return value
         value = c.narrowed(value)
@@ -244,9 +248,12 @@ class Frame:
             value.on_naming(self.c)
 
     def note(self, name: str, value: Val, line: int = 0) -> None:
-        """A statement that is compiled again replaces what it noted before."""
+        """Of each value that a variable of the user's gets. A statement that is compiled again replaces its notes."""
         c, code = self.c, self.function.code
-        if c.namings is not None and name.isidentifier() and not self.function.home.fixed:
+        if self.function.home.fixed:
+            return
+        c.budget.admit(name, value)
+        if c.namings is not None and name.isidentifier():
             location = Location(code.co_filename, line, code.co_name) if line else c.location
             c.namings[c.place, name, line] = location, name, value
 
@@ -298,7 +305,9 @@ class Frame:
     def leave_to_host(self, doomed: syntax.Doomed) -> NoReturn:
         c = self.c
         variables: dict[Any, Val] = {name: c.state.get(self.registers[name], UNBOUND) for name in doomed.live}
-        variables |= {syntax.Cell(name): self.read_cell(name) for name in _cells_read(doomed.body)}
+        for statement in syntax.walk(doomed.body):
+            if isinstance(statement, syntax.Assign) and isinstance(cell := statement.source, syntax.Cell):
+                variables[cell] = self.read_cell(cell.name)
         c.fail(Deferred(Static(replay), (Static(doomed), Mapping.of(variables), Host(self.function.home, object))))
 
     # for
@@ -315,12 +324,3 @@ class Frame:
             self.arrive(statement.line)
 
         iterate(c, iterable, run, self.slots(statement), unroll=self.on_yield is not None)
-
-
-def _cells_read(body: syntax.Body) -> list[str]:
-    names = [
-        each.source.name for each in body if isinstance(each, syntax.Assign) and isinstance(each.source, syntax.Cell)
-    ]
-    return names + [
-        name for each in body if isinstance(each, syntax.If | syntax.Block) for name in _cells_read(each.body)
-    ]

@@ -51,17 +51,6 @@ def unroll_around(c: "Compiler", serial: int) -> bool:
     return not loops
 
 
-def _unroll(c: "Compiler", count: int, step: Callable[[], None]) -> None:
-    """Refuses as soon as the cheapest round shows that all the copies will be too much."""
-    costs = []
-    for _ in range(count):
-        before = c.steps
-        step()
-        costs.append(c.steps - before)
-        if len(costs) > 2:
-            c.afford(min(costs) * c.copies)
-
-
 def repeat(
     c: "Compiler",
     count: ir.Value,
@@ -96,7 +85,7 @@ def iterate(
         return iterate(c, c.call(Static(iter), iterable), run, changing, unroll)
 
     c.spend(iterable)
-    done, cursors = Join(), set[ir.Value]()
+    done, cursors, budget = Join(), set[ir.Value](), c.budget
     with c.held(iterable) as sequence, c.held(integer(iterable.first_cursor())) as counter:
 
         def step() -> None:
@@ -108,18 +97,21 @@ def iterate(
             run(current.item_at_cursor(c, cursor))
 
         def steps() -> None:
-            length, around = iterable.length(c), (c.copies, c.short_loops)
+            length, around = iterable.length(c), (budget.copies, c.short_loops)
             try:
                 if isinstance(length, ir.Const) and length.value <= MAX_UNROLLED:
                     unrolling = None if unroll or iterable.unrolls else c.choice(Unrolling)
                     if not unrolling or unrolling.taken:
-                        c.copies *= length.value
-                        _unroll(c, length.value + 1, step)
-                    elif c.copies * length.value <= MAX_COPIES:
+                        budget.copies *= length.value
+                        for _ in range(length.value + 1):
+                            began = budget.steps
+                            step()
+                            budget.forecast(done, began, budget.copies)
+                    elif budget.copies * length.value <= MAX_COPIES:
                         c.short_loops = [*c.short_loops, RolledLoop(unrolling, ir.next_serial(), cursors)]
                 loop(c, Join(), step, [counter, *(changing or ())])
             finally:
-                c.copies, c.short_loops = around
+                budget.copies, c.short_loops = around
 
         c.until(done, steps)
     return NONE

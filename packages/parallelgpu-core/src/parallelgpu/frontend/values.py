@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, cached_property
 from types import CodeType, FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias, cast, dataclass_transform
 
@@ -46,7 +46,7 @@ class Val:
 
     serial: int = field(default_factory=ir.next_serial, init=False, compare=False, repr=False)
     is_rigid: ClassVar[bool] = False  # the keys of its parts are in its own, so a merge makes none of them a Union
-    _anatomy = cast(Any, None)
+    _anatomy = cast("tuple[Hashable, list[Part]] | None", None)
 
     @property
     def python_type(self) -> type:
@@ -127,6 +127,11 @@ class Val:
             for part in self.anatomy()[1]:
                 if isinstance(part, Val):
                     yield from part.nested(since)
+
+    @cached_property
+    def bulk(self) -> int:
+        """How many Vals `nested` gives."""
+        return 1 + sum([part.bulk for part in self.anatomy()[1] if isinstance(part, Val)])
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:
         """With `change` applied to each direct part; the very same Val if none changes."""
