@@ -17,6 +17,7 @@ from parallelgpu import CapacityError, CompileError, ir
 
 cl = pytest.importorskip("pyopencl")
 discovery = pytest.importorskip("parallelgpu_opencl.discovery")
+intel = pytest.importorskip("parallelgpu_opencl.intel")
 DEBIAN_POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 
 
@@ -138,6 +139,24 @@ def test_each_thread_launches_with_its_own_arguments(gpu, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill, range(4)))
     assert [each[0] for each in buffers] == [0, 1, 2, 3]
+
+
+def test_intel_walks_sparse_rows_without_vectors(gpu, monkeypatch):
+    starts, x, out, kernels = np.array([0, 1, 4]), np.arange(4.0), np.zeros(2), []
+    device, columns = gpu._engine.device, np.arange(4)[::-1]
+    monkeypatch.setattr(
+        device, "compile", lambda kernel: kernels.append(kernel) or type(device).compile(device, kernel)
+    )
+
+    def sparse(i):
+        out[i] = sum(x[columns[k]] for k in range(starts[i], starts[i + 1]))
+
+    def dense(i):
+        out[i] += sum(x[k] * columns[k] for k in range(len(x)))
+
+    gpu.parallel_for(2, sparse), gpu.parallel_for(2, dense)
+    assert out.tolist() == [7, 7]
+    assert ["vec_len_hint" in intel.precaution(kernel) for kernel in kernels] == [True, False]
 
 
 def test_an_array_too_large_for_the_device(device):

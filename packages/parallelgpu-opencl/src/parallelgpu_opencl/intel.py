@@ -1,4 +1,4 @@
-"""Finds the kernels that Intel's CPU runtime gets wrong, as of 2026.2.
+"""Finds the kernels that Intel's CPU runtime gets wrong, as of 2026.2, or makes slower by vectorising them.
 
 Where both ways of a divergent branch pass through loops, its vectoriser takes a value that is uniform on each way to
 be uniform where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it
@@ -12,9 +12,10 @@ from dataclasses import replace
 from itertools import combinations
 
 from parallelgpu.backend import Divergence
-from parallelgpu.ir import BOOL, Block, Body, Const, If, Jump, Kernel, Load, Loop, Op, Store, Value, walk
+from parallelgpu.ir import BOOL, OPERATIONS, Block, Body, Const, If, Jump, Kernel, Load, Loop, Op, Store, Value, walk
 
 _SHORT = 8  # rounds
+_OPERATIONS_A_GATHER = 8  # that vectors must speed up to pay for it
 
 
 def precaution(kernel: Kernel) -> str:
@@ -23,7 +24,12 @@ def precaution(kernel: Kernel) -> str:
     inner = [each for loop in filter(_is_short, loops) for each in walk(loop.body) if isinstance(each, Loop)]
     if any(isinstance(each, Store) for loop in inner for each in walk(loop.body)):
         return "__attribute__((optnone))"
-    return "__attribute__((intel_vec_len_hint(1)))" if loops and _defeats_vectoriser(kernel, loops) else ""
+    if not loops:
+        return ""
+    kernel = replace(kernel, lanes=kernel.lanes or dict.fromkeys(kernel.indices, 0))
+    divergence = Divergence(kernel)
+    scalar = _defeats_vectoriser(kernel, loops, divergence) or _walks_uneven_rows(kernel, loops, divergence)
+    return "__attribute__((intel_vec_len_hint(1)))" if scalar else ""
 
 
 def _is_short(loop: Loop) -> bool:
@@ -31,14 +37,25 @@ def _is_short(loop: Loop) -> bool:
     return any(isinstance(end, Const) and end.value <= _SHORT and counter in loop.params for end, counter in tests)
 
 
-def _defeats_vectoriser(kernel: Kernel, loops: list[Loop]) -> bool:
-    threads = kernel.lanes or dict.fromkeys(kernel.indices, 0)
-    divergence, ways = Divergence(replace(kernel, lanes=threads)), defaultdict[Block, list[set[Loop]]](list)
+def _walks_uneven_rows(kernel: Kernel, loops: list[Loop], divergence: Divergence) -> bool:
+    """Whether the inner loops differ in length between threads, and mostly gather from places that data decide."""
+    from_data = _made_from({each for each in divergence.varying if isinstance(each, Load)}, kernel.body, loops)
+    bodies = [body for loop in loops if (body := set(walk(loop.body))).isdisjoint(loops)]
+    if not all(any(jump in body and jump.target not in body for jump in divergence.forks) for body in bodies):
+        return False
+    inside = [each for body in bodies for each in body]
+    gathers = sum(isinstance(each, Load) and each.args[0] in from_data for each in inside)
+    work = [OPERATIONS[each.name] for each in inside if isinstance(each, Op) and each.name != "cast"]
+    return gathers > 1 and len(work) <= _OPERATIONS_A_GATHER * gathers and not any(each.slow for each in work)
+
+
+def _defeats_vectoriser(kernel: Kernel, loops: list[Loop], divergence: Divergence) -> bool:
+    ways = defaultdict[Block, list[set[Loop]]](list)
     _find_ways(kernel.body, set(), ways)
     for block in {jump.target for jump in divergence.forks}:
         if any(one - other and other - one for one, other in combinations(ways[block], 2)):
             return True
-    by_choice = divergence.varying - _made_from(set(threads), kernel.body, loops)
+    by_choice = divergence.varying - _made_from(set(kernel.lanes), kernel.body, loops)
     return any(_gives_any(loop, by_choice) and _may_be_copied(loop, divergence.varying) for loop in loops)
 
 
