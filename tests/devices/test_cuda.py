@@ -125,7 +125,7 @@ def test_machine_code_that_nvrtc_did_not_give_is_not_kept(monkeypatch, tmp_path)
 
     monkeypatch.setenv("PARALLELGPU_CACHE", str(tmp_path))
     monkeypatch.setattr(nvrtc, "nvrtcGetCUBIN", lambda *_: (nvrtc.nvrtcResult.NVRTC_ERROR_INVALID_INPUT,))
-    with pytest.raises(CompileError, match="INVALID_INPUT"):
+    with pytest.raises(GpuError, match="INVALID_INPUT"):
         compile_cubin("", 90, fast_math=False)
     assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
@@ -153,6 +153,12 @@ def test_a_driver_that_does_not_start(sim, status, advice):
     sim("init_status", status)
     with pytest.raises(NoDeviceError, match=advice):
         devices()
+
+
+def test_each_piece_of_advice_is_for_a_status_that_exists():
+    from parallelgpu_cuda.api import _ADVICE
+
+    assert {f"CUDA_ERROR_{name}" for name in _ADVICE} <= {each.name for each in cuda.CUresult}
 
 
 def test_a_newer_minor_version_takes_older_machine_code():

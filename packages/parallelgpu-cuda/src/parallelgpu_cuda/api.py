@@ -1,4 +1,4 @@
-"""Calls to the driver, with their statuses turned into errors."""
+"""Calls to the driver and to NVRTC, with their statuses turned into errors."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,29 +10,31 @@ from parallelgpu.backend.c_family import DriverGuard
 
 Function: TypeAlias = Callable[..., tuple[Any, ...]]  # of the bindings: it gives a status, then its results
 GUARD = DriverGuard("CUDA")
+# Faults and timeouts, which spoil the context for good.
+_FATAL = """
+    ASSERT CONTAINED EXTERNAL_DEVICE HARDWARE_STACK_ERROR ILLEGAL_ADDRESS ILLEGAL_INSTRUCTION INVALID_ADDRESS_SPACE
+    INVALID_PC LAUNCH_FAILED LAUNCH_TIMEOUT MISALIGNED_ADDRESS MPS_CLIENT_TERMINATED TENSOR_MEMORY_LEAK
+"""
 _ADVICE = {
-    # Faults and timeouts, which spoil the context for good.
-    **dict.fromkeys(
-        (226, 700, 702, 710, *range(714, 720), 721, 810, 911), "CUDA cannot be used again until the process restarts."
-    ),
-    3: GUARD.advice,  # what cuInit gives if another library started CUDA before a fork
-    34: "The libcuda that was loaded is a stub: take the toolkit's `stubs` folder off the library path.",
-    46: "Another process has the GPU to itself: see the compute mode in `nvidia-smi`.",
-    100: "Check `nvidia-smi`, and whether CUDA_VISIBLE_DEVICES hides the GPU.",
-    709: "Another library has reset the GPU, and with it this one's memory and code. Restart the process.",
-    803: "The kernel's driver and libcuda differ in version. After an update of the driver, restart the machine.",
+    **dict.fromkeys(_FATAL.split(), "CUDA cannot be used again until the process restarts."),
+    "CONTEXT_IS_DESTROYED": "Another library has reset the GPU, with all that was on it. Restart the process.",
+    "DEVICE_UNAVAILABLE": "Another process has the GPU to itself: see the compute mode in `nvidia-smi`.",
+    "NO_DEVICE": "Check `nvidia-smi`, and whether CUDA_VISIBLE_DEVICES hides the GPU.",
+    "NOT_INITIALIZED": GUARD.advice,  # what cuInit gives if another library started CUDA before a fork
+    "STUB_LIBRARY": "The libcuda that was loaded is a stub: take the toolkit's `stubs` folder off the library path.",
+    "SYSTEM_DRIVER_MISMATCH": "libcuda and the kernel's driver differ. After an update, restart the machine.",
 }
 
 
 def call(function: Function, *args: object) -> Any:
     """The function's result, if it has one."""
     status, *results = function(*args)
-    if status == cuda.CUresult.CUDA_SUCCESS:
+    if status == 0:  # success, for the driver and for NVRTC
         return results[0] if results else None
-    failure = f"{function.__name__} gave {status.name}"
-    if status == cuda.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+    failure, problem = f"{function.__name__} gave {status.name}", status.name.partition("_ERROR_")[2]
+    if problem == "OUT_OF_MEMORY":
         raise CapacityError(f"CUDA is out of memory: {failure}")
-    raise GpuError(f"{failure}. {_ADVICE.get(int(status), 'Check `nvidia-smi`.')}")
+    raise GpuError(f"{failure}. {_ADVICE.get(problem, 'Check `nvidia-smi`.')}")
 
 
 def attribute(device: cuda.CUdevice, name: str) -> int:

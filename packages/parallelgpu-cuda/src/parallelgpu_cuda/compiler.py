@@ -1,15 +1,12 @@
 """Compiles CUDA C++ with NVRTC, which needs neither a driver nor a toolkit."""
 
-from typing import Any
-
 from cuda.bindings import nvrtc
 
 from parallelgpu import CompileError
 from parallelgpu.backend import cached_code
 
-from .api import Function
+from .api import Function, call
 
-_ADVICE = "Choose another back end for this loop, and please report this."
 _EXACT = [b"--fmad=false", b"--prec-div=true", b"--prec-sqrt=true", b"--ftz=false"]
 _FAST = [b"--fmad=true", b"--prec-div=false", b"--prec-sqrt=false"]  # --use_fast_math would spoil pow(-2.0, 3.0)
 
@@ -21,7 +18,7 @@ def major_version() -> int:
 
 def architecture_for(major: int, minor: int) -> int | None:
     """The newest target whose machine code runs on this compute capability."""
-    _, known = nvrtc.nvrtcGetSupportedArchs()
+    known: list[int] = call(nvrtc.nvrtcGetSupportedArchs)
     return max((each for each in known if each // 10 == major and each % 10 <= minor), default=None)
 
 
@@ -32,24 +29,18 @@ def compile_cubin(text: str, architecture: int, fast_math: bool) -> bytes:
 
 
 def _compile(text: str, options: list[bytes]) -> bytes:
-    program = _call(nvrtc.nvrtcCreateProgram, text.encode(), b"loop.cu", 0, [], [])
+    program = call(nvrtc.nvrtcCreateProgram, text.encode(), b"loop.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
-            raise CompileError(f"NVRTC failed with {status.name}:\n{log[:-1].decode(errors='replace')}", _ADVICE)
+            advice = "Choose another back end for this loop, and please report this."
+            raise CompileError(f"NVRTC failed with {status.name}:\n{log[:-1].decode(errors='replace')}", advice)
         return _output(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 
 
 def _output(program: nvrtc.nvrtcProgram, measure: Function, fetch: Function) -> bytes:
-    _call(fetch, program, output := bytearray(_call(measure, program)))
+    call(fetch, program, output := bytearray(call(measure, program)))
     return bytes(output)
-
-
-def _call(function: Function, *args: object) -> Any:
-    status, *results = function(*args)
-    if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-        raise CompileError(f"{function.__name__} gave {status.name}", _ADVICE)
-    return results[0] if results else None
