@@ -13,9 +13,10 @@ from ...errors import CompileError
 from ...lanes import fold_lanes
 from ..protocols import Region
 from .driver import Driver, Function, Pointer, Window, windows_for
-from .emitter import Source, emit, read_status, status_bytes
+from .emitter import Source, emit
 from .grid import LARGEST_BOX, fit_grid, fit_lanes, grid_of_groups, next_box
 from .pool import Allocation, Pool
+from .status import read_status, status_bytes
 
 LAUNCH_SECONDS = 0.1  # Ctrl-C waits for a launch, and a display's watchdog resets the device after about 2 s
 _FIRST_WAVES = 4  # how many times the first launch fills the device, before anything has been measured
@@ -83,7 +84,7 @@ class CProgram:
             Window(start, size, written) if memory is None and size else None
             for (memory, start, size), written in zip(regions, self._written, strict=True)
         ]
-        windows = windows_for(filter(None, spans), self._limits.window_alignment)
+        windows = windows_for(tuple(filter(None, spans)), self._limits.window_alignment)
         for (memory, start, _), span in zip(regions, spans, strict=True):
             pointers.append(windows[span] if span else memory and cast(Allocation, memory).pointer)
             numbers.append(start - windows[span].address if span else start)

@@ -1,8 +1,9 @@
 """The few calls that `CDevice` needs from a vendor's driver. Any thread may make them."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -23,7 +24,8 @@ class Window(NamedTuple):
     written: bool
 
 
-def windows_for(spans: Iterable[Window], alignment: int) -> dict[Window, Window]:
+@lru_cache(maxsize=64)
+def windows_for(spans: tuple[Window, ...], alignment: int) -> Mapping[Window, Window]:
     """The window that holds each span of a storage."""
     groups: list[tuple[Window, list[Window]]] = []
     for span in sorted(spans):
@@ -52,7 +54,10 @@ class Function(Protocol):
 
 
 class Driver(Protocol):
-    """Works through what one thread asks of it in order."""
+    """Works through what one thread asks of it in order.
+
+    If its pointers are addresses, `dlpack_devices` may list the DLPack (device type, number) pairs that it reaches.
+    """
 
     dialect: Dialect
     limits: Limits

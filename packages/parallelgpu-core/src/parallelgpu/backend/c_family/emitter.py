@@ -9,7 +9,7 @@ a struct of all the numbers.
 import hashlib
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -18,6 +18,7 @@ from ... import ir
 from .accumulations import TABLE_LENGTH, Accumulator, find_accumulators, find_tables, invariant_operations
 from .dialect import Dialect
 from .expressions import Expressions
+from .status import report_failure
 
 LOCAL_BYTES = 1024  # of private storages in a thread's own memory, which a GPU reserves for every thread it can hold
 _BOX_FIELDS = ("column", "row", "columns", "rows", "column_turns", "row_turns")
@@ -38,20 +39,6 @@ class Source:
 
 def emit(kernel: ir.Kernel, dialect: Dialect) -> Source:
     return _Emitter(kernel, dialect).source()
-
-
-def status_bytes(record_length: int) -> int:
-    """The size of `status`, which starts as zeros: see `_Emitter.report_failure`."""
-    return 16 * record_length
-
-
-def read_status(status: Sequence[int]) -> list[int] | None:
-    """The failure record in the 64-bit words of `status`, if there is one."""
-    inverse_rank, tickets, *halves = status
-    if not tickets:
-        return None
-    words = [ir.U32.wrap(low) | ir.U32.wrap(high) << 32 for low, high in zip(halves[::2], halves[1::2], strict=True)]
-    return [ir.U64.high - inverse_rank, *words]
 
 
 def _stored(type_: ir.Type) -> ir.Type:
@@ -228,7 +215,8 @@ class _Emitter:
             self.body(self.kernel.body)
         self.line("goto done;")
         with self.braces("failed:"):
-            self.report_failure()
+            for line in report_failure(self.spell, self.record_length):
+                self.line(line)
         self.line("done:;")
 
     def indices(self) -> None:
@@ -275,26 +263,6 @@ class _Emitter:
             start = self.name(storage)
         self.accessed[type_] = None
         return f"({self.space(storage)}any_{type_} *){start} + {at}"
-
-    def report_failure(self) -> None:
-        """Keeps the record of lowest rank, and no thread ever waits for another.
-
-        A thread that has the lowest rank so far takes a ticket, and goes on only if it still has. So of all that go
-        on, the one with the lowest rank has the highest ticket. Each half word is stored under its ticket by an
-        atomic maximum, and that thread's halves prevail whatever the order.
-        """
-
-        def raise_to(index: int, value: str) -> str:
-            return self.spell.atomic("max", ir.U64, f"status + {index}", value)
-
-        with self.braces(f"if ({raise_to(0, '~word0')} <= ~word0)"):
-            self.line(f"{self.dialect.fence};")
-            self.line(f"u64 ticket = {self.spell.atomic('add', ir.U64, 'status + 1', '1')} << 32;")
-            self.line(f"{self.dialect.fence};")
-            with self.braces(f"if ({raise_to(0, '0')} == ~word0)"):
-                for k in range(1, self.record_length):
-                    self.line(f"{raise_to(2 * k, f'(ticket | (u32)word{k})')};")
-                    self.line(f"{raise_to(2 * k + 1, f'(ticket | (word{k} >> 32))')};")
 
     def body(self, body: ir.Body, loop: ir.Loop | None = None) -> None:
         for statement in body:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 LARGEST_BOX = 1 << 30  # iterations, so that a thread's place in its box is an i32 even when the grid overhangs
@@ -77,6 +78,7 @@ def grid_of_groups(box: Box, limits: Limits, group: tuple[int, int]) -> tuple[Bo
     return box, Grid((box.columns * group[0], box.rows * group[1]), group, (1, 1))
 
 
+@lru_cache(maxsize=64)
 def fit_grid(box: Box, limits: Limits, largest_group: int, takes_turns: bool) -> tuple[Box, Grid]:
     """A grid for a box, and the box, which loses rows if the device allows no grid so tall."""
     count, size = box.columns * box.rows, limits.smallest_group
