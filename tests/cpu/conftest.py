@@ -25,6 +25,7 @@ def open_cpu(monkeypatch):
         monkeypatch.setenv("PARALLELGPU_CPU_TARGET", target)
         if layout:
             monkeypatch.setattr(planner, "_WORTH_CONSTANTS", 0)
+            monkeypatch.setattr(planner, "OWN_CACHE", 0)
             monkeypatch.setattr(planner.Planner, "layouts", functools.partialmethod(only, layout))
         return parallelgpu.Gpu(backend="cpu", **options)
 

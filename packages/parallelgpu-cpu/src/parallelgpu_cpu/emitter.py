@@ -37,7 +37,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     kernel = plan.kernel
     tile = Tile(target, layout, plan.uniformity, kernel.fast_math)
     code, lines = tile.code, Lines(tile, plan.steps)
-    memory = Memory(tile, lines, {each for each in plan.sweeps if each.storage not in plan.bypassed(layout)})
+    memory = Memory(tile, lines, plan.sweeps(layout))
     with code.at_entry():
         extents = _unpack(kernel, tile, memory)
     scratch = _allocate_privates(kernel, tile, memory)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Body, If, Load, Loop, Statement, Storage, Value, walk
+from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Value, walk
 
 from .counting import count_of
 from .crosswise import find_row_steps
@@ -32,7 +32,6 @@ class Plan:
         self.steps = Steps(whole, self.uniformity)
         self.row_steps = find_row_steps(self.kernel, self.uniformity.shapes, self.steps)
         self.neighbours = find_neighbours(self.kernel.body, self.steps)
-        self.sweeps = find_sweeps(self.kernel, self.steps)
         tables = set(self.kernel.storages) - self.kernel.written() if target.mask_registers else set()
         self.lookups = {each for each in walk(self.kernel.body) if isinstance(each, Load) and each.storage in tables}
 
@@ -52,6 +51,11 @@ class Plan:
         """The storages that are written straight to memory."""
         loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))
         return set(self.kernel.storages) - {each.storage for each in loads} if layout.bypasses_caches else set()
+
+    def sweeps(self, layout: Layout) -> set[Access]:
+        """The accesses whose memory is asked for ahead of time."""
+        bypassed, sweeps = self.bypassed(layout), find_sweeps(self.kernel, self.steps) if layout.prefetches else ()
+        return {each for each in sweeps if each.storage not in bypassed}
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
         self.sizes[loop] += len(body)

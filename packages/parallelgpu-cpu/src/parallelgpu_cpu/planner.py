@@ -65,6 +65,11 @@ class Planner:
             is_alike = not (axis and self._plan(constants, axis, True).has_uneven_loops)
             return costs[axis] if is_alike else Costs(self._plan(constants, axis, False), self._target, guesses)
 
+        def fitted(layout: Layout) -> Layout:
+            size = math.prod(extents) * costs[layout.axis].fresh_bytes if layout.lanes else 0
+            overflows = size > _LAST_CACHE_BYTES and self._target.is_x86
+            return replace(layout, prefetches=size > OWN_CACHE * self._threads / 2, bypasses_caches=overflows)
+
         def regret(layout: Layout) -> float:
             cycles = self._cycles(
                 costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents, waiting
@@ -73,9 +78,7 @@ class Planner:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             return cycles * (1 + costs[layout.axis].instructions(layout) / _DEAR_INSTRUCTIONS)
 
-        best = min(self.layouts(extents, list(costs)), key=regret)
-        overflows = math.prod(extents) * costs[best.axis].fresh_bytes > _LAST_CACHE_BYTES
-        choice = Choice(constants, replace(best, bypasses_caches=overflows and best.lanes > 0 and self._target.is_x86))
+        choice = Choice(constants, min(map(fitted, self.layouts(extents, list(costs))), key=regret))
         if choice not in self._chosen:
             self._chosen.append(choice)
         return choice

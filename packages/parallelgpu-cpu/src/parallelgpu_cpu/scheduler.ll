@@ -17,8 +17,8 @@
 ; Python sets these, and in a forked child clears all the rest.
 @threads = global i64 1
 @main_thread = global i64 0
-; taken, job, epoch, workers inside the job, beds (the first is the caller's)
-%Pool = type { i64, ptr, i64, i64, [1024 x %Bed] }
+; taken, job, epoch, workers inside the job, beds (the first is the caller's). Workers watch the epoch's cache line.
+%Pool = type { [8 x i64], ptr, i64, [8 x i64], [1024 x %Bed] }
 @pool = global %Pool zeroinitializer, align 64
 ; The pool's job, cut into one share for each thread, so that its data is still in that core's cache at the next launch.
 ; A thread that has finished its own takes from the others in turn. The caller goes through them in the order of the
@@ -464,6 +464,10 @@ done:
 define internal void @wake(i64 %number) {
   %asleep.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 0
   %lock.at = getelementptr %Pool, ptr @pool, i64 0, i32 4, i64 %number, i32 1
+  %seen = load atomic i64, ptr %asleep.at seq_cst, align 8
+  %busy = icmp eq i64 %seen, 0
+  br i1 %busy, label %done, label %rouse
+rouse:
   %asleep = atomicrmw xchg ptr %asleep.at, i64 0 seq_cst
   %awake = icmp eq i64 %asleep, 0
   br i1 %awake, label %done, label %release

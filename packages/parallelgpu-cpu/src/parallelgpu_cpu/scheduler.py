@@ -15,7 +15,7 @@ from . import jit
 from .target import Target, host_targets
 
 _MOST_THREADS = 1024  # beds in scheduler.ll
-_POOL_BYTES = 8 * (4 + 2 * _MOST_THREADS)
+_POOL_BYTES = 8 * (18 + 2 * _MOST_THREADS)
 _SERVICES = ("parallelgpu_claim", "parallelgpu_report", "parallelgpu_tick")
 
 

@@ -158,6 +158,8 @@ class StreamBuffer:
 
     def _prefetch(self, lane: Reg, rows: list[Reg]) -> None:
         """Memory is quickest in its own order, so rows that adjoin are fetched as one."""
+        if not self._tile.layout.prefetches:
+            return
         code, apart, after = self._code, self._code.label("apart"), self._code.label("prefetched")
         code.require(self._are_adjacent, apart)
         fetched = code.binary("add", code.binary("mul", self._done, self._size), code.binary("mul", lane, self._side))

@@ -82,19 +82,16 @@ class Gpu:
     @overload
     def parallel_for(self, space: Space, stop: SupportsIndex = ..., /) -> Callable[[Body], Body]: ...
 
-    def parallel_for(self, *args: Any, body: Any = None) -> Any:
+    def parallel_for(self, space: Any, second: Any = None, /, body: Any = None) -> Any:
         """Calls `body` once for each point of a space, in any order, and has its results in place on return.
 
         The space is a count, a range, a tuple of those, or a start and a stop. Without `body` this is a
         decorator, which runs the loop at once and returns the function.
         """
-        if body is None and args and callable(args[-1]):
-            if len(args) == 2:  # the usual call, in which each step counts
-                return self._run(args[0], args[1])
-            body, args = args[-1], args[:-1]
-        if len(args) not in (1, 2):
-            raise TypeError("parallel_for takes a space, or a start and a stop, and then a function")
-        space = args[0] if len(args) == 1 else range(*args)
+        if body is None and callable(second):
+            return self._run(space, second)
+        if second is not None:
+            space = range(space, second)
         return partial(self._decorate, space) if body is None else self._run(space, body)
 
     def _decorate(self, space: Space, body: Body) -> Body:
