@@ -50,6 +50,7 @@ FORMS = {
             *["if <bool>:"] * 4,
             *["for # in range(<small>):", "for # in range(<small>, <small> + 3):"] * 2,
             "for # in range(<small>, -2, -1):", "for # in range(<digit>, 6, m or 2):", "for # in table[:3]:",
+            "for # in range(i - <small>, 5):",
             "while <bool> and (fuel := fuel - 1) > 0:",
         ],
     },

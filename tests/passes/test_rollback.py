@@ -34,6 +34,19 @@ def test_a_proved_loop_copies_nothing(gpu):
     assert (out == 2).all()
 
 
+def test_a_large_array_of_any_length_is_restored_whole(gpu):
+    out = np.random.default_rng(0).integers(1, 256, 3_000_001, np.uint8)
+    out[-1] = 0
+    before = out.copy()
+
+    def body(i):
+        out[i] = 255 // int(out[i])
+
+    with pytest.raises(ZeroDivisionError):
+        gpu.parallel_for(len(out), body)
+    assert (out == before).all()
+
+
 @pytest.mark.usefixtures("eager_rehearsals")
 def test_a_sparse_scatter_copies_nothing(gpu):
     places, out = np.arange(0, 1 << 20, 1 << 12), np.zeros(1 << 20)

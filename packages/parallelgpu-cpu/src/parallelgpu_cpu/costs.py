@@ -80,7 +80,11 @@ def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
 class Costs:
     def __init__(self, plan: Plan, target: Target, guesses: Guesses) -> None:
         self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
-        self._streamed = {each for streams in plan.streams.values() for stream in streams for each in stream.accesses}
+        guesses.liken(plan.corners)
+        streams = [stream for each in plan.streams.values() for stream in each]
+        self._streamed = {each for stream in streams for each in stream.accesses}
+        in_loops = {each for loop in plan.sizes if loop for each in (*loop.params, *walk(loop.body))}
+        self._revisited = {each for stream in streams if in_loops.isdisjoint(stream.base) for each in stream.accesses}
         self._needed = self._find_needed()
         self._tests = {each.body[1] for each in walk(plan.kernel.body) if isinstance(each, Loop) and count_of(each)}
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
@@ -227,7 +231,8 @@ class Costs:
         else:
             one.each_lane[shape] += _GATHER if isinstance(access, Load) else _SCATTER
         if shape == self._plan.uniformity.full and (one is self._passes[0] or access in self._streamed):
-            size = value.type.size * one.count * (abs(step) if step and self._plan.steps.is_dense(offset) else 1)
+            passes = one.passes if access in self._revisited else one.count
+            size = value.type.size * passes * (abs(step) if step and self._plan.steps.is_dense(offset) else 1)
             self._fresh[access.storage] = max(self._fresh[access.storage], size)
         if isinstance(access, Load):
             self._depend(access, access.args, 4, one)

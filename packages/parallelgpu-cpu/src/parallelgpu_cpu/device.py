@@ -127,7 +127,7 @@ class CpuDevice:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        scheduler()  # which also warms LLVM
+        self.copy = scheduler().copy  # starting the scheduler also warms LLVM
 
     def compile(self, kernel: Kernel) -> CpuProgram:
         return CpuProgram(kernel, self.target)

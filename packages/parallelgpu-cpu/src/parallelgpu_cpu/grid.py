@@ -156,6 +156,8 @@ class Grid:
             first = code.splat(parts[0], lanes)
             parts = [code.binary("add", first, ramp(element, k * lanes, lanes)) for k in range(tile.layout.vectors)]
         tile.values[index] = parts
+        if index in self._plan.corners:
+            tile.values[self._plan.corners[index]] = [code.resize(corner, element)]
 
     def _compare_lanes(self, predicate: str, limit: Reg) -> list[Reg]:
         """Compares the number of each lane in a row with a limit."""

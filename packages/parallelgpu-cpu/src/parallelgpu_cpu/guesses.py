@@ -1,6 +1,6 @@
 """Typical values of a kernel's integers, from the scalars of one call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from parallelgpu.ir import Const, Kernel, Loop, Op, Value, evaluate
@@ -16,6 +16,9 @@ class Guesses:
     def __init__(self, kernel: Kernel, extents: Sequence[int], scalars: Scalars) -> None:
         self._known: dict[Value, Any] = dict(zip(kernel.params, scalars, strict=True))
         self._known.update({index: extent // 2 for index, extent in zip(kernel.indices, extents, strict=True)})
+
+    def liken(self, corners: Mapping[Value, Value]) -> None:
+        self._known.update({corner: self._known[index] for index, corner in corners.items()})
 
     def passes(self, loop: Loop) -> int:
         """Ask about the loops around this one first."""

@@ -1,5 +1,7 @@
 """Moves work out of the loops that it does not depend on. The outermost loop is the launch itself."""
 
+from collections.abc import Iterable
+
 from parallelgpu.ir import BOOL, Block, Body, Fail, If, Kernel, Load, Loop, Op, Store, Value, walk
 
 from .counting import count_of
@@ -8,11 +10,11 @@ from .counting import count_of
 class Hoisting:
     """Changes the kernel's body in place."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, corners: Iterable[Value]) -> None:
         self.prologue: Body = []  # needs only the launch's scalars and storages
         self.speculative: set[Load] = set()  # now run even where the kernel would not have reached them
         self._constant = set(kernel.storages) - kernel.written()
-        self._depths: dict[Value, int] = dict.fromkeys(kernel.indices, 1)
+        self._depths: dict[Value, int] = dict.fromkeys([*kernel.indices, *corners], 1)
         self._before_loops = [self.prologue]
         self._visit(kernel.body)
 

@@ -10,6 +10,7 @@ from .index_checks import IndexShortcuts
 from .integers import WideIntegers
 from .maths import FUNCTIONS, MathBuilder, Number
 from .prefetching import Forecast, find_forecasts
+from .promotion import promote
 from .reshaping import reshape_loops
 from .target import Target
 
@@ -20,21 +21,24 @@ class Lowered:
     prologue: Body  # runs once in each thread, before the kernel's body
     speculative: set[Load]
     forecasts: list[Forecast]
+    corners: dict[Value, Value]  # for each index, what stands for its lowest value in the tile
 
 
 def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
-    kernel = reshape_loops(kernel, constants)
+    corners = {index: Value(index.type) for index in kernel.indices if has_lanes}
+    kernel = reshape_loops(kernel, constants, corners)
     kernel = WideIntegers().rewrite(kernel) if has_lanes else kernel
-    hoisting = Hoisting(kernel)
+    hoisting = Hoisting(kernel, corners.values())
+    early = hoisting.speculative | promote(kernel.body)
     build = MathBuilder(has_lanes and target.mask_registers, kernel.fast_math)
     lowering = (_Lowering if has_lanes else _ScalarLowering)(target, build)
     lowering.body(hoisting.prologue)
     prologue, lowering.build.body = lowering.build.body, []
     forecasts = [] if has_lanes else find_forecasts(kernel, lowering.values)
     lowering.body(kernel.body)
-    speculative = {load for old in hoisting.speculative if isinstance(load := lowering.values.get(old), Load)}
+    speculative = {load for old in early if isinstance(load := lowering.values.get(old), Load)}
     speculative |= {each for forecast in forecasts for each in forecast.body if isinstance(each, Load)}
-    return Lowered(replace(kernel, body=lowering.build.body), prologue, speculative, forecasts)
+    return Lowered(replace(kernel, body=lowering.build.body), prologue, speculative, forecasts, corners)
 
 
 class _Lowering(Rewriter):

@@ -22,7 +22,7 @@ class Plan:
 
     def __init__(self, lowered: Lowered, target: Target, axis: int | None, has_rows: bool) -> None:
         self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
-        self.forecasts = lowered.forecasts
+        self.forecasts, self.corners = lowered.forecasts, lowered.corners
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
         whole = replace(self.kernel, body=self.prologue + self.kernel.body)
         shapes = {} if axis is None else {whole.indices[axis]: LANES}

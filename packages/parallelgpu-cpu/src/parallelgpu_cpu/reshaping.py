@@ -10,9 +10,11 @@ from parallelgpu.ir import (
     I64,
     OPERATIONS,
     Access,
+    Block,
     Body,
     Const,
     If,
+    Jump,
     Kernel,
     Loop,
     Op,
@@ -31,11 +33,12 @@ _UNROLLING_BUDGET = 150  # statements
 _FUNCTION_SIZE = 30
 
 
-def reshape_loops(kernel: Kernel, constants: Mapping[Param, int]) -> Kernel:
-    """`constants` replace some of the parameters."""
-    reshaper = _Reshaper(kernel)
+def reshape_loops(kernel: Kernel, constants: Mapping[Param, int], corners: Mapping[Value, Value]) -> Kernel:
+    """`constants` replace some of the parameters. `corners` stand for each index's lowest value in a tile, if any."""
+    reshaper = _Reshaper(kernel, corners)
     reshaper.values.update({param: const(param.type, number) for param, number in constants.items()})
-    return reshaper.rewrite(kernel)
+    kernel = reshaper.rewrite(kernel)
+    return reshape_loops(kernel, {}, corners) if reshaper.unrolled_within_a_loop else kernel  # which may now be short
 
 
 def telling_params(kernel: Kernel) -> set[Value]:
@@ -67,8 +70,10 @@ def _can_unroll(count: Count, passes: int) -> bool:
 
 
 class _Reshaper(Rewriter):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, corners: Mapping[Value, Value]) -> None:
         super().__init__()
+        self._corners = corners
+        self.unrolled_within_a_loop = False
         self._counters: dict[Op, Value] = {}  # what stands for the counter of a loop that has a new one
         self._fixed: set[Value | None] = {None, *kernel.params}
         for each in walk(kernel.body):
@@ -93,6 +98,9 @@ class _Reshaper(Rewriter):
             if passes and not (isinstance(count.first, Const) or count.first in self._fixed):
                 self.values[count.test] = FALSE
                 loop = self._with_shared_count(count, passes)
+            elif start := self._lowest_start(count):
+                self.values[count.test] = FALSE
+                loop = self._with_shared_counter(count, start)
         return super().loop(loop)
 
     def _total(self, terms: Terms) -> Value:
@@ -105,6 +113,7 @@ class _Reshaper(Rewriter):
 
     def _unroll(self, count: Count, passes: int) -> None:
         loop = count.loop
+        self.unrolled_within_a_loop |= bool(self._loops)
         self.values.update(zip(loop.params, self.args(loop), strict=True))
         self.values[count.test] = FALSE
         for _ in range(passes):
@@ -128,3 +137,26 @@ class _Reshaper(Rewriter):
         body: Body = [done, If((done,), [distance, counter, *count.exit]), distance, counter, *count.rest[:-1]]
         body += [following, Repeat(swapped(loop.body[-1].args, following))]
         return Loop(list(swapped(loop.params, number)), swapped(loop.args, const(I64, 0)), body)
+
+    def _lowest_start(self, count: Count) -> Value | None:
+        """In a tile, of a count from beside an index to a fixed end."""
+        terms = terms_of((count.first, 1))
+        match [(term, factor) for term, factor in terms.items() if term not in self._fixed]:
+            case [(index, 1)] if index in self._corners and terms_of((count.end, 1)).keys() <= self._fixed:
+                start = self._total({self._corners.get(term, term) if term else None: n for term, n in terms.items()})
+                return self.build.cast(self.build.op("max", start, I32.low), I32)
+        return None
+
+    def _with_shared_counter(self, count: Count, start: Value) -> Loop:
+        """Makes all lanes of `range(i + 1, n)` count from the lowest start. Each joins in when it reaches its own."""
+        loop, number = count.loop, Value(I32)
+        others = [at for at, param in enumerate(loop.params) if param is not count.counter]
+        params, firsts, nexts = ([each[at] for at in others] for each in (loop.params, loop.args, loop.body[-1].args))
+        done = Op(BOOL, "le", (count.end, number))
+        waits, following = Op(BOOL, "lt", (number, count.first)), Op(I32, "add", (number, const(I32, 1)), exact=True)
+        last, counter = Op(I32, "max", (number, count.first)), Op(I32, "add", (number, const(I32, 0)))
+        self._counters.update({last: count.counter, counter: count.counter})
+        one = Block([Value(param.type) for param in params])
+        one.body = [waits, If((waits,), [Jump(one, tuple(params))]), counter, *count.rest[:-1], Jump(one, tuple(nexts))]
+        body: Body = [done, If((done,), [last, *count.exit]), one, following, Repeat((following, *one.params))]
+        return Loop([number, *params], (start, *firsts), body)

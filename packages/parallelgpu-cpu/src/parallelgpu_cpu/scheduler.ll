@@ -183,6 +183,32 @@ claimed:
   ret { i64, i64 } %chunk
 }
 
+; A kernel that copies bytes. Its block goes on with their number, their address and that of the copy.
+define void @copy(ptr %worker, ptr %block) {
+entry:
+  %size.at = getelementptr i64, ptr %block, i64 2
+  %from.at = getelementptr i64, ptr %block, i64 3
+  %to.at = getelementptr i64, ptr %block, i64 4
+  %size = load i64, ptr %size.at, align 1
+  %from = load ptr, ptr %from.at, align 1
+  %to = load ptr, ptr %to.at, align 1
+  br label %claim
+claim:
+  %chunk = call { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %size, i64 0, i64 u0x40000, i64 u0x1000000)
+  %start = extractvalue { i64, i64 } %chunk, 0
+  %end = extractvalue { i64, i64 } %chunk, 1
+  %some = icmp ult i64 %start, %end
+  br i1 %some, label %move, label %done
+move:
+  %source = getelementptr i8, ptr %from, i64 %start
+  %target = getelementptr i8, ptr %to, i64 %start
+  %length = sub i64 %end, %start
+  call void @llvm.memcpy(ptr %target, ptr %source, i64 %length, i1 false)
+  br label %claim
+done:
+  ret void
+}
+
 ; Keeps a failure record if its rank is the lowest so far.
 define void @parallelgpu_report(ptr %worker, ptr %record, i64 %length) #0 {
 entry:

@@ -3,11 +3,15 @@
 import ctypes
 import math
 import os
+import struct
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from parallelgpu import NoDeviceError
 
@@ -15,6 +19,7 @@ from . import jit
 from .target import Target, host_targets
 
 _MOST_THREADS = 1024  # beds in scheduler.ll
+_WORTH_THREADS = 1 << 19  # bytes
 _POOL_BYTES = 8 * (18 + 2 * _MOST_THREADS)
 _SERVICES = ("parallelgpu_claim", "parallelgpu_report", "parallelgpu_tick")
 
@@ -24,7 +29,7 @@ class Scheduler:
         text = Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")
         text = text.replace("KEEPING_FEATURES", target.features + ",-vzeroupper" * (target.vector_bits > 128))
         code = jit.compiler(target).machine_code(jit.Module(text))
-        self._library = jit.link(code, {}, ["launch", "threads", "main_thread", "pool", *_SERVICES])
+        self._library = jit.link(code, {}, ["launch", "copy", "threads", "main_thread", "pool", *_SERVICES])
         self._library.detach()  # workers run this code until the process ends
         self.services = {name: self._library[name] for name in _SERVICES}
         prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p)
@@ -33,6 +38,14 @@ class Scheduler:
         self._set("threads", self.threads)
         self._set("main_thread", threading.main_thread().ident or 0)
         os.register_at_fork(after_in_child=self._forget_workers)
+
+    def copy(self, source: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Of contiguous bytes, made on all the threads if they are many."""
+        if source.size < _WORTH_THREADS:
+            return source.copy()
+        copy = np.empty_like(source)
+        self.launch(struct.pack("=5Q", self._library["copy"], 0, source.size, source.ctypes.data, copy.ctypes.data))
+        return copy
 
     def _set(self, name: str, value: int) -> None:
         ctypes.c_uint64.from_address(self._library[name]).value = value

@@ -54,7 +54,8 @@ class Program(Protocol):
 class Device(Protocol):
     """One that shares the host's memory may also have `sort(array)`, which core then prefers to its own radix sort.
 
-    That sorts a contiguous NumPy array of real numbers in place, along its last axis, with NaNs last.
+    That sorts a contiguous NumPy array of real numbers in place, along its last axis, with NaNs last. It may
+    have `copy(bytes)`, which gives a copy of a contiguous array of bytes sooner than NumPy does.
 
     One with `runs_groups = True` is given kernels that have lanes: see `fold_lanes`. For any other, core makes each
     group an ordinary iteration.

@@ -56,7 +56,7 @@ class Rollback:
         size = sum(map(len, views))
         if checks := self._checks_instead(size, math.prod(extents)):
             return checks.launch(extents, scalars, regions) or program.launch(extents, scalars, regions)
-        copies = [view.copy() for view in views]
+        copies = list(map(getattr(self._device, "copy", np.copy), views))
         traffic.saved += size
         if record := program.launch(extents, scalars, regions):
             restore(views, copies, outputs)
