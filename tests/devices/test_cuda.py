@@ -71,15 +71,15 @@ def test_large_copies_go_through_pinned_memory(device, sim):
 
 
 def test_threads_do_not_share_the_pinned_memory(device, monkeypatch):
-    def there_and_back(number):
-        sent, received = np.full(100_000, number, np.uint8), np.zeros(100_000, np.uint8)
+    def there_and_back(number, size=100_000):
+        sent, received = np.full(size, number, np.uint8), np.zeros(size, np.uint8)
         memory = device.allocate(len(sent))
         memory.write(0, sent)
         memory.read(0, received)
         memory.free()
         return np.array_equal(sent, received)
 
-    there_and_back(0), device.allocate(10**7).write(0, np.zeros(10**7, np.uint8))
+    assert there_and_back(1, 10**7)  # which makes the stages at their full size
     monkeypatch.setattr("parallelgpu_cuda.transfers.CHUNK", 4096)
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(there_and_back, range(40)))

@@ -26,6 +26,7 @@ from .dialect import OPENCL
 GUARD = DriverGuard("OpenCL")
 _FULL = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 _Anywhere = ctypes.c_char * (1 << 62)  # one type for windows of every size, as making a ctypes type is slow
+_KERNEL_NAME = "loop"  # of them all: for each name, pyopencl keeps generated code for ever, in memory and on disk
 _PROBE = """
 static void copy(int *to, const int *from) { *to = *from; }
 kernel void probe(global int *out) { int seven = 7; copy(out, &seven); copy(out + 1, out); }
@@ -148,12 +149,12 @@ class OpenClDriver:
             self._largest_buffer = device.max_mem_alloc_size
 
     def build(self, kernel: ir.Kernel, source: Source) -> "OpenClFunction":
-        text, entry = source.text, self.dialect.entry
+        text, entry = source.text.replace(source.entry, _KERNEL_NAME), self.dialect.entry
         with _calls:
             if self._is_intel_cpu:
                 text = text.replace(entry, f"{entry} {intel.precaution(kernel)}")
             program = _build(self.context, text, _options(self.device, kernel))
-            return OpenClFunction(self, cl.Kernel(program, source.entry))
+            return OpenClFunction(self, cl.Kernel(program, _KERNEL_NAME))
 
     def buffer(self, flags: int, size: int, host: Any = None) -> cl.Buffer:
         if size > self._largest_buffer:
