@@ -181,6 +181,26 @@ def test_an_update_of_two_words_takes_turns(gpu):
     np.testing.assert_array_equal(z, [1j**25, 1j**20, 1])
 
 
+def test_updates_that_cannot_be_redone_take_turns(gpu):
+    even, odd, turned, totals = np.zeros(3, complex), np.zeros(3, complex), np.ones(1, complex), np.zeros(30, np.int64)
+
+    @gpu.parallel_groups(51, 30)
+    def _(g):
+        (odd if g.lane % 2 else even)[g.lane % 3] += 1 + 2j
+
+    @gpu.parallel_groups(51, 30)
+    def _(g):
+        turned[0] *= 1j
+
+    @gpu.parallel_groups(5000, 30)
+    def _(g):
+        totals[g.lane] += g.sum(g.group)
+
+    assert even.tolist() == odd.tolist() == [51 * 5 * (1 + 2j)] * 3
+    assert turned[0] == -1
+    assert set(totals) == {30 * sum(range(5000))}
+
+
 def test_a_barrier_orders_captured_arrays_too(gpu):
     def case(gpu):
         a = integers(3, 100)

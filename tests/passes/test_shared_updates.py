@@ -1,12 +1,16 @@
 """A statement that updates an element from its own value is indivisible."""
 
+import bisect
+import types
+
 import numpy as np
 import pytest
 
-from oracle import like_python
+from oracle import assert_same, like_python
 
 COUNT = 20_000
 KEYS = np.random.default_rng(1).integers(0, 7, COUNT).astype(np.int32)
+EDGES, PLACES, FIBONACCI = np.array([10, 300, 7000]), {key: key % 3 for key in range(7)}, np.array([[1, 1], [1, 0]])
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8", "f4", "f8", "c16", ">i4"])
@@ -114,24 +118,168 @@ def test_an_update_does_not_read_a_later_store(gpu):
     return links, costs
 
 
-@pytest.mark.parametrize("way", ["chosen_complex", "writing_helper", "through_a_list"])
-@like_python
-def test_updates_that_cannot_be_redone(gpu, way):
-    even, odd, counts = np.zeros(7, complex), np.zeros(7, complex), np.zeros(14, np.int64)
+def make_data():
+    rng = np.random.default_rng(2)
+    return types.SimpleNamespace(
+        **{name: np.zeros(14, np.int64) for name in "abcd"},
+        waves=np.full(7, 1 + 2j),
+        echoes=np.full(7, 2 + 1j),
+        swapped=np.full(7, COUNT, ">i4"),
+        records=np.full(7, COUNT, [("least", "i8"), ("double", "i8")]),
+        pairs=np.ones((7, 2), np.int64),
+        items=[None] * 7,
+        order=rng.permutation(COUNT),
+        rows=rng.integers(0, 99, (COUNT, 5)),
+        reals=rng.random((COUNT, 3)),
+        particles=np.array([(k / 9, 1, k % 4) for k in range(COUNT)], [("x", "f4"), ("v", "f4"), ("life", "i8")]),
+    )
 
-    def chosen_complex(i):
-        (odd if i % 2 else even)[KEYS[i]] += 1 + 1j
 
-    def count_odd(i):
+def run_both_ways(gpu, update):
+    """Gives the explanation, since a lost update shows only by chance."""
+    got, expected = make_data(), make_data()
+    explanation = gpu.explain(COUNT, lambda i: update(got, i, KEYS[i]))
+    gpu.parallel_for(COUNT, lambda i: update(got, i, KEYS[i]))
+    for i in range(COUNT):
+        update(expected, i, KEYS[i])
+    assert_same(vars(got), vars(expected))
+    return "one after another" in str(explanation.remarks), explanation.ir
+
+
+def either_of_several_stores(d, i, j):
+    if d.a[j] % 3 == 0:
+        d.a[j] += 1
+    elif d.a[j] % 3 == 1:
+        d.a[j] += KEYS[1]
+    else:
+        d.a[j] += 7
+    if KEYS[i] >= 0 and 2 < d.b[j] % 7 < 5:
+        d.b[j] += 1
+    else:
+        d.b[j] += 3
+    chosen = d.c if i % 2 else d.d
+    if chosen[j] % 5 == 1:
+        chosen[j] += 1
+    else:
+        chosen[j] += 3
+
+
+def guards_at_a_distance(d, i, j):
+    if i % 2 and d.a[j] < 20:
+        d.a[j] += 1
+    if i % 3 and d.b[j] >= 20:
+        return
+    if i % 3:
+        d.b[j] += 1
+
+
+def indices_computed_twice(d, i, j):
+    d.a[bisect.bisect(EDGES, i)] = d.a[bisect.bisect(EDGES, i)] + 1
+    if i > d.b[PLACES[j]]:
+        d.b[PLACES[j]] = i
+
+
+def beside_a_store_on_another_path(d, i, j):
+    place = 7 + i if i < 7 else j
+    if i < 7:
+        d.a[place] = 5
+        return
+    d.a[place] += 1
+    (d.b if i % 2 else d.b[::-1])[j] += 1
+
+
+@pytest.mark.parametrize(
+    "update", [either_of_several_stores, guards_at_a_distance, indices_computed_twice, beside_a_store_on_another_path]
+)
+def test_updates_that_are_replayed(gpu, update):
+    in_order, ir = run_both_ways(gpu, update)
+    assert not in_order
+    assert ir.count(" store ") == (update is beside_a_store_on_another_path)
+
+
+def chosen_complex_sum(d, i, j):
+    (d.waves if i % 2 else d.echoes)[j] += 1 + 1j
+
+
+def chosen_complex_product(d, i, j):
+    (d.waves if i % 2 else d.echoes)[j] *= 1j
+
+
+def exchanged_parts(d, i, j):
+    d.waves[j] = complex(-d.waves[j].imag, d.waves[j].real)
+
+
+def guarded_bytes(d, i, j):
+    if i * 7919 % COUNT < d.swapped[j]:
+        d.swapped[j] = i * 7919 % COUNT
+
+
+def guarded_record(d, i, j):
+    if (value := i * 7919 % COUNT) < d.records[j]["least"]:
+        d.records[j] = value, 2 * value
+
+
+def mixed_row(d, i, j):
+    d.pairs[j] = FIBONACCI @ d.pairs[j]
+
+
+def tagged_item(d, i, j):
+    d.items[j] = 1 if d.items[j] is None else d.items[j] + 1
+
+
+def writing_helper(d, i, j):
+    def count_some():
         if i % 2:
-            counts[7 + KEYS[i]] += 1
+            d.a[7 + j] += 1
         return 1
 
-    def writing_helper(i):
-        counts[KEYS[i]] += count_odd(i)
+    d.a[j] += count_some()
 
-    def through_a_list(i):
-        counts[KEYS[i]] = ([counts[KEYS[i]]] * (i % 3 + 1))[-1] + 1
 
-    gpu.parallel_for(COUNT, locals()[way])
-    return even, odd, counts
+def through_a_list(d, i, j):
+    d.a[j] += ([d.a[j] % 2] * (i % 3 + 1))[-1] + 1
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        *(chosen_complex_sum, chosen_complex_product, exchanged_parts, guarded_bytes, guarded_record),
+        *(mixed_row, tagged_item, writing_helper, through_a_list),
+    ],
+)
+def test_updates_that_take_turns(gpu, update):
+    assert run_both_ways(gpu, update)[0]
+
+
+def sorted_rows(d, i, _):
+    row = d.rows[d.order[i]]
+    row.sort()
+    for k in range(row[0] % 5):
+        if row[k] < row[k + 1]:
+            row[k], row[k + 1] = row[k + 1], row[k]
+
+
+def bouncing(d, i, _):
+    p = d.order[i]
+    if d.reals[p, 0] < 0.1 or d.reals[p, 0] > 0.9:
+        d.reals[p, 0] = 0.5
+        d.rows[p, 0] = -d.rows[p, 0]
+    else:
+        d.reals[p, 0] *= 2
+
+
+def ageing(d, i, _):
+    particle = d.particles[d.order[i]]
+    if particle["life"] <= 0:
+        return
+    particle["x"] += particle["v"]
+    if particle["x"] > 9:
+        particle["x"] = 0
+    particle["life"] -= 1
+    if i % 2:
+        particle["life"] *= 2
+
+
+@pytest.mark.parametrize("update", [sorted_rows, bouncing, ageing])
+def test_elements_that_are_not_shared_stay_parallel(gpu, update):
+    assert not run_both_ways(gpu, update)[0]

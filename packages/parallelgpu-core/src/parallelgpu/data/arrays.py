@@ -53,8 +53,9 @@ class Array(Sequence):
     def store(self, c: Compiler, value: Val) -> None:
         """Sets the first element to a value of the array's own scalar type."""
         if isinstance(value, Complex):
-            self.store_bits(c, value.real.bits)
-            self.store_bits(c, value.imag.bits, self.dtype.itemsize // 2)
+            with c.build.one_item():
+                self.store_bits(c, value.real.bits)
+                self.store_bits(c, value.imag.bits, self.dtype.itemsize // 2)
         elif isinstance(value, Number):
             self.store_bits(c, half.encode(c.build, value.bits) if value.cls is np.float16 else value.bits)
 
@@ -98,8 +99,9 @@ class Array(Sequence):
             build.store(self.storage, self._address(c, value.type, byte), value)
             return
         word = build.bitcast(value, ir.unsigned(value.type))
-        for shift, at in self._bytes(value.type, byte):
-            build.store(self.storage, self._address(c, ir.U8, at), build.cast(build.op("shr", word, shift), ir.U8))
+        with build.one_item():
+            for shift, at in self._bytes(value.type, byte):
+                build.store(self.storage, self._address(c, ir.U8, at), build.cast(build.op("shr", word, shift), ir.U8))
 
     def _is_aligned(self, type_: ir.Type, byte: int) -> bool:
         return type_.size == 1 or (self.dtype.isnative and self.unit % type_.size == byte % type_.size == 0)

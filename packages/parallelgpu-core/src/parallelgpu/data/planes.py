@@ -1,7 +1,7 @@
 """The arrays, or *planes*, that hold a column, and the host's conversions to and from them.
 
 Numbers of all kinds share one plane, and a tag chooses each one's class. So an update that iterations share, such
-as `totals[k] += x` on a list that starts as `[0] * n`, is most often an update of one word: see `passes.compound`.
+as `totals[k] += x` on a list that starts as `[0] * n`, is most often an update of one word: see `passes.updates`.
 """
 
 from collections.abc import Iterable

@@ -1,11 +1,29 @@
 """Appends statements to a body, folding constants and sharing equal operations as it goes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from ..errors import Location
 from .folding import TRUE, const, fold
-from .nodes import ENDINGS, Atomic, Barrier, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Storage, Store, Value
+from .nodes import (
+    ENDINGS,
+    Atomic,
+    Barrier,
+    Block,
+    Body,
+    Fail,
+    If,
+    Jump,
+    Load,
+    Loop,
+    Op,
+    Repeat,
+    Storage,
+    Store,
+    Value,
+    next_serial,
+)
 from .operations import OPERATIONS
 from .types import BOOL, Type
 
@@ -16,6 +34,7 @@ class Builder:
     def __init__(self) -> None:
         self.body: Body = []
         self.location: Location | None = None  # of what is built from now on
+        self._item = 0  # as in Store
         self.writes = 0  # stores, atomics and barriers built so far
         self._visible: dict[Hashable, Value] = {}  # in order of creation, so leaving a body pops from the end
 
@@ -68,9 +87,19 @@ class Builder:
             self._visible[key] = loaded
         return loaded
 
-    def store(self, storage: Storage, offset: Value, value: Value) -> None:
+    def store(self, storage: Storage, offset: Value, value: Value, item: int = 0) -> None:
         self.writes += 1
-        self.body.append(Store(storage, (offset, value), location=self.location))
+        self.body.append(Store(storage, (offset, value), item or self._item, location=self.location))
+
+    @contextmanager
+    def one_item(self) -> Iterator[None]:
+        """The stores that are built meanwhile set the words of one element."""
+        outer = self._item
+        self._item = outer or next_serial()
+        try:
+            yield
+        finally:
+            self._item = outer
 
     def atomic(self, name: str, storage: Storage, offset: Value, *operands: Value) -> Value:
         self.writes += 1

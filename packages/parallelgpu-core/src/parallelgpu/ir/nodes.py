@@ -79,6 +79,7 @@ class Load(Value):
 class Store:
     storage: Storage
     args: tuple[Value, ...]  # offset, value
+    item: int = 0  # unless 0, the same for all the stores by which one assignment sets an element of several words
     location: Location | None = field(default=None, kw_only=True, repr=False)
 
 

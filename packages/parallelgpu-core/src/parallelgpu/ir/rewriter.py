@@ -74,7 +74,7 @@ class Rewriter:
                 epoch = self._epochs[statement.storage] if self._shares_loads else None
                 self.values[statement] = build.load(statement.type, storage, offset, epoch)
             case Store():
-                build.store(*self.place(statement), self.args(statement)[1])
+                build.store(*self.place(statement), self.args(statement)[1], statement.item)
                 self.touch(statement.storage)
             case Atomic():
                 self.values[statement] = build.atomic(statement.name, *self.place(statement), *self.args(statement)[1:])

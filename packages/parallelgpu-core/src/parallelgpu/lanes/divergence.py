@@ -18,8 +18,9 @@ def divergent_barrier(location: Location | None) -> CompileError:
 class Divergence:
     """A failure parts no lanes, as it ends their whole group."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.varying: set[Value] = set(kernel.lanes)
+    def __init__(self, kernel: Kernel, contended: Iterable[Load] = ()) -> None:
+        """Another lane may change what a `contended` load reads, so it varies even if its offset does not."""
+        self.varying: set[Value] = {*kernel.lanes, *contended}
         self.forks: set[Jump] = set()  # those that some lanes may take without the others
         self._around: list[If | Block | Loop] = []
         self._waiting: set[If | Block] = set()  # other lanes may be at the end of these

@@ -44,7 +44,7 @@ _LONGEST_RECIPE = 40  # operations
 _FIRST = const(I32, 0)
 
 
-def fold_lanes(kernel: Kernel, shape: Sequence[int], lockstep: bool = False) -> Kernel:
+def fold_lanes(kernel: Kernel, shape: Sequence[int], lockstep: bool = False, contended: Iterable[Load] = ()) -> Kernel:
     """An equal kernel whose groups have the given shape, which is nowhere larger than the kernel's own.
 
     Its lanes fail all together, or else after the last barrier, so a barrier never waits for one that has failed.
@@ -53,7 +53,7 @@ def fold_lanes(kernel: Kernel, shape: Sequence[int], lockstep: bool = False) -> 
     votes = not lockstep and kernel.record_length() > 0 and _has_barrier(kernel.body)
     if list(shape) == list(kernel.lanes.values()) and not votes:
         return kernel
-    folder = _Folder(kernel, shape, votes)
+    folder = _Folder(kernel, shape, votes, Divergence(kernel, contended))
     folded = replace(kernel, body=folder.build.body, lanes=dict(zip(folder.threads, shape, strict=True)))
     return remove_idle_barriers(Rewriter().rewrite(folded))
 
@@ -140,9 +140,8 @@ class _Turn(Rewriter):
 
 
 class _Folder:
-    def __init__(self, kernel: Kernel, shape: Sequence[int], votes: bool) -> None:
+    def __init__(self, kernel: Kernel, shape: Sequence[int], votes: bool, divergence: Divergence) -> None:
         self.build, self.threads = Builder(), [Value(I32) for _ in shape]
-        divergence = Divergence(kernel)
         self.varying, self._forks = divergence.varying, divergence.forks
         self.uniform: dict[Value, Value] = {each: each for each in (*kernel.indices, *kernel.params)}  # old to new
         self.recipes: dict[Value, int] = dict.fromkeys(kernel.lanes, 0)  # with their lengths

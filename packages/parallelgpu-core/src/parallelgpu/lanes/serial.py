@@ -1,5 +1,6 @@
 """Turns a group into one ordinary iteration, which any device can run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ..ir import (
@@ -9,6 +10,7 @@ from ..ir import (
     Atomic,
     Barrier,
     Kernel,
+    Load,
     Rewriter,
     Statement,
     Store,
@@ -19,10 +21,11 @@ from ..ir import (
 from .folding import fold_lanes
 
 
-def without_lanes(kernel: Kernel) -> Kernel:
+def without_lanes(kernel: Kernel, contended: Iterable[Load] = ()) -> Kernel:
+    """Each lane makes the `contended` loads in its own turn."""
     if not kernel.lanes:
         return kernel
-    folded = fold_lanes(kernel, [1] * len(kernel.lanes), lockstep=True)
+    folded = fold_lanes(kernel, [1] * len(kernel.lanes), lockstep=True, contended=contended)
     return replace(_Privatiser(folded).rewrite(folded), lanes={})
 
 

@@ -6,21 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..ir import Kernel, Load, Param, Rewriter, Storage, Store, verify
+from ..ir import Kernel, Param, Rewriter, verify
 from ..lanes import remove_idle_barriers, without_lanes
 from .addresses import Addresses
-from .atomics import make_indivisible, run_in_order
-from .compound import settle_compound_updates
 from .deadcode import remove_dead_code
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
-from .meetings import shared_by_lanes
+from .meetings import find_meetings
 from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
 from .selects import flatten_branches
 from .symbols import Assumptions, Bound, Formulas, Sum
-from .updates import Updates
+from .updates import Updates, make_indivisible, run_in_order
 
 
 @dataclass(frozen=True)
@@ -68,29 +66,15 @@ def specialise(
     ranges = Ranges(kernel, extents, assumptions)
     addresses = Addresses(kernel, ranges)
     footprints = find_footprints(kernel, addresses, copying)
-    shared, suspects = _meeting_places(addresses)
-    if kernel.lanes:  # barriers order their accesses, so none is a certain race
-        shared, suspects = shared | shared_by_lanes(kernel, addresses), set()
+    meetings = find_meetings(kernel, addresses)
     kernel = _tidied(flatten_branches(_tidied(narrow(kernel, ranges))))
-    updates = Updates(kernel, shared)
-    suspects -= settle_compound_updates(kernel, shared, updates) | updates.ordered
+    updates = Updates(kernel, meetings.shared, meetings.among_groups)
+    suspects = meetings.suspects - updates.settled
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None
     if updates.needs_order:
-        kernel = run_in_order(without_lanes(kernel), extents)
+        kernel = run_in_order(without_lanes(kernel, updates.contended), extents)
     elif updates.found:
         kernel = make_indivisible(kernel, updates.found)
     kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
     bounds = [footprints[storage] for storage in kernel.storages]
     return Specialised(kernel, params, find_race, updates.needs_order, assumptions.precondition(), bounds)
-
-
-def _meeting_places(addresses: Addresses) -> tuple[set[Storage], set[Storage]]:
-    """The storages where two iterations may store to one element, and those where either may also be a load."""
-    shared, suspects = set(), set()
-    for storage, accesses in addresses.accesses.items():
-        if stores := [each for each in accesses if isinstance(each, Store)]:
-            if not addresses.never_meet(stores):
-                shared.add(storage)
-            if storage in shared or not addresses.never_meet(stores, [x for x in accesses if isinstance(x, Load)]):
-                suspects.add(storage)
-    return shared, suspects

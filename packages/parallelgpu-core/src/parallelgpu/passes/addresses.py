@@ -42,6 +42,17 @@ class Address(NamedTuple):
     span: Interval  # from the first byte that it may touch to the last
 
 
+def _hulls(addresses: list[Address]) -> list[Address]:
+    """One wide address for each set that differs only by constants."""
+    hulls: dict[Form, Address] = {}
+    for address in sorted(addresses, key=lambda each: value_of(each.form.constant)):
+        start = value_of(address.form.constant)
+        hull = hulls.setdefault(key := address.form.plus(Form((), -start)), address)
+        size = max(hull.size, start + address.size - value_of(hull.form.constant))
+        hulls[key] = Address(hull.form, size, hull.span.join(address.span))
+    return list(hulls.values())
+
+
 def accessed_type(access: Access) -> Type:
     return access.args[1].type if isinstance(access, Store) else access.type
 
@@ -91,7 +102,9 @@ class Addresses:
         rows = [list(map(_row_of, each or ())) for each in (writes, reads)]
         if len({row and row.storage for row in rows[0] + rows[1]}) == 1 and all(rows[0] + rows[1]) and rows[0]:
             return self.never_meet(rows[0], reads and rows[1])  # type: ignore[arg-type]
-        written, read = (dict.fromkeys(map(self.of, each or ())) for each in (writes, reads))
+        written, read = (list(dict.fromkeys(map(self.of, each or ()))) for each in (writes, reads))
+        if len(written) * len(read or written) > _MAX_PAIRS:
+            written, read = _hulls(written), _hulls(read)
         pairs = product(written, read) if reads is not None else combinations_with_replacement(written, 2)
         affordable = len(written) * len(read or written) <= _MAX_PAIRS
         return affordable and all(self.separates(a, b, axes) or self._are_disjoint(a, b) for a, b in pairs)

@@ -79,4 +79,5 @@ def _assign_fields(element: Any, value: Any) -> None:
 def assign_records(c: Compiler, view: Array, value: Val) -> Val:
     if view.shape:
         unsupported("assign to several records at once", "Assign to each in a loop.")
-    return c.apply(_assign_fields, view.load(c), value)
+    with c.build.one_item():
+        return c.apply(_assign_fields, view.load(c), value)

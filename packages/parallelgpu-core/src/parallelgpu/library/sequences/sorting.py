@@ -14,7 +14,8 @@ from ..primitives import fail_like, is_constant, select
 
 
 def sort_in_place(items: Any, before: Any) -> None:
-    count = len(items)
+    merged, width = items.copy(), 1
+    count = len(merged)  # a constant for a short row
     if is_constant(count) and count <= MAX_IN_REGISTERS:  # a network of exchanges needs no branch and no memory
         for end in tuple(range(1, count)):
             for k in tuple(range(end, 0, -1)):
@@ -22,7 +23,6 @@ def sort_in_place(items: Any, before: Any) -> None:
                 swap = before(b, a)
                 items[k - 1], items[k] = select(swap, b, a), select(swap, a, b)
         return
-    merged, width = items.copy(), 1
     while width < count:
         for start in range(0, count, 2 * width):
             middle, end = min(start + width, count), min(start + 2 * width, count)

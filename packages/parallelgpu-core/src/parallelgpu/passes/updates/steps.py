@@ -1,0 +1,58 @@
+"""The way from the start of a kernel to one of its statements is a list of steps."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from ...ir import NESTING, Atomic, Barrier, Block, Body, If, Jump, Load, Repeat, Statement, Storage, Store, Value, walk
+from .words import word_of
+
+Node: TypeAlias = Value | Storage  # a storage stands for all that is kept in it
+
+
+class Step:
+    """A statement that control has passed or entered. Its `parts` are what may have run on the way through."""
+
+    def __init__(self, statement: Statement, is_entered: bool = False) -> None:
+        self.statement, self.is_entered = statement, is_entered
+        self.is_branch = isinstance(statement, If) and not statement.is_check
+        self.parts = [statement] if self.is_branch else list(walk([statement]))
+        self.exits = set[Statement]()  # the first statements of the ways out of a block that pass its end by
+        if isinstance(statement, Block) and (leaving := _jumps(self.parts, set(self.parts), to_those=False)):
+            self.parts = [statement, *self._staying(statement.body, {statement}, leaving)]
+        self.decides = self.is_branch or is_entered or bool(self.exits)
+        self.waits = any(isinstance(each, Barrier) for each in self.parts)
+        self.writes = [each for each in self.parts if isinstance(each, Store | Atomic)]
+        self.words = list(map(word_of, self.writes))
+
+    @property
+    def tests(self) -> list[Value]:
+        return [each.args[0] for each in self.parts if isinstance(each, If) and not each.is_check]
+
+    @property
+    def operands(self) -> set[Node]:
+        storages = [each.storage for each in self.parts if isinstance(each, Load)]
+        return {*storages, *(arg for each in self.parts for arg in each.args)}
+
+    @property
+    def results(self) -> list[Node]:
+        statement = self.statement
+        values = (
+            statement.params if isinstance(statement, Block) else [statement] if isinstance(statement, Value) else []
+        )
+        return [*values, *(each.storage for each in self.writes if each.storage.space == "private")]
+
+    def _staying(self, body: Body, around: set[Statement], leaving: set[Jump]) -> Iterator[Statement]:
+        end = len(body)
+        while end and not isinstance(body[end - 1], Repeat) and not _jumps(list(walk(body[end - 1 : end])), around):
+            end -= 1
+        if leaving.isdisjoint(walk(body[end:])):
+            end = len(body)
+        self.exits.update(body[end : end + 1])
+        for statement in body[:end]:
+            yield statement
+            if isinstance(statement, NESTING):
+                yield from self._staying(statement.body, around | {statement}, leaving)
+
+
+def _jumps(statements: list[Statement], blocks: set[Statement], to_those: bool = True) -> set[Jump]:
+    return {each for each in statements if isinstance(each, Jump) and (each.target in blocks) == to_those}
