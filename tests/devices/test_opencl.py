@@ -159,6 +159,14 @@ def test_intel_walks_sparse_rows_without_vectors(gpu, monkeypatch):
     assert ["vec_len_hint" in intel.precaution(kernel) for kernel in kernels] == [True, False]
 
 
+def test_all_kernels_have_one_name(sketch, monkeypatch):
+    """pyopencl never frees what it generates for a name."""
+    kernel, names, sketches = cl.Kernel, set(), [sketch(ir.I32), sketch(ir.I64)]
+    monkeypatch.setattr(cl, "Kernel", lambda program, name: names.add(name) or kernel(program, name))
+    assert len({each.program().source((1,), ()) for each in sketches}) == 2
+    assert len(names) == 1
+
+
 def test_an_array_too_large_for_the_device(device):
     with pytest.raises(CapacityError, match="bytes in one array"):
         device.allocate(1 << 50)

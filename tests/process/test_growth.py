@@ -3,7 +3,6 @@
 import array
 import ctypes
 import gc
-import linecache
 import tracemalloc
 import weakref
 from dataclasses import dataclass
@@ -129,15 +128,6 @@ def test_the_oldest_helpers_of_one_body_are_forgotten(open_gpu, monkeypatch):
         watches.append(weakref.ref(helper.__code__))
     gc.collect()
     assert [watch() for watch in watches[: -engine.MAX_SHORTCUTS]] == [None] * (8 - engine.MAX_SHORTCUTS)
-
-
-def test_distinct_bodies_leave_no_generated_python(open_gpu):
-    """pyopencl would keep some for each name of a kernel."""
-    gpu, out = open_gpu(), np.zeros(4)
-    gpu.parallel_for(4, distinct_body(20, out))
-    before = set(linecache.cache)
-    gpu.parallel_for(4, distinct_body(21, out))
-    assert set(linecache.cache) <= before
 
 
 class HeapUse(ctypes.Structure):
