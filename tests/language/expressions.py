@@ -86,13 +86,13 @@ NAMES = {
 _REPRS = {**SCOPE, **vars(np), "nanj": complex(0, math.nan), "infj": complex(0, math.inf)}
 
 
-def body_of(expressions):
+def body_of(expressions, **names):
     lines = ["def body(i):"]
     for expression in expressions:
         used = compile(f"lambda: ({expression})", "<expression>", "eval")
         lines += [f"    {name} = {value}" for name, value in NAMES.items() if name in _names_in(used)]
         lines.append(f"    print([({expression})], end='\\0')")
-    scope = dict(SCOPE)
+    scope = SCOPE | names
     exec("\n".join(lines), scope)
     return scope["body"]
 
@@ -112,9 +112,9 @@ def split(text):
     return [each.strip() for line in textwrap.dedent(text).splitlines() for each in line.split(";") if each.strip()]
 
 
-def check(gpu, text, ulp=0):
+def check(gpu, text, ulp=0, **names):
     expressions = split(text)
-    body = body_of(expressions)
+    body = body_of(expressions, **names)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         wanted = _printed(Plain(), body)
     for position, (got, expected) in enumerate(zip(_printed(gpu, body), wanted, strict=True)):

@@ -38,8 +38,11 @@ class Array(Sequence):
         return self.shape[0]
 
     def item(self, c: Compiler, position: ir.Value) -> Val:
-        row = self.at(c, 0, position)
-        return row if row.shape else row.load(c)
+        return self.at(c, 0, position).or_element(c)
+
+    def or_element(self, c: Compiler) -> Val:
+        """Itself, or its element if it has no axis."""
+        return self if self.shape else self.load(c)
 
     def load(self, c: Compiler) -> Val:
         """The first element."""
@@ -114,7 +117,22 @@ class Array(Sequence):
         return c.build.op("add", c.build.op("mul", self.offset, self.unit // type_.size), byte // type_.size)
 
     def to_python(self, read: Reader) -> Any:
-        return np.broadcast_to(np.zeros((), self.dtype), [read.scalar(extent) for extent in self.shape])
+        return stand_in(read, self.dtype, self.shape)
+
+
+class _Elided(np.ndarray):
+    def __format__(self, spec: str = "") -> str:
+        return "[...]"
+
+    __repr__ = __str__ = __format__
+
+
+_Elided.__name__ = "numpy.ndarray"  # for Python's own messages
+
+
+def stand_in(read: Reader, dtype: np.dtype[Any], shape: tuple[ir.Value, ...]) -> Any:
+    """For an array in a message, of which the host learns only the shape."""
+    return np.broadcast_to(np.zeros((), dtype), list(map(read.scalar, shape))).view(_Elided)
 
 
 @value_class
@@ -147,8 +165,7 @@ class Element(Sequence):
         return c.switch(position, len(self.names), lambda at: self.field(c, self.names[at]))
 
     def field(self, c: Compiler, name: str) -> Val:
-        view = self.array.field(c, name)
-        return view if view.shape else view.load(c)
+        return self.array.field(c, name).or_element(c)
 
     def attribute(self, c: Compiler, name: str) -> Val | None:
         return self.field(c, name) if self.python_type is np.record and name in self.names else None
@@ -156,12 +173,6 @@ class Element(Sequence):
 
 def is_supported(dtype: np.dtype[Any]) -> bool:
     return bool(dtype.names) or (dtype.kind in "biufc" and dtype.char not in "gG")
-
-
-def is_plain(cls: type) -> bool:
-    """Whether a subclass of ndarray is indexed like one."""
-    names = "__getitem__", "__setitem__", "__iter__", "__len__", "__array_finalize__", "__array_ufunc__"
-    return cls is np.memmap or all(getattr(cls, name) is getattr(np.ndarray, name) for name in names)
 
 
 def _word(dtype: np.dtype[Any]) -> int:

@@ -17,7 +17,7 @@ from ..frontend.ranges import Range
 from ..frontend.rules import Rule, rule_for
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Bound, Function, HostCell, Mapping, Static, Tuple, Val
-from .arrays import Array, RecordArray, capture_array, is_plain
+from .arrays import Array, RecordArray, capture_array
 from .composites import MAX_ITEMS, Complexes, PooledTuple, Tuples
 from .dlpack import capture_foreign
 from .heap import Heap
@@ -30,6 +30,7 @@ from .scalars import Constant, Scalar, Single
 from .schema import Column, Group
 from .stdlib_buffers import capture_buffer
 from .storages import Lessons
+from .subclasses import is_plain_array
 from .tables import Tables, capture_table
 from .texts import Texts, capture_text
 
@@ -88,10 +89,9 @@ def _any_tuple(c: Compiler, source: Source) -> Val:
         return _tuple(c, source)
     if cls is tuple and len(sources[source]) > MAX_ITEMS and not c.service(Lessons).falls_back(tuple):
         return capture_row(c, source)
-    if _is_chain(sources[source]):
+    if _is_chain(sources[source]) or (cls.__dictoffset__ and sources.pin(sources.read("bool(vars({}))", source))):
         kind = Tuples(cls, sources.pin(sources.read("len({})", source)))
-        pool, handle = c.service(Heap).enter(kind, source)
-        return PooledTuple(pool, handle)
+        return PooledTuple(*c.service(Heap).enter(kind, source))
     return _tuple(c, source)
 
 
@@ -149,9 +149,9 @@ def _array(c: Compiler, source: Source) -> Val:
     cls = type(c.sources[source])
     if cls is np.recarray:
         return _record_array(c, source)
-    if not is_plain(cls):
+    if not is_plain_array(cls):
         unsupported(
-            f"use `{source.label}`, a {cls.__name__}, which is not indexed like a plain array",
+            f"use `{source.label}`, a {cls.__name__}, which may not behave like a plain array",
             "Capture np.asarray() of it, if that has the values you mean.",
         )
     return capture_array(c, source)

@@ -62,9 +62,14 @@ class Tuples(Link):
         return list(map(itemgetter(field), members))
 
     def member(self, heap: Heap, pool: Pool, handle: ir.Value) -> Val:
-        if pool.is_recursive or (self.cls is not tuple and self.length > MAX_EAGER_FIELDS):
+        has_attributes = self.cls.__dictoffset__ and not heap.assume(_are_bare, pool)
+        if has_attributes or pool.is_recursive or (self.cls is not tuple and self.length > MAX_EAGER_FIELDS):
             return PooledTuple(pool, handle)
         return Tuple(tuple(load_part(heap, pool, at, handle) for at in range(self.length)), self.cls)
+
+
+def _are_bare(packing: Packing, pool: Pool) -> bool:
+    return not any(map(vars, packing.members(pool)))
 
 
 @value_class
@@ -82,7 +87,7 @@ class PooledTuple(Member, values.Sequence):
 
     def attribute(self, c: Compiler, name: str) -> Val | None:
         names = getattr(self.python_type, "_fields", ())
-        return self.item(c, ir.const(ir.I64, names.index(name))) if name in names else None
+        return self.item(c, ir.const(ir.I64, names.index(name))) if name in names else super().attribute(c, name)
 
 
 @dataclass(frozen=True)

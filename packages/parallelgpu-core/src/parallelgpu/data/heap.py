@@ -301,6 +301,10 @@ def _is_consecutive(packing: Packing, column: Column) -> bool:
     return all(handles == range(first + slots[0], first + slots[-1] + 1) for slots, handles in pairs)
 
 
+def _none_has(packing: Packing, pool: Pool, name: str) -> bool:
+    return not any(name in vars(member) for member in packing.members(pool))
+
+
 @value_class
 class Member(Val):
     """An object that lies in a pool."""
@@ -313,7 +317,7 @@ class Member(Val):
         return self.pool.kind.cls
 
     def attribute(self, c: Compiler, name: str) -> Val | None:
-        if self.python_type.__dictoffset__ and not hasattr(self.python_type, name) and not name.startswith("__"):
+        if self.python_type.__dictoffset__ and not heap_of(c, self.pool).assume(_none_has, self.pool.current, name):
             unsupported(f"read `{name}` of a {self.python_type.__name__}", "Give it a name before the loop.")
         return None
 

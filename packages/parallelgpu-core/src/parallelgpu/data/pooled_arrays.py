@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from .. import ir
 from ..frontend.compiler import unsupported
 from ..frontend.values import Val, value_class
-from .arrays import Array, Place, is_plain, is_supported, locate
+from .arrays import Array, Place, is_supported, locate
 from .heap import Heap, Member, kinds_to_store, store_parts
 from .packing import Packing, grouped, once
 from .scalars import Single
 from .schema import Column, Group, Kind, Link, Pool, Schema
 from .stdlib_buffers import Unboxed, view_of
 from .storages import Lessons, Recompile, Storages
+from .subclasses import is_plain_array
 
 _ALIGNMENT = 8  # a copy keeps its address modulo this
 _NO_SPANS = np.zeros((0, 3), np.int64)
@@ -43,7 +44,7 @@ class Arrays(Link):
     @classmethod
     def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
         type_ = type(values[0])
-        if issubclass(type_, np.ndarray) and not is_plain(type_):
+        if issubclass(type_, np.ndarray) and not is_plain_array(type_):
             yield from Single.sort(packing, column, slots, values)
             return
         places = list(map(locate, values if issubclass(type_, np.ndarray) else map(view_of, values)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
 
 from ..errors import CompileError
@@ -16,19 +15,12 @@ from .registered_values import ValueMapping
 from .scalars import Single
 from .schema import Schema, Sorter
 from .storages import Lessons, Recompile
+from .subclasses import OWN_WAYS, differs
 
 # Describes the object that a source gives, and requires of later calls all that the description relies on.
 # It emits no IR, since its Val is reused wherever the source is read again.
 Capturer: TypeAlias = Callable[[Compiler, Source], Val]
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
-_WALKING = "__iter__", "__len__"
-_INDEXING = *_WALKING, "__getitem__"
-# The methods that packing bypasses or calls, and which a subclass therefore may not replace.
-_OWN_WAYS: dict[type, tuple[str, ...]] = {
-    **dict.fromkeys((list, set, frozenset), _WALKING),
-    **dict.fromkeys((tuple, str, bytes), _INDEXING),
-    dict: (*_WALKING, "values"),
-}
 
 
 class Registry:
@@ -100,17 +92,10 @@ class Registry:
                 return mapping.capture, mapping.sort
             name = f"{str(base.__module__).partition('.')[0]}.{base.__name__}"
             if entry := self._entries.get(base) or self._entries.get(name):
-                if issubclass(cls, Enum) and base in (int, float, *_OWN_WAYS):
+                if issubclass(cls, Enum) and base in (int, float, *OWN_WAYS):
                     return self._entries[Enum]
-                return (_refuse_subclass, Single.sort) if _differs(cls, base) else entry
+                return (_refuse_subclass, Single.sort) if differs(cls, base) else entry
         raise AssertionError("object is registered")
-
-
-def _differs(cls: type, base: type) -> bool:
-    """Whether a subclass of a built-in type may not behave as what is packed of it."""
-    if base in (int, float, complex):
-        return cls is not base
-    return any(isinstance(getattr(cls, name), FunctionType) for name in _OWN_WAYS.get(base, ()))
 
 
 def _refuse_subclass(c: Compiler, source: Source) -> NoReturn:

@@ -3,6 +3,7 @@
 `library.tables` finds the digest of a key in a loop, and must agree with `digests`.
 """
 
+import sys
 from dataclasses import dataclass
 from enum import Enum
 from itertools import chain
@@ -41,7 +42,7 @@ def digests(keys: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
     for cls, at, alike in grouped(list(map(type, keys)), range(len(keys)), keys):
         chosen = slice(None) if len(at) == len(keys) else np.array(at)
         if issubclass(cls, int | np.integer | np.bool_):
-            found[chosen] = np.fromiter(map(MASK.__and__, map(int, alike)), np.uint64, len(alike))
+            found[chosen] = _digests_of_integers(alike)
         elif issubclass(cls, float | np.floating):
             found[chosen] = _digests_of_floats(
                 np.array(alike, python_float.dtype if cls is float else cls).astype(float)
@@ -53,6 +54,16 @@ def digests(keys: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
         elif not issubclass(cls, type(None) | Enum):
             unsupported(f"look in a dict or a set whose keys include a {cls.__name__}", ADVICE)
     return found
+
+
+def _digests_of_integers(integers: list[Any]) -> NDArray[np.uint64]:
+    """In a loop, only a float can equal one that is beyond 64 bits."""
+    try:
+        return np.fromiter(integers, np.int64, len(integers)).view(np.uint64)
+    except OverflowError:
+        wholes, largest = np.array(list(map(int, integers)), object), sys.float_info.max
+        as_floats = wholes.clip(-largest, largest).astype(float).view(np.uint64)
+        return np.where((wholes >= ir.I64.low) & (wholes <= MASK), (wholes & MASK).astype(np.uint64), as_floats)
 
 
 def _digests_of_floats(reals: NDArray[np.float64]) -> NDArray[np.uint64]:

@@ -18,8 +18,10 @@ from .composites import Made, take_apart
 from .heap import Heap
 from .lists import span
 from .packing import Packing, once
+from .scalars import Single
 from .schema import Column, Group, Link, Pool, Schema
 from .storages import Lessons
+from .subclasses import replaces_any
 
 SHORT = 64  # characters, up to which a second copy costs less than looking for the first
 
@@ -30,7 +32,11 @@ class Texts(Link):
 
     @classmethod
     def sort(cls, packing: Packing, column: Column, slots: Sequence[int], values: list[Any]) -> Iterator[Group]:
-        yield cls(str if isinstance(values[0], str) else bytes), slots, values
+        base = str if isinstance(values[0], str) else bytes
+        if replaces_any(type(values[0]), base):
+            yield from Single.sort(packing, column, slots, values)
+        else:
+            yield cls(base), slots, values
 
     def packs_once(self, values: list[Any]) -> bool:
         return sum(map(len, values)) > SHORT * len(values)

@@ -77,6 +77,7 @@ class Flow:
         self.location: Location | None = None
         self.rank: Callable[[], ir.Value] = lambda: ir.const(ir.U64, 0)  # builds the iteration's row-major position
         self.sites: list[Site] = []
+        self.on_failure: Callable[[Val], None] = lambda error: None  # may leave to a join instead
         self.origins: list[Location | None] = [None]
         self.disturbances = 0  # loops begun and changes to arrays in registers
         self._edges: list[Edge] = []
@@ -261,6 +262,7 @@ class Flow:
 
     def fail(self, error: Val) -> NoReturn:
         """Ends the iteration with the exception that `error` is, or raises, on the host."""
+        self.on_failure(error)
         words = [to_word(self.build, leaf) for leaf in recorded_leaves(error)]
         self.build.fail([self.rank(), ir.const(ir.U64, len(self.sites)), *words])
         self.sites.append(Site(self.location, error))

@@ -1,6 +1,7 @@
 """`is`, the default comparisons of objects, and how a collection compares its items."""
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,18 @@ import numpy as np
 from .. import ir
 from ..data.heap import Member
 from ..data.instances import is_same
+from ..errors import CompileError
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.numbers import Number, boolean
 from ..frontend.rules import implements, intrinsic, lowers
 from ..frontend.scratch import Room
 from ..frontend.values import NOT_IMPLEMENTED, Host, Identity, Static, Val
+from .special_methods import is_in_python
+
+_DEPENDS_ON_IDENTITY = (
+    "whether two NaNs in a collection match, or two other values that do not equal themselves, "
+    "depends on their identity, which a parallel loop does not keep"
+)
 
 
 @lowers(operator.is_, low_bits=True)
@@ -31,13 +39,9 @@ def _is(c: Compiler, a: Val, b: Val) -> Val:
     if rooms and a.python_type is not np.ndarray:
         return boolean(len(rooms) == 2 and rooms[0].is_same(c, rooms[1]))
     left, right = getattr(a, "identity", None), getattr(b, "identity", None)
-    if (
-        isinstance(left, Identity)
-        and isinstance(right, Identity)
-        and (left is right or not (left.ambiguous or right.ambiguous))
-    ):
-        return boolean(left is right)
     if isinstance(left, Identity) and isinstance(right, Identity):
+        if left is right or not (left.ambiguous or right.ambiguous):
+            return boolean(left is right)
         for identity in (left, right):
             if identity.choice and not identity.choice.taken:
                 identity.choice.take()
@@ -52,16 +56,28 @@ def _is_not(a: Any, b: Any) -> bool:
 @intrinsic
 def matches(c: Compiler, a: Val, b: Val) -> Val:
     """`a is b or a == b`, which is how a collection compares its items."""
-    if a.python_type is b.python_type and issubclass(a.python_type, float | complex | np.inexact):
-        both = c.build.op("and", *(c.truth(c.apply(operator.ne, each, each)) for each in (a, b)))
-        message = (
-            "whether two NaNs in a collection match depends on their identity, which a parallel loop does not keep"
-        )
-        c.check(both, lambda: c.fail_with(ValueError, message))
-    return boolean(c.truth(c.apply(operator.eq, a, b)))
+
+    def equal(a: Val, b: Val) -> ir.Value:
+        return c.truth(c.apply(operator.eq, a, b))
+
+    if (cls := a.python_type) is b.python_type:
+        if _has_own_equality(cls):
+            with suppress(CompileError), c.attempt():
+                return c.choose(
+                    c.truth(c.apply(operator.is_, a, b)), lambda: boolean(True), lambda: boolean(equal(a, b))
+                )
+        if _has_own_equality(cls) or issubclass(cls, float | complex | np.inexact | np.ndarray | np.void):
+            neither = c.build.op("not", c.build.op("or", equal(a, a), equal(b, b)))
+            c.check(neither, lambda: c.fail_with(ValueError, _DEPENDS_ON_IDENTITY))
+    return boolean(equal(a, b))
 
 
-@implements((tuple, "__contains__"), (frozenset, "__contains__"))
+def _has_own_equality(cls: Any) -> bool:
+    """The `__eq__` that a dataclass is given sees to identity itself, or leaves that to a tuple."""
+    return is_in_python(cls, "__eq__") and not cls.__eq__.__code__.co_qualname.startswith("__create_fn__")
+
+
+@implements((tuple, "__contains__"), (list, "__contains__"))
 def contains_by_search(items: Any, wanted: Any) -> bool:
     for item in items:  # noqa: SIM110
         if matches(item, wanted):

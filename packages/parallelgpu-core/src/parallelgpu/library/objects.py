@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import inspect
 import operator
-from types import MemberDescriptorType, SimpleNamespace
-from typing import Any
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from typing import Any, get_args
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from ..frontend.values import (
     is_static,
     value_class,
 )
-from .special_methods import by_method
+from .special_methods import by_method, catching, is_in_python
 
 
 def _name(name: Val) -> str:
@@ -41,13 +41,18 @@ def _name(name: Val) -> str:
 
 @lowers(getattr, low_bits=True)
 def _get_attribute(c: Compiler, owner: Val, name: Val, default: Val | None = None) -> Val:
-    def missing() -> Val:
-        if fallback := c.method(owner, "__getattr__"):
-            return c.call(fallback, name)
-        kind = Static(owner.python_type.__name__)
-        return default or c.fail_with(AttributeError, "{!r} object has no attribute {!r}", kind, name)
+    if default:
+        return catching(c, AttributeError, lambda: _get_attribute(c, owner, name), default)
 
-    found = c.attribute(owner, _name(name)) or UNBOUND
+    def find() -> Val:
+        return c.attribute(owner, _name(name)) or UNBOUND
+
+    def missing() -> Val:
+        if method := c.method(owner, "__getattr__"):
+            return c.call(method, name)
+        c.fail_with(AttributeError, "{!r} object has no attribute {!r}", Static(owner.python_type.__name__), name)
+
+    found = catching(c, AttributeError, find, UNBOUND) if is_in_python(owner.behaviour, "__getattr__") else find()
     if not any(is_static(option, UNBOUND.object) for option in options_of(found)):
         return found
     return c.split(found, lambda option: missing() if is_static(option, UNBOUND.object) else option)
@@ -55,9 +60,10 @@ def _get_attribute(c: Compiler, owner: Val, name: Val, default: Val | None = Non
 
 @lowers(hasattr, low_bits=True)
 def _has_attribute(c: Compiler, owner: Val, name: Val) -> Val:
-    if c.has_method(owner, _name(name)):
+    may_fail = isinstance(getattr(owner.behaviour, _name(name), None), property | MemberDescriptorType)
+    if c.has_method(owner, _name(name)) and not may_fail:
         return boolean(True)
-    return c.split(c.attribute(owner, _name(name)) or UNBOUND, lambda x: boolean(not is_static(x, UNBOUND.object)))
+    return catching(c, AttributeError, lambda: _get_attribute(c, owner, name) and boolean(True), boolean(False))
 
 
 @lowers(setattr, unions=True, low_bits=True)
@@ -98,10 +104,19 @@ def _class(c: Compiler, value: Val) -> Val:
 def _is_instance(c: Compiler, value: Val, classes: Val) -> Val:
     if not classes.is_constant:
         unsupported("test for a class that varies")
+    if _decides_by_instance(constant_of(classes)):
+        unsupported("test for a class whose metaclass has an __instancecheck__")
     try:
         return boolean(issubclass(value.python_type, constant_of(classes)))
     except TypeError:
         unsupported("call isinstance() with anything but classes")
+
+
+def _decides_by_instance(classes: Any) -> bool:
+    if not isinstance(classes, type):
+        return any(map(_decides_by_instance, classes if isinstance(classes, tuple) else get_args(classes)))
+    check = type(classes).__instancecheck__
+    return isinstance(check, FunctionType) and check.__module__ not in ("abc", "typing")
 
 
 @lowers(callable, low_bits=True)

@@ -19,7 +19,7 @@ from .equality import contains_by_search
 from .scalars.arithmetic import UFUNCS, calculate
 from .scalars.conversions import is_numeric
 from .scalars.ints import from_integer
-from .special_methods import by_method, is_overridden, special_name
+from .special_methods import by_method, is_in_python, method_of, special_name
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _UNARY: tuple[Callable[..., Any], ...] = (operator.neg, operator.pos, operator.invert, abs)
@@ -35,7 +35,7 @@ def _first_answer(c: Compiler, attempts: list[tuple[Val, str, Val]], otherwise: 
     if is_numeric(owner) or owner.python_type is NoneType:
         answer = _numpy_answer(c, owner, name, other) if issubclass(owner.python_type, np.generic) else NOT_IMPLEMENTED
     else:
-        answer = c.call(method, other) if (method := c.method(owner, name)) else NOT_IMPLEMENTED
+        answer = c.call(method, other) if (method := method_of(c, owner, name)) else NOT_IMPLEMENTED
     return c.split(answer, lambda x: _first_answer(c, rest, otherwise) if is_static(x, NotImplemented) else x)
 
 
@@ -47,7 +47,7 @@ def _numpy_answer(c: Compiler, scalar: Val, name: str, other: Val) -> Val:
         return NOT_IMPLEMENTED
     if not (c.has_method(other, "__len__") and c.has_method(other, "__getitem__")):
         return _first_answer(c, [(other, _reflected(name), c.apply(np.generic.item, scalar))], lambda: NOT_IMPLEMENTED)
-    if name in ("__mul__", "__rmul__") and cls is not range and not is_overridden(other, "__rmul__"):
+    if name in ("__mul__", "__rmul__") and issubclass(cls, list | tuple) and not is_in_python(cls, "__rmul__"):
         return NOT_IMPLEMENTED  # it repeats
     return _first_answer(c, [(c.apply(np.array, scalar), name, other)], lambda: NOT_IMPLEMENTED)
 
@@ -58,12 +58,17 @@ def _reflected(name: str) -> str:
 
 
 def _binary(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
-    a, b = plain_value(c, a, b), plain_value(c, b, a)
+    name = special_name(function)
+    forward, reflected = f"__{name}__", _reflected(name)
+    a, b = plain_value(c, a, b, forward), plain_value(c, b, a, reflected)
     if is_numeric(a) and is_numeric(b) and function in UFUNCS:
         return calculate(c, function, a, b)
-    name = special_name(function)
-    attempts = [(a, f"__{name}__", b), (b, _reflected(f"__{name}__"), a)]
-    if a.python_type is not b.python_type and issubclass(b.python_type, a.python_type):
+    attempts, left, right = [(a, forward, b), (b, reflected, a)], a.python_type, b.python_type
+    if left is right:
+        attempts = attempts if name in _REFLECTED else attempts[:1]
+    elif issubclass(right, left) and (
+        name in _REFLECTED or getattr(right, reflected, None) is not getattr(left, reflected, None)
+    ):
         attempts.reverse()
 
     def otherwise() -> Val:
@@ -121,7 +126,7 @@ def _set_item(c: Compiler, owner: Val, key: Val, value: Val) -> Val:
 
 def _one_index(c: Compiler, owner: Val, key: Val) -> Val:
     """An index whose integer type depends on the path needs only one access, which can then be made indivisible."""
-    if not isinstance(owner, Sequence) or is_overridden(owner, "__getitem__"):
+    if not isinstance(owner, Sequence) or is_in_python(owner.python_type, "__getitem__"):
         return key
     if isinstance(key, Tuple):
         return replace(key, items=tuple(_one_index(c, owner, part) for part in key.items))
@@ -144,7 +149,11 @@ lowers(operator.delitem)(partial(by_method, operator.delitem, "__delitem__"))
 
 @lowers(len, pure=True)
 def _length(c: Compiler, owner: Val) -> Val:
-    if isinstance(owner, Sequence) and not is_overridden(owner, "__len__"):
+    if (
+        isinstance(owner, Sequence)
+        and hasattr(cls := owner.python_type, "__len__")
+        and not is_in_python(cls, "__len__")
+    ):
         return Number(int, owner.length(c))
     return c.apply(_checked_length, by_method(len, "__len__", c, owner))
 

@@ -1,13 +1,19 @@
 """`print`. The loop logs the values, and the host prints them afterwards, in the order of the iterations."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import ir
-from ..data.arrays import Array, capture_array
+from ..data.arrays import Array, Element, capture_array
+from ..data.heap import Member
+from ..data.instances import Named
+from ..data.schema import Pool, Schema
+from ..data.storages import Lessons
+from ..errors import Location, unsupported
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
 from ..frontend.iteration import iterate
@@ -35,6 +41,7 @@ from .arrays.formulas import Flat
 from .sequences.local_lists import SmallList
 
 LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
+_GATHERED = list, tuple, str, bytes, bytearray, np.ndarray, np.void, np.record
 
 
 @value_class
@@ -50,6 +57,8 @@ class _Gathered(Val):
         items = read.objects["gathered"].pop(self.key, [])
         if issubclass(self.cls, np.ndarray):
             return np.array(items, self.dtype).reshape([read.scalar(extent) for extent in self.shape])
+        if issubclass(self.cls, np.void):
+            return np.array(tuple(items), self.dtype)[()]
         return "".join(items) if issubclass(self.cls, str) else self.cls(items)
 
 
@@ -81,6 +90,12 @@ def _new_log(kinds: Any, _: object) -> _Log:
     return _Log(kinds)
 
 
+def _sources_of(value: Val) -> list[Source]:
+    """Those that its `to_python` may read."""
+    parts = [getattr(value, each.name) for each in fields(value)]
+    return [x.schema.source if isinstance(x, Pool) else x for x in parts if isinstance(x, Source | Pool)]
+
+
 class _Printer:
     def __init__(self, c: Compiler) -> None:
         self.c, self.kinds = c, list[tuple[int | None, Val]]()
@@ -91,9 +106,8 @@ class _Printer:
     def write(self, key: int | None, value: Val) -> None:
         c, op = self.c, self.c.build.op
         self.kinds.append((key, value))
-        for each in value.nested():
-            for source in [part for part in vars(each).values() if isinstance(part, Source)]:
-                c.sources.read("{}.objects.setdefault({}, {})", self.log, source.variable, source)
+        for source in (source for each in value.nested() for source in _sources_of(each)):
+            c.sources.read("{}.objects.setdefault({}, {})", self.log, source.variable, source)
         words = [ir.const(ir.U64, len(self.kinds)), c.rank(), *(to_word(c.build, x) for x in recorded_leaves(value))]
         used = c.build.atomic("add", self.storage, ir.const(ir.I64, 0), ir.const(ir.U64, len(words)))
 
@@ -111,14 +125,31 @@ class _Printer:
         if isinstance(value, Union):
             return self.c.split(value, self.portrait)
         if isinstance(value, StoredRecord):
-            fields = tuple(value.attribute(self.c, name) or NONE for name in value.names)
-            return self.portrait(Record(value.cls, value.names, fields, Identity()))
+            parts = tuple(value.attribute(self.c, name) or NONE for name in value.names)
+            return self.portrait(Record(value.cls, value.names, parts, Identity()))
         if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range | Character):
-            key = ir.next_serial()
-            items = Flat(value) if isinstance(value, Array) else value
-            iterate(self.c, items, lambda item: self.write(key, self.portrait(item)))
-            return _Gathered(key, value.python_type, getattr(value, "dtype", None), getattr(value, "shape", ()))
+            if value.python_type in _GATHERED:
+                return self._gather(value)
+            if not isinstance(value, Member):
+                unsupported(f"print this {value.python_type.__name__}", "Print list() of it.")
+        if isinstance(value, Member | Named):
+            self.c.finishers.append(partial(self._require_unchanged, value, self.c.location))
         return value.map_parts(self.portrait) if isinstance(value, Val) and not isinstance(value, Number) else value
+
+    def _gather(self, value: Any) -> Val:
+        key, array = ir.next_serial(), value.array if isinstance(value, Element) else value
+        iterate(self.c, Flat(value) if isinstance(value, Array) else value, lambda x: self.write(key, self.portrait(x)))
+        return _Gathered(key, value.python_type, getattr(array, "dtype", None), getattr(array, "shape", ()))
+
+    def _require_unchanged(self, value: Val, location: Location | None) -> None:
+        """The host prints the object itself, which has yet to get the loop's changes."""
+        lessons, cls = self.c.service(Lessons), value.python_type
+        schema: Any = value.pool.schema if isinstance(value, Member) else lessons[Schema]
+        if schema is not lessons[Schema] or any(
+            each.is_written and each.pool.kind.cls is cls for each in schema.columns
+        ):
+            self.c.location = location
+            unsupported(f"print a captured {cls.__name__} that may have changed", "Print its fields or its items.")
 
 
 @lowers(print, unions=True)

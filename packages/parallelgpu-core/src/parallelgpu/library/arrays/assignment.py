@@ -9,6 +9,7 @@ import numpy as np
 from ... import ir
 from ...data.arrays import Array, Place
 from ...data.storages import Storages
+from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import canonical
 from ...frontend.rules import raw_intrinsic
@@ -76,7 +77,7 @@ def assign_grid(c: Compiler, target: Array, source: Grid) -> None:
         c.check(wrong, partial(c.fail_with, ValueError, message, shape_tuple(source.shape), shape_tuple(shape)))
     target, source = replace(target, shape=shape), stretched(c, source, shape)
     hazards = {part: _hazard(c, target, part) for part in parts_of(source) if isinstance(part, Array)}
-    hazard = reduce(partial(op, "or"), hazards.values())
+    hazard = reduce(partial(op, "or"), hazards.values(), ir.FALSE)
 
     def by_copies() -> Val:
         def guarded(array: Array) -> Any:
@@ -102,10 +103,19 @@ def require_writable(c: Compiler, array: Array, role: str = "assignment destinat
 
 
 @raw_intrinsic
+def require_scalar(c: Compiler, value: Val) -> None:
+    """Of what is not `is_array_like`. NumPy would also look into a buffer, or into a sequence of any other class."""
+    cls = value.python_type
+    if (hasattr(cls, "__len__") or hasattr(cls, "__array__")) and not issubclass(cls, str | bytes | np.generic):
+        unsupported(f"use this {cls.__name__} as an array", "Make a list of it, or capture np.asarray() of it.")
+
+
+@raw_intrinsic
 def assign(c: Compiler, target: Array, value: Val) -> Val | None:
     """`target[...] = value`."""
     require_writable(c, target)
     if not is_array_like(value):
+        require_scalar.function(c, value)
         fill(c, target, for_store(c, value, canonical(target.dtype)))
     elif not isinstance(value, Array | Formula):
         return c.apply(_assign_sequence, target, value)

@@ -1,6 +1,7 @@
 """The NumPy functions that work element by element, but are no ufuncs."""
 
 import math
+import operator
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from ...frontend.rules import implements
 from ..primitives import refuse
 from ..scalars.rounding import power_of_ten
 from .formulas import elementwise
-from .making import as_array, class_of, converted
+from .making import as_array, as_numpy, class_of, converted, is_nested
 from .reductions import least
 from .shapes import read_only
 
@@ -40,13 +41,13 @@ def _part(get: Any, a: Any) -> Any:
 implements((np.ndarray, "real"), is_property=True)(lambda a: _part(np.real, a) if a.dtype.kind == "c" else a)
 implements((np.ndarray, "imag"), is_property=True)(lambda a: _part(np.imag, a))
 implements((np.ndarray, "conj"), (np.ndarray, "conjugate"))(lambda a: np.conjugate(a))
-implements(np.real)(lambda val: val.real)
-implements(np.imag)(lambda val: val.imag)
+implements(np.real)(lambda val: (np.array(val) if is_nested(val) else val).real)
+implements(np.imag)(lambda val: (np.array(val) if is_nested(val) else val).imag)
 
 
 @implements(np.angle)
 def _angle(z: Any, deg: bool = False) -> Any:
-    angle = np.atan2(z.imag, z.real)
+    angle = np.atan2(np.imag(z), np.real(z))
     return angle * (180 / math.pi) if deg else angle
 
 
@@ -54,7 +55,9 @@ def _angle(z: Any, deg: bool = False) -> Any:
 def _numpy_round(a: Any, decimals: int = 0) -> Any:
     if isinstance(a, (np.ndarray, list, tuple)):
         return elementwise(partial(_numpy_round, decimals=decimals), a)
-    x = np.positive(a)
+    x, decimals = as_numpy(a), operator.index(decimals)
+    if isinstance(x, np.bool_) and not decimals:
+        return np.rint(x)
     if isinstance(x, np.integer):
         return x if decimals >= 0 else type(x)(np.round(np.float64(x), decimals))
     scale = power_of_ten(abs(decimals))
@@ -77,7 +80,7 @@ def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = N
 
 @implements(np.clip, (np.ndarray, "clip"))
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    x = a if isinstance(a, (np.ndarray, np.generic)) else np.array(a)[()]
+    x = as_numpy(a)
     low, high = _bound(x, min if a_min is None else a_min, -1), _bound(x, max if a_max is None else a_max, 1)
     return elementwise(_clipped, x, low, high) if out is None else np.positive(_clip(x, low, high), out=out)
 

@@ -11,15 +11,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array
+from ...data.arrays import Array, stand_in
 from ...frontend.choices import Choice
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.failures import Reader
 from ...frontend.flow import Register
 from ...frontend.numbers import canonical, integer
 from ...frontend.rules import lowers, raw_intrinsic
-from ...frontend.values import NONE, Identity, Pending, Producer, Tuple, Val, value_class
+from ...frontend.values import NONE, Identity, Pending, Producer, Tuple, Val, is_static, value_class
 from ..scalars.conversions import cast, is_array_like, is_numeric
+from ..scalars.ufuncs import check_exponent
 from .local import ONE, ZERO, Shape, element_at, new_array, small_size, visit
 
 MAX_FORMULA = 32  # operations that are put off
@@ -90,7 +91,7 @@ class Formula(Pending):
             self.force(c)
 
     def to_python(self, read: Reader) -> Any:
-        return np.broadcast_to(np.zeros((), self.expression.dtype), list(map(read.scalar, self.expression.shape)))
+        return stand_in(read, self.expression.dtype, self.expression.shape)
 
 
 def outline(value: Any) -> Grid:
@@ -122,7 +123,7 @@ def differ(c: Compiler, a: ir.Value, b: ir.Value | int) -> ir.Value:
 
 
 def _common_shape(c: Compiler, shapes: list[Shape]) -> Shape:
-    op, rank = c.build.op, max(map(len, shapes))
+    op, rank = c.build.op, max(map(len, shapes), default=0)
 
     def fail() -> NoReturn:
         message = "operands could not be broadcast together with shapes" + " {}" * len(shapes)
@@ -152,15 +153,26 @@ def stretched(c: Compiler, grid: Any, shape: Shape) -> Any:
 
 
 def expression_of(c: Compiler, function: Val, operands: list[Any]) -> Expression:
+    if any(each.dtype.names for each in operands if isinstance(each, Grid)):
+        unsupported("compute with whole records", "Take their fields one by one.")
     shape = _common_shape(c, [each.shape for each in operands if isinstance(each, Grid)])
-    before = c.checkpoint()
+    before, sites = c.checkpoint(), len(c.sites)
     sample = c.call(
         function, *(c.constant(each.dtype.type(1)) if isinstance(each, Grid) else each for each in operands)
     )
-    c.restore(before)
+    if len(c.sites) == sites:  # else its checks on the scalars stay, since they hold even if no element is used
+        c.restore(before)
     if not is_numeric(sample):
         unsupported("apply this function to arrays", "Apply it to their elements, in a loop.")
     return stretched(c, Expression(function, (), shape, np.dtype(sample.python_type), tuple(operands)), shape)  # type: ignore[no-any-return]
+
+
+def _check_exponents(c: Compiler, exponents: Val) -> None:
+    """The one way in which an element can fail. It must do so here, however the formula is used."""
+    if isinstance(exponents, Grid) and exponents.dtype.kind == "i":
+        undisturbed = c.disturbances
+        visit(c, exponents, lambda each, _: c.apply(check_exponent, each.load(c)))
+        c.disturbances = undisturbed
 
 
 def _result(c: Compiler, function: Val, operands: list[Any]) -> Val:
@@ -169,6 +181,8 @@ def _result(c: Compiler, function: Val, operands: list[Any]) -> Val:
     expression, at_once = expression_of(c, function, operands), c.choice(_AtOnce)
     if not expression.shape:
         return expression.load(c)
+    if is_static(function, np.power) and expression.dtype.kind == "i":
+        _check_exponents(c, expression.operands[1])
     if at_once.taken or sum(isinstance(part, Expression) for part in parts_of(expression)) > MAX_FORMULA:
         return copy_of(c, expression)
     return Formula(Identity(at_once), expression, _epoch(c))
@@ -201,9 +215,18 @@ def elements(c: Compiler, array: Val) -> Val:
     return Flat(array.claim(c) if isinstance(array, Formula) else array)
 
 
+@value_class
+class _FlatIterator(Flat):
+    identity: Identity
+
+    def produce(self, c: Compiler, run: Callable[[Val], Any], changing: list[Register] | None) -> None:
+        c.spend(self)
+        super().produce(c, run, changing)
+
+
 @lowers((np.ndarray, "flat"), is_property=True)
 def _flat(c: Compiler, array: Array) -> Val:
-    return Flat(array)
+    return _FlatIterator(array, Identity())
 
 
 def fill(c: Compiler, target: Array, source: Any) -> Array:

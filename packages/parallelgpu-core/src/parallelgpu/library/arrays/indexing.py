@@ -13,7 +13,7 @@ from ...frontend.rules import lowers
 from ...frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
 from ..scalars.conversions import for_store
 from ..sequences.indexes import position_in
-from .assignment import assign, is_itself
+from .assignment import assign, is_itself, require_writable
 from .fancy_indexing import chooses_several, gather, scatter
 from .formulas import outline
 from .operators import LatestUpdate
@@ -80,8 +80,7 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
     may_be_itself = isinstance(value, Union) or value is c.service(LatestUpdate).result
 
     def store(key: Val) -> Val:
-        if not array.writable:
-            c.fail_with(ValueError, "assignment destination is read-only")
+        require_writable(c, array)
         if chooses_several(key):
             return scatter(c, array, key, value)
         is_field = issubclass(key.python_type, str)

@@ -11,6 +11,7 @@ from ..primitives import fail_like, refuse, select
 from .formulas import elementwise
 from .making import as_array, converted, tabulate
 from .reductions import fold, reduction, squared_size
+from .shapes import flattened
 
 
 def _inner(a: Any, b: Any) -> Any:
@@ -48,8 +49,8 @@ def _dot(a: Any, b: Any) -> Any:
 
 
 implements(np.inner)(lambda a, b: _dot(a, np.transpose(b)))
-implements(np.vdot)(lambda a, b: _matmul(np.conjugate(np.ravel(a)), np.ravel(b)))
-implements(np.outer)(lambda a, b: np.ravel(a)[:, None] * np.ravel(b))
+implements(np.vdot)(lambda a, b: _matmul(np.conjugate(flattened(a)), flattened(b)))
+implements(np.outer)(lambda a, b: flattened(a)[:, None] * flattened(b))
 
 
 @implements(np.cross)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array
+from ...data.arrays import Array, is_supported
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.flow import Register
 from ...frontend.iteration import repeat
@@ -63,7 +63,7 @@ def dense_strides(c: Compiler, shape: Shape, step: ir.Value) -> Shape:
 
 def new_array(c: Compiler, shape: Shape, dtype: np.dtype[Any]) -> Array:
     """Its elements are yet to be set. No extent is negative."""
-    if dtype.kind not in "biufc" or dtype.char in "gG":
+    if dtype.names or not is_supported(dtype):
         unsupported(f"make an array of {dtype}")
     cls, shape, shelf = canonical(dtype), tuple(map(c.known, shape)), c.choice(Shelf).leader
     dtype = np.dtype(cls)

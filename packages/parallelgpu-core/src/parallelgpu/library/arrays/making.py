@@ -1,6 +1,7 @@
 """The NumPy functions that make an array."""
 
 import math
+import operator
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from ..primitives import fail_like
 from ..scalars.conversions import cast
 from ..sequences.indexes import index_of
 from ..sequences.tuples import items_of
-from .assignment import assign
+from .assignment import assign, require_scalar
 from .formulas import elements, elementwise
 from .local import Shape, new_array, visit
 
@@ -68,8 +69,13 @@ def _empty(shape: Any, dtype: Any = None) -> Any:
 @implements(np.full)
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     made = _empty(shape, class_of(fill_value) if dtype is None else dtype)
-    assign(made, fill_value)
+    _cast_into(made, fill_value)
     return made
+
+
+def _cast_into(target: Any, value: Any) -> None:
+    """Unlike an assignment, this wraps a NumPy scalar that is out of range."""
+    assign(target, converted(target.dtype, value) if isinstance(value, np.generic) else value)
 
 
 @implements(np.full_like)
@@ -90,9 +96,12 @@ def is_nested(items: Any) -> bool:
 
 @implements(np.shape)
 def _shape_of(a: Any) -> Any:
-    if not is_nested(a):
-        return a.shape if isinstance(a, np.ndarray) else ()
-    return (len(a), *_shape_of(a[0])) if len(a) else (0,)
+    if isinstance(a, np.ndarray):
+        return a.shape
+    if is_nested(a):
+        return (len(a), *_shape_of(a[0])) if len(a) else (0,)
+    require_scalar(a)
+    return ()
 
 
 implements(np.ndim)(lambda a: len(np.shape(a)))
@@ -124,13 +133,18 @@ def _copy_items(target: Any, items: Any) -> None:
 @implements(np.array, np.copy, (np.ndarray, "copy"))
 def _array(object: Any, dtype: Any = None) -> Any:
     made = _empty(np.shape(object), class_of(object) if dtype is None else dtype)
-    _copy_items(made, object)
+    (_copy_items if is_nested(object) else _cast_into)(made, object)
     return made
 
 
 @implements(np.asarray, np.asanyarray)
 def as_array(a: Any, dtype: Any = None) -> Any:
     return a if isinstance(a, np.ndarray) and (dtype is None or a.dtype == np.dtype(dtype)) else _array(a, dtype)
+
+
+def as_numpy(x: Any) -> Any:
+    """An array as it is, and a number as NumPy's scalar."""
+    return x if isinstance(x, (np.ndarray, np.generic)) else np.array(x) if is_nested(x) else class_of(x)(x)
 
 
 @intrinsic
@@ -148,7 +162,7 @@ def _copy_to(dst: Any, src: Any, casting: Any = "same_kind") -> None:
     weak = type(source) in (int, float, complex)
     if not np.can_cast(np.result_type(type(source)(0), dst.dtype) if weak else class_of(source), dst.dtype, casting):
         fail_like(np.copyto, np.empty((), dst.dtype), np.empty((), class_of(source)), casting)
-    assign(dst, source)
+    _cast_into(dst, source)
 
 
 @implements((np.ndarray, "tolist"))
@@ -192,6 +206,7 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
 def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
     cls = type(np.positive(start + stop + 0.0))
     first, last = cls(start), cls(stop)
+    num = operator.index(num)
     step = (last - first) / max(1, num - endpoint)
     return tabulate(num, lambda k: last if endpoint and 0 < k == num - 1 else k * step + first)
 

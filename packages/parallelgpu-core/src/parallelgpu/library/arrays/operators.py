@@ -14,7 +14,7 @@ from ..scalars.arithmetic import UFUNCS
 from ..scalars.conversions import is_array_like, is_numeric
 from ..special_methods import special_name
 from .assignment import assign_grid, require_writable
-from .formulas import Formula, Grid, elementwise, expression_of, with_operands
+from .formulas import Formula, elementwise, expression_of, with_operands
 
 
 def _into(ufunc: np.ufunc, out: Any, *args: Any) -> None:
@@ -27,8 +27,6 @@ def _update(c: Compiler, ufunc: Static, *values: Val) -> Val:
     def update(operands: list[Any]) -> Val:
         *args, out = operands
         require_writable(c, out, "output array")
-        if not any(isinstance(each, Grid) for each in args):
-            args[0] = c.apply(np.array, args[0])
         expression = expression_of(c, ufunc, args)
         if len(expression.shape) > len(out.shape) or not np.can_cast(expression.dtype, out.dtype, "same_kind"):
             c.fail_like(_into, ufunc, out, *values[:-1])
@@ -48,10 +46,10 @@ def _array_ufunc(c: Compiler, _: Val, ufunc: Static, method: Val, *args: Val, ou
             c.fail_with(TypeError, "np.{} cannot take None", Static(ufunc.object.__name__))
         if not (is_numeric(arg) or is_array_like(arg)):
             unsupported(f"call np.{ufunc.object.__name__} on a {arg.python_type.__name__}")
-    if ufunc.object.nout > 1:
-        return c.apply(_two_results, ufunc, *args)
     if out.python_type is type(None):
-        return elementwise.function(c, ufunc, *args)  # type: ignore[no-any-return]
+        return c.apply(_two_results if ufunc.object.nout > 1 else elementwise, ufunc, *args)
+    if ufunc.object.nout > 1 or out.python_type is tuple:
+        unsupported(f"call np.{ufunc.object.__name__} with this `out`", "Assign its result instead.")
     if out.python_type is not np.ndarray:
         c.fail_with(TypeError, "return arrays must be of ArrayType")
     return _update(c, ufunc, *args, out)
@@ -78,7 +76,7 @@ class LatestUpdate:
 
 def _in_place(ufunc: np.ufunc, c: Compiler, array: Val, other: Val) -> Val:
     result, latest = _array_ufunc(c, NONE, Static(ufunc), NONE, array, other, out=array), c.service(LatestUpdate)
-    vars(latest).update(ufunc=ufunc, target=array, operand=other, result=result)
+    latest.ufunc, latest.target, latest.operand, latest.result = ufunc, array, other, result
     return result
 
 

@@ -12,7 +12,7 @@ from ...frontend.rules import implements
 from ..primitives import each_option, fail_like, select
 from .formulas import elements, elementwise
 from .making import as_array, converted, tabulate
-from .shapes import axes_of, axis_last, axis_of
+from .shapes import axes_of, axis_last, axis_of, flattened
 
 
 def reduction(*functions: Any) -> Callable[[Any], Any]:
@@ -142,6 +142,8 @@ def _quantile(values: Any, q: Any) -> Any:
     if not 0 <= q <= 1:
         raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
     ordered, position = np.sort(a, axis=None), (a.size - 1) * (q + 0.0)
+    if isinstance(q, (int, np.integer)):
+        return ordered[-1 if q or ordered[-1] != ordered[-1] else 0]
     below = math.floor(position)
     low, high, share = ordered[below], ordered[min(below + 1, a.size - 1)], position - below
     found = low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
@@ -182,7 +184,7 @@ def _average(a: Any, *, weights: Any = None) -> Any:
 
 
 def _running(combine: Any, a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    made = np.array(np.ravel(a) if axis is None else a, _accumulator(as_array(a), dtype))
+    made = np.array(flattened(a) if axis is None else a, _accumulator(as_array(a), dtype))
     _run_along(combine, axis_last(made, 0 if axis is None else axis))
     return made
 

@@ -8,22 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from ... import ir
 from ...data.arrays import Array
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.failures import constant_of
 from ...frontend.rules import implements, intrinsic
-from ...frontend.values import Val
+from ...frontend.values import NONE, Val
 from ..primitives import fail_like
+from ..sequences.indexes import one_int
 from .assignment import assign
 from .formulas import elements
-from .local import ONE, ZERO, dense_strides
+from .local import ONE, dense_strides
 from .making import as_array, extents_of, is_nested, tabulate
 
 
 def axis_of(axis: Any, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise np.exceptions.AxisError(axis, rank)
-    return operator.index(axis) % rank
+    index: int = one_int(axis)
+    if not -rank <= index < rank:
+        raise np.exceptions.AxisError(index, rank)
+    return index % rank
 
 
 @intrinsic
@@ -65,25 +68,40 @@ def _flip(m: Any, axis: Any = None) -> Any:
 
 
 @intrinsic
-def _reshaped(c: Compiler, array: Array, shape: Val) -> Val:
-    """The shape has the array's size."""
-    op, extents = c.build.op, extents_of(c, shape)
+def _reshaped(c: Compiler, array: Array, shape: Val, needs_neighbours: Val = NONE) -> Val:
+    """The shape has the array's size. A view needs elements that are evenly spaced, or else next to each other."""
+    axes = [axis for axis in zip(map(c.known, array.shape), array.strides, strict=True) if axis[0] is not ONE]
+    old, strides = tuple(zip(*axes, strict=True)) or ((), ())
+    extents, step = extents_of(c, shape), strides[-1] if axes and needs_neighbours is NONE else _step_of(array)
 
-    def view(of: Any) -> Array:
-        return replace(of, shape=extents, strides=dense_strides(c, extents, of.strides[-1] if of.strides else ZERO))  # type: ignore[no-any-return]
+    def view(of: Any, step: ir.Value) -> Array:
+        return replace(of, shape=extents, strides=dense_strides(c, extents, step))  # type: ignore[no-any-return]
 
     def copy() -> Val:
         # NumPy may make a view here too, so a change through this one is refused.
-        return replace(view(c.apply(np.array, array)), writable=False)
+        made: Any = c.apply(np.array, array)
+        return replace(view(made, _step_of(made)), writable=False)
 
-    dense = dense_strides(c, tuple(map(c.known, array.shape)), array.strides[-1] if array.strides else ONE)
-    is_dense = reduce(partial(op, "and"), map(partial(c.decided, "eq"), (ONE, *array.strides), (ONE, *dense)))
-    return c.choose(is_dense, lambda: view(array), copy)
+    are_dense = map(partial(c.decided, "eq"), strides, dense_strides(c, old, step))
+    return c.choose(reduce(partial(c.build.op, "and"), are_dense, ir.TRUE), lambda: view(array, step), copy)
+
+
+def _step_of(array: Array) -> ir.Value:
+    return ir.const(ir.I64, array.dtype.itemsize // array.unit)
+
+
+def flattened(a: Any) -> Any:
+    """`np.ravel`, to be read at once, which needs no copy of a column."""
+    return _reshaped(as_array(a), np.size(a))
+
+
+def _extents(shape: Any) -> Any:
+    return tuple(map(operator.index, shape if is_nested(shape) else (shape,)))
 
 
 @implements(np.reshape)
 def _reshape(a: Any, /, shape: Any) -> Any:
-    a, wanted = as_array(a), tuple(shape) if is_nested(shape) else (shape,)
+    a, wanted = as_array(a), _extents(shape)
     given = math.prod(1 if extent < 0 else extent for extent in wanted)
     extents = tuple(a.size // max(given, 1) if extent < 0 else extent for extent in wanted)
     if math.prod(extents) != a.size or sum(extent < 0 for extent in wanted) > 1:
@@ -93,7 +111,7 @@ def _reshape(a: Any, /, shape: Any) -> Any:
 
 implements((np.ndarray, "reshape"))(lambda a, *shape: _reshape(a, _as_tuple(shape)))
 implements((np.ndarray, "flatten"))(lambda a: _reshaped(a.copy(), a.size))
-implements(np.ravel, (np.ndarray, "ravel"))(lambda a: _reshaped(as_array(a), np.size(a)))
+implements(np.ravel, (np.ndarray, "ravel"))(lambda a: _reshaped(as_array(a), np.size(a), True))
 
 
 @implements(np.concatenate)
@@ -133,7 +151,7 @@ implements(np.vstack)(lambda arrays: _concatenate(tuple(_with_rank(2, each) for 
 implements(np.column_stack)(
     lambda arrays: _concatenate(tuple(each if np.ndim(each) > 1 else _with_rank(2, each).T for each in arrays), 1)
 )
-implements(np.append)(lambda arr, values: _concatenate((np.ravel(arr), np.ravel(values))))
+implements(np.append)(lambda arr, values: _concatenate((flattened(arr), flattened(values))))
 implements(np.expand_dims)(lambda a, axis: as_array(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)])
 
 
@@ -156,14 +174,15 @@ implements(np.ix_)(
 
 @implements(np.unravel_index)
 def _unravel(indices: Any, shape: Any) -> Any:
-    if not 0 <= operator.index(indices) < math.prod(shape):
+    shape = _extents(shape)
+    if not 0 <= one_int(indices) < math.prod(shape):
         fail_like(np.unravel_index, indices, shape)
     return tuple(np.int64(indices) // math.prod(shape[k + 1 :]) % shape[k] for k in range(len(shape)))
 
 
 @implements(np.roll)
 def _roll(a: Any, shift: int) -> Any:
-    flat = np.ravel(a)
+    flat, shift = flattened(a), one_int(shift)
     return tabulate(flat.size, lambda k: flat[(k - shift) % max(flat.size, 1)]).reshape(np.shape(a))
 
 
@@ -175,6 +194,8 @@ def _flat_nonzero(a: Any) -> Any:
 @implements(np.nonzero, (np.ndarray, "nonzero"))
 def _nonzero(a: Any) -> Any:
     flat, shape = _flat_nonzero(a), np.shape(a)
+    if not shape:
+        fail_like(np.nonzero, a)
     if len(shape) == 1:
         return (flat,)
     return tuple(np.array(flat // math.prod(shape[k + 1 :]) % shape[k]) for k in range(len(shape)))

@@ -7,7 +7,7 @@ import numpy as np
 from ...frontend.rules import implements
 from ..primitives import refuse
 from ..sequences.sorting import first_where, sort_in_place
-from .making import as_array, tabulate
+from .making import as_array, as_numpy, tabulate
 from .shapes import axis_last
 
 
@@ -63,7 +63,9 @@ def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
         raise ValueError("np.searchsorted takes an array with one axis, and a side of 'left' or 'right'")
 
     def place(x: Any) -> Any:
-        is_past = (lambda item: _nan_last(x, item)) if side == "right" else (lambda item: not _nan_last(item, x))
+        def is_past(item: Any) -> Any:
+            return _nan_last(x, as_numpy(item)) if side == "right" else not _nan_last(as_numpy(item), x)
+
         return np.int64(first_where(is_past, a, 0, len(a)))
 
     return _for_each(place, v)
@@ -76,6 +78,8 @@ implements(np.isin)(lambda element, test_elements: _for_each(lambda x: np.any(as
 def _interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     if len(xp) != len(fp) or not len(xp):
         raise ValueError("np.interp takes xp and fp of one length, which is not 0")
+    if isinstance(fp[0], (complex, np.complexfloating)):
+        refuse("interpolate complex numbers", "Take their real and imaginary parts in turn.")
 
     def value_at(point: Any) -> Any:
         at = np.float64(point)

@@ -30,7 +30,7 @@ def _on_field(c: Compiler, element: Element, key: Val, use: Any) -> Val:
 
 @lowers((np.void, "__getitem__"))
 def _get_field(c: Compiler, element: Element, key: Val) -> Val:
-    return _on_field(c, element, key, lambda view: view if view.shape else view.load(c))
+    return _on_field(c, element, key, lambda view: view.or_element(c))
 
 
 @lowers((np.void, "__setitem__"), unions=True, low_bits=True)

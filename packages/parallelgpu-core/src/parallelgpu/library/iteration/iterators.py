@@ -1,9 +1,11 @@
 """`iter`, `next`, and the builtins that walk one or several iterables."""
 
+import operator
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 from ... import ir
+from ...data.heap import ZERO
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.failures import constant_of
 from ...frontend.iteration import MAX_UNROLLED
@@ -13,7 +15,7 @@ from ...frontend.values import NONE, Generator, Identity, Sequence, Static, Tupl
 from ..primitives import Absent
 from ..scalars import ints
 from ..sequences.indexes import index_of
-from ..special_methods import by_method
+from ..special_methods import by_method, catching, is_in_python
 from ..text.forms import positioned
 
 
@@ -35,10 +37,7 @@ class _Iterator(Sequence):
         return any(source.unrolls for source in self.sources)
 
     def length(self, c: Compiler) -> ir.Value:
-        lengths = [source.length(c) for source in self.sources]
-        while len(lengths) > 1:
-            lengths.append(c.build.op("min", lengths.pop(), lengths.pop()))
-        return lengths[0] if lengths else ir.const(ir.I64, 0)
+        return reduce(partial(c.build.op, "min"), [source.length(c) for source in self.sources] or [ZERO])
 
     def is_past_end(self, c: Compiler, cursor: ir.Value) -> ir.Value:
         ends = [source.is_past_end(c, cursor) for source in self.sources if isinstance(source, _Iterator)]
@@ -95,15 +94,18 @@ def as_sequence(c: Compiler, items: Val) -> Val:
     return positioned(c, items)  # type: ignore[no-any-return]
 
 
-def _sequences(c: Compiler, iterables: tuple[Val, ...]) -> tuple[Any, ...]:
+def _sequences(c: Compiler, iterables: tuple[Val, ...], but: int | None = None) -> tuple[Any, ...]:
     """Takes over the iterators among them; what has no positions is first gathered in a list."""
-    for iterable in iterables:
-        if isinstance(iterable, Sequence):
-            c.spend(iterable)
-    for at, iterable in enumerate(iterables):
-        if not isinstance(iterable, Sequence):
-            with c.held(Tuple(iterables)):
-                iterables = (*iterables[:at], c.apply(list, iterable), *iterables[at + 1 :])
+    with c.held(Tuple(iterables)) as slot:  # where an iterator that is given twice is seen to be spent
+        for at in range(len(iterables)):
+            if at != but:
+                taken = iterables[at]
+                if isinstance(taken, Sequence):
+                    c.spend(taken)
+                else:
+                    taken = c.apply(list, taken)
+                now = cast(Tuple, c.state[slot]).items
+                c.state[slot] = Tuple(iterables := (*now[:at], taken, *now[at + 1 :]))
     return iterables
 
 
@@ -128,12 +130,14 @@ def _zip_beside(before: Any, driver: Any, after: Any) -> Any:
 
 @lowers(zip)
 def _zip(c: Compiler, *iterables: Val, strict: Val | None = None) -> Val:
+    if strict and not strict.is_constant:
+        unsupported("call zip() with a `strict` that varies")
     is_strict = strict and constant_of(strict)
     at = next((at for at, each in enumerate(iterables) if isinstance(each, Generator)), None)
     if at is not None and not is_strict:
-        others = _sequences(c, iterables[:at] + iterables[at + 1 :])
-        before, after = (_Zipped(zip, part, Identity()) for part in (others[:at], others[at:]))
-        return c.apply(_zip_beside, before, iterables[at], after)
+        sources = _sequences(c, iterables, but=at)
+        before, after = (_Zipped(zip, part, Identity()) for part in (sources[:at], sources[at + 1 :]))
+        return c.apply(_zip_beside, before, sources[at], after)
     sources = _sequences(c, iterables)
     if is_strict:
         for source in sources[1:]:
@@ -160,9 +164,11 @@ def _enumerate(c: Compiler, iterable: Val, start: Val | None = None) -> Val:
 def _reversed(c: Compiler, items: Val) -> Val:
     if (sequence := as_sequence(c, items)) is not items:
         return c.apply(reversed, sequence)
-    if not isinstance(items, Sequence) or isinstance(items, _Iterator):
-        return by_method(reversed, "__reversed__", c, items)
-    return _Reversed(reversed, (items,), Identity(), c.build.op("sub", items.length(c), 1))
+    if isinstance(items, Sequence) and not isinstance(items, _Iterator):
+        return _Reversed(reversed, (items,), Identity(), c.build.op("sub", items.length(c), 1))
+    if _has_only_index(c, items, "__reversed__"):
+        return c.apply(_by_index, items, c.apply(operator.sub, c.apply(len, items), integer(1)), integer(-1))
+    return by_method(reversed, "__reversed__", c, items)
 
 
 def _map_each(function: Any, items: Any) -> Any:
@@ -184,9 +190,22 @@ def _filter(keep: Any, items: Any) -> Any:
             yield item
 
 
-def _by_index(items: Any) -> Any:
-    for position in range(len(items)):
-        yield items[position]
+def _has_only_index(c: Compiler, items: Val, method: str) -> bool:
+    """Whether Python walks it with `__getitem__`, for want of a method."""
+    return not (c.has_method(items, method) or hasattr(items.python_type, method)) and is_in_python(
+        items.python_type, "__getitem__"
+    )
+
+
+@intrinsic
+def _item_or_absent(c: Compiler, items: Val, position: Val) -> Val:
+    return catching(c, (IndexError, StopIteration), lambda: c.apply(operator.getitem, items, position), Static(Absent))
+
+
+def _by_index(items: Any, position: int, step: int) -> Any:
+    while position >= 0 and (item := _item_or_absent(items, position)) is not Absent:
+        yield item
+        position += step
 
 
 @lowers(iter)
@@ -197,8 +216,8 @@ def _iter(c: Compiler, items: Val) -> Val:
         return c.apply(iter, sequence)
     if c.has_method(items, "__next__"):
         unsupported(f"loop over a {items.python_type.__name__}, which is an iterator", "Make a list of it first.")
-    if not c.has_method(items, "__iter__") and c.has_method(items, "__getitem__") and c.has_method(items, "__len__"):
-        return c.apply(_by_index, items)
+    if _has_only_index(c, items, "__iter__"):
+        return c.apply(_by_index, items, integer(0), integer(1))
     return by_method(iter, "__iter__", c, items)
 
 
@@ -208,6 +227,8 @@ def _unchanged(item: Any) -> Any:
 
 @implements(next)
 def _next(items: Any, default: Any = Absent) -> Any:
+    if not hasattr(items, "__next__"):
+        raise TypeError(f"{type(items).__name__!r} object is not an iterator")
     for item in items:
         return item
     if default is Absent:

@@ -1,6 +1,7 @@
 """`itertools`."""
 
 import itertools
+import operator
 from typing import Any
 
 from ...frontend.rules import implements
@@ -66,7 +67,7 @@ def _star_map(function: Any, items: Any) -> Any:
 @implements(itertools.islice)
 def _islice(items: Any, *bounds: Any) -> Any:
     start, stop, step = (None, bounds[0], None) if len(bounds) == 1 else (*bounds, None)[:3]
-    first, stride = 0 if start is None else start, 1 if step is None else step
+    first, stride = 0 if start is None else operator.index(start), 1 if step is None else operator.index(step)
     if first < 0 or stride < 1 or (stop is not None and stop < 0):
         raise ValueError("islice() takes bounds that are not negative, and a positive step")
     if stop == 0:
@@ -79,7 +80,8 @@ def _islice(items: Any, *bounds: Any) -> Any:
 
 
 def _reusable(items: Any) -> Any:
-    return items if hasattr(items, "__getitem__") and not isinstance(items, dict) else list(items)
+    """Python takes all the items first, so a later change is not seen."""
+    return items if isinstance(items, (tuple, range, str, bytes)) else list(items)
 
 
 def _product_after(chosen: Any, pools: Any) -> Any:

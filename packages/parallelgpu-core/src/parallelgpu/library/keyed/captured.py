@@ -4,6 +4,7 @@ import operator
 from collections import OrderedDict, defaultdict
 from enum import Enum
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from ...data.tables import ADVICE, MASK, ODD, Table, bucket_count, bucket_of, co
 from ...errors import GpuError
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.numbers import Number, boolean, integer
-from ...frontend.rules import RULES, implements, intrinsic, lowers
+from ...frontend.rules import implements, intrinsic, lowers
 from ...frontend.values import NONE, Sequence, Static, Tuple, Val, value_class
-from ..primitives import fail_like, refuse
-from .keys import is_same_key
+from ..equality import matches
+from ..primitives import is_constant, refuse
+from .keys import is_same_key, require_hashable
 
 DICTS, SETS = (dict, OrderedDict), (set, frozenset)
+_CHANGES = "__setitem__", "__delitem__", "__ior__", "add", "discard", "remove", "setdefault", "update", "pop"
 
 
 @intrinsic
@@ -49,8 +52,7 @@ def _digest_of_one(key: Any) -> Any:
         for each in key:
             digest = combine(digest, _digest(each))
         return digest
-    if isinstance(key, (list, dict, set, np.ndarray)):
-        fail_like(hash, key)
+    require_hashable(key)
     if not (key is None or isinstance(key, Enum)):
         refuse("look for this kind of key in a dict or a set", ADVICE)
     return 0
@@ -94,15 +96,20 @@ def _known_key(c: Compiler, table: Table, key: Val) -> Val:
     sources, owner, known = c.sources, on_host(c, table), on_host(c, key)
     if not (owner and known):
         return NONE
-    if not sources.pin(sources.read("{} in {}", known, owner)):
+    base = next(cls for cls in (dict, *SETS) if issubclass(table.python_type, cls))
+    if not sources.pin(sources.read("{}.__contains__({}, {})", base, owner, known)):
         return Tuple((boolean(False), NONE))
-    if not issubclass(table.python_type, dict):
+    if base is not dict:
         return Tuple((boolean(True), NONE))
     label = f"{owner.label}[{known.label or repr(sources[known])}]"
     return Tuple((boolean(True), c.capture(sources.read("dict.__getitem__({}, {})", owner, known, label=label))))
 
 
+@implements(*product((*DICTS, *SETS), ["__contains__"]))
 def _contains(table: Any, key: Any) -> Any:
+    if is_constant(table):  # a literal
+        require_hashable(key)
+        return any(is_same_key(each, key) for each in table)
     known = _known_key(table, key)
     return _position(table, key) >= 0 if known is None else known[0]
 
@@ -114,10 +121,12 @@ def _look_up(table: Any, key: Any, missing: Any) -> Any:
     return _entry(table, position, "values") if position >= 0 else missing()
 
 
+@implements(*product(DICTS, ["get"]))
 def _get(table: Any, key: Any, default: Any = None, /) -> Any:
     return _look_up(table, key, lambda: default)
 
 
+@implements(*product(DICTS, ["__getitem__"]))
 def _get_item(table: Any, key: Any) -> Any:
     def missing() -> Any:
         if hasattr(table, "__missing__"):
@@ -157,7 +166,11 @@ def _in_keys(c: Compiler, keys: View, key: Val) -> Val:
 
 @implements((type({}.items()), "__contains__"))
 def _in_items(items: Any, pair: Any) -> bool:
-    return any(item == pair for item in items)
+    return (
+        isinstance(pair, tuple)
+        and len(pair) == 2
+        and any(is_same_key(key, pair[0]) and matches(value, pair[1]) for key, value in items)
+    )
 
 
 def _refuse_change(name: str, c: Compiler, table: Table, *args: Val, **keywords: Val) -> Val:
@@ -167,31 +180,8 @@ def _refuse_change(name: str, c: Compiler, table: Table, *args: Val, **keywords:
     )
 
 
-def _define(cls: type, name: str, lowering: Any) -> None:
-    """For captured tables. Local dicts and literal sets keep whatever rule they have."""
-    otherwise = RULES.get((cls, name))
-
-    def dispatch(c: Compiler, owner: Val, /, *args: Val, **keywords: Val) -> Val:
-        if isinstance(owner, Table):
-            return lowering(c, owner, *args, **keywords)  # type: ignore[no-any-return]
-        if otherwise is None:
-            unsupported(f"use `{cls.__name__}.{name}` on one that it has made", "Make it before the loop.")
-        return c.call(Static(otherwise), owner, *args, **keywords)
-
-    lowers((cls, name), unions=True)(dispatch)
-
-
-def _plain(function: Any) -> Any:
-    return lambda c, *args: c.apply(function, *args)
-
-
-for _cls in (*DICTS, *SETS):
-    _define(_cls, "__contains__", _plain(_contains))
-    for _name in ("__setitem__", "__delitem__", "__ior__", "add", "discard", "remove", "setdefault", "update", "pop"):
-        if hasattr(_cls, _name):
-            _define(_cls, _name, partial(_refuse_change, _name))
-for _cls in DICTS:
-    _define(_cls, "__getitem__", _plain(_get_item))
-    _define(_cls, "get", _plain(_get))
-    for _name in ("keys", "values", "items"):
-        _define(_cls, _name, lambda c, table, name=_name: View(table, name))
+for _cls, _name in product((*DICTS, *SETS), _CHANGES):
+    if hasattr(_cls, _name):
+        lowers((_cls, _name), unions=True)(partial(_refuse_change, _name))
+for _cls, _name in product(DICTS, ("keys", "values", "items")):
+    lowers((_cls, _name))(partial(lambda name, c, table: View(table, name), _name))

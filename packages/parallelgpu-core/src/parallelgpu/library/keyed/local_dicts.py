@@ -15,6 +15,12 @@ from ..primitives import Absent, contain, refuse
 from .keys import Keyed
 
 
+def _pairs(source: Any) -> Any:
+    if isinstance(source, dict):
+        return source.items()
+    return ((key, source[key]) for key in source.keys()) if hasattr(source, "keys") else source  # noqa: SIM118
+
+
 class Dict(Keyed):
     stands_for: type = dict
     _values: Any
@@ -58,13 +64,13 @@ class Dict(Keyed):
         )
 
     def __or__(self, other: Any) -> Any:
-        return self.copy().__ior__(other)
+        return self.copy().__ior__(other) if isinstance(other, dict) else NotImplemented
 
     def __ror__(self, other: Any) -> Any:
-        return _dict(other).__ior__(self)
+        return _dict(other).__ior__(self) if isinstance(other, dict) else NotImplemented
 
     def __ior__(self, other: Any) -> Any:
-        for key, value in other.items() if isinstance(other, dict) else other:
+        for key, value in _pairs(other):
             self[key] = value
         return self
 
@@ -90,13 +96,13 @@ class Dict(Keyed):
         return default
 
     def keys(self) -> Any:
-        return contain(_View, _owner=self, _pick=lambda key, _: key)
+        return contain(_Keys, _owner=self)
 
     def values(self) -> Any:
-        return contain(_View, _owner=self, _pick=lambda _, value: value)
+        return contain(_Values, _owner=self)
 
     def items(self) -> Any:
-        return contain(_View, _owner=self, _pick=lambda key, value: (key, value))
+        return contain(_Items, _owner=self)
 
     def copy(self) -> Any:
         return contain(Dict, _keys=self._keys.copy(), _values=self._values.copy())
@@ -107,22 +113,44 @@ class Dict(Keyed):
 
 
 class _View:
-    stands_for = collections.abc.MappingView
+    stands_for: type
     _owner: Any
-    _pick: Any
 
-    @staticmethod
-    def rebuild(_owner: Any, _pick: Any) -> Any:
-        return collections.abc.MappingView(_owner)
-
-    def __iter__(self) -> Any:
-        return self._owner._each(self._pick)
+    @classmethod
+    def rebuild(cls, _owner: Any) -> Any:
+        return getattr(_owner, cls.stands_for.__name__.removeprefix("dict_"))()
 
     def __len__(self) -> int:
         return len(self._owner)
 
     def __eq__(self, other: Any) -> Any:
         refuse("compare a view of a dict that it has made", "Compare sorted() of it.")
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
+
+
+class _Keys(_View):
+    stands_for = type({}.keys())
+
+    def __iter__(self) -> Any:
+        return iter(self._owner)
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._owner
+
+
+class _Values(_View):
+    stands_for = type({}.values())
+
+    def __iter__(self) -> Any:
+        return self._owner._each(lambda _, value: value)
+
+
+class _Items(_View):
+    stands_for = type({}.items())
+
+    def __iter__(self) -> Any:
+        return self._owner._each(lambda key, value: (key, value))
 
 
 class DefaultDict(Dict):
@@ -157,11 +185,13 @@ class Counter(Dict):
         return all(self[key] == other[key] for key in self) and all(self[key] == other[key] for key in other)
 
     def __ior__(self, other: Any) -> Any:
-        refuse("take the union of Counters")
+        refuse("join or order Counters")
+
+    __lt__ = __le__ = __gt__ = __ge__ = __ior__
 
     def update(self, other: Any = (), /) -> None:  # type: ignore[override]
         for key in other:
-            self[key] += other[key] if isinstance(other, dict) else 1
+            self[key] += other[key] if isinstance(other, collections.abc.Mapping) else 1
 
     def copy(self) -> Any:
         return _counter(self)

@@ -1,5 +1,6 @@
 """Sets made in a loop body."""
 
+import collections.abc
 from typing import Any
 
 from ...bytecode import intrinsics
@@ -45,7 +46,7 @@ class Set(Keyed):
         return contain(Set, _keys=self._keys.copy())
 
     def union(self, other: Any) -> Any:
-        return self.copy().__ior__(other)
+        return _joined(self.copy(), other)
 
     def intersection(self, other: Any) -> Any:
         return {key for key in in_any_order(other) if key in self}
@@ -60,44 +61,67 @@ class Set(Keyed):
     def isdisjoint(self, other: Any) -> bool:
         return not any(key in self for key in in_any_order(other))
 
-    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
-        self.update(other)
+    def issuperset(self, other: Any) -> bool:
+        return all(key in self for key in in_any_order(other))
+
+    def _become(self, other: Any) -> Any:
+        self._keys[:] = other._keys
         return self
 
-    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
-        self._keys[:] = self.difference(other)._keys
-        return self
+    def __or__(self, other: Any) -> Any:
+        return self.union(_operand(other))
 
-    def __iand__(self, other: Any) -> Any:  # type: ignore[misc]
-        self._keys[:] = self.intersection(other)._keys
-        return self
+    def __and__(self, other: Any) -> Any:
+        return self.intersection(_operand(other))
 
-    def __ixor__(self, other: Any) -> Any:
-        self._keys[:] = (self ^ other)._keys
-        return self
-
-    def __rsub__(self, other: Any) -> Any:
-        return set(other) - self
+    def __sub__(self, other: Any) -> Any:
+        return self.difference(_operand(other))
 
     def __xor__(self, other: Any) -> Any:
         return (self - other) | (set(other) - self)
 
+    def __rsub__(self, other: Any) -> Any:
+        return set(_operand(other)) - self
+
+    __ror__, __rand__, __rxor__ = __or__, __and__, __xor__
+
+    def __ior__(self, other: Any) -> Any:
+        return _joined(self, _operand(other))
+
+    def __iand__(self, other: Any) -> Any:
+        return self._become(self & other)
+
+    def __isub__(self, other: Any) -> Any:
+        return self._become(self - other)
+
+    def __ixor__(self, other: Any) -> Any:
+        return self._become(self ^ other)
+
     def __eq__(self, other: Any) -> Any:
         return len(self) == len(other) and self <= other if isinstance(other, (set, frozenset)) else NotImplemented
 
+    def __le__(self, other: Any) -> bool:
+        return self.issubset(_operand(other))
+
     def __ge__(self, other: Any) -> bool:
-        return all(key in self for key in in_any_order(other))
+        return self.issuperset(_operand(other))
 
     def __lt__(self, other: Any) -> bool:
-        return len(self) < len(other) and self.issubset(other)
+        return len(self) < len(_operand(other)) and self <= other
 
     def __gt__(self, other: Any) -> bool:
-        return len(self) > len(other) and self >= other
+        return len(self) > len(_operand(other)) and self >= other
 
-    __or__: Any = union
-    __and__: Any = intersection
-    __sub__: Any = difference
-    __ror__, __rand__, __rxor__, __le__, issuperset = union, intersection, __xor__, issubset, __ge__
+
+def _operand(other: Any) -> Any:
+    if not isinstance(other, collections.abc.Set):
+        raise TypeError(f"an operator of a set takes another set, not a {type(other).__name__}")
+    return other
+
+
+def _joined(made: Set, items: Any) -> Set:
+    made.update(items)
+    return made
 
 
 @intrinsic
@@ -108,7 +132,7 @@ def in_any_order(c: Compiler, items: Val) -> Val:
 
 @implements(set)
 def _set(items: Any = (), /) -> Any:
-    return contain(Set, _keys=[]).__ior__(items)
+    return _joined(contain(Set, _keys=[]), items)
 
 
 implements(intrinsics.make_set)(lambda *items: _set(items))

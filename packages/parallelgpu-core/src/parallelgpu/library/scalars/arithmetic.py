@@ -16,7 +16,7 @@ from ...frontend.values import Static, Tuple, Val
 from ..primitives import are_finite, fail_like, is_constant, rarely
 from . import ints
 from .conversions import cast, is_big_constant
-from .ufuncs import COMPARISONS, MIRRORED, call_ufunc, power_by_squaring
+from .ufuncs import COMPARISONS, MIRRORED, call_ufunc, power_by_squaring, size_of
 
 EXACT_IN_FLOAT = 2**53
 UFUNCS: dict[Callable[..., Any], np.ufunc] = {
@@ -77,12 +77,9 @@ def calculate(c: Compiler, function: Callable[..., Any], *args: Val) -> Val:
     """An operator on scalars."""
     ufunc, classes = UFUNCS[function], [arg.python_type for arg in args]
     compares = ufunc in COMPARISONS or ufunc in MIRRORED
-    if (
-        compares
-        and any(map(is_big_constant, args))
-        and not any(issubclass(cls, (float, np.inexact)) for cls in classes)
-    ):
-        stand_ins = [arg if is_big_constant(arg) else c.constant(arg.python_type(0)) for arg in args]
+    is_whole = not any(issubclass(cls, float | complex | np.inexact) for cls in classes)
+    if compares and is_whole and any(map(is_big_constant, args)):  # so any int that fits compares as 0 does
+        stand_ins = [arg if is_big_constant(arg) else c.constant(arg.python_type(0)) for arg in map(c.settled, args)]
         return c.constant(function(*map(constant_of, stand_ins)))
     # np.float64 derives from float, so a Python complex on its left takes it as one.
     if not all(cls in (bool, int, float, complex) for cls in classes) and classes != [complex, np.float64]:
@@ -178,12 +175,6 @@ def _divide_ints(a: int, b: int) -> float:
             quotient, rest, scale = 2 * quotient + bit, 2 * rest - divisor * bit, scale / 2
         return float(quotient | (rest != 0)) * scale
     return weak(strong(float(a)) / float(b))  # type: ignore[no-any-return]
-
-
-@intrinsic
-def size_of(c: Compiler, n: Number) -> Val:
-    """`abs()` of an integer, as a uint64."""
-    return Number(np.uint64, ints.magnitude(c, ints.from_integer(c, n)))
 
 
 def _power_of_ints(base: int, exponent: int) -> Any:

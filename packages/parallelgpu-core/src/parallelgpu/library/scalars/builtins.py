@@ -10,36 +10,40 @@ from ...frontend.compiler import Compiler, unsupported
 from ...frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ...frontend.rules import implements, lowers
 from ...frontend.values import Val
-from ..primitives import constant_only, fail_like, primitive, rarely, reinterpret
+from ..primitives import constant_only, fail_like, primitive, rarely, refuse, reinterpret
 from ..special_methods import by_method
 from . import ints
-from .arithmetic import size_of
 from .conversions import cast, construct, is_array_like, is_numeric, truncate
+from .ufuncs import size_of
 
 
 @lowers(int, pure=True, low_bits=True)
 def _int(c: Compiler, value: Val, *base: Val) -> Val:
     if isinstance(value, Number):
         return c.fail_like(int, value, *base) if base else truncate(c, value)
-    return by_method(int, "__int__", c, value, *base)
+    return _by_method_or_index(int, c, value, *base)
+
+
+def _by_method_or_index(cls: type, c: Compiler, value: Val, *args: Val) -> Val:
+    if not c.has_method(value, name := f"__{cls.__name__}__") and c.has_method(value, "__index__"):
+        return c.apply(cls, c.apply(operator.index, value), *args)
+    return by_method(cls, name, c, value, *args)
 
 
 @lowers(operator.index, pure=True, low_bits=True)
 def _index(c: Compiler, value: Val) -> Val:
-    if isinstance(value, Number) and hasattr(value.cls, "__index__") and value.cls is not np.bool_:
+    if not is_numeric(value):
+        return by_method(operator.index, "__index__", c, value)
+    if isinstance(value, Number) and issubclass(value.cls, int | np.integer):
         return ints.from_integer(c, value)
-    return (
-        by_method(operator.index, "__index__", c, value)
-        if not is_numeric(value)
-        else c.fail_like(operator.index, value)
-    )
+    c.fail_like(operator.index, value)
 
 
 @lowers(float, pure=True)
 def _float(c: Compiler, value: Val) -> Val:
     if issubclass(value.python_type, str | bytes):
         unsupported("read a float from text")
-    return cast(c, value, float) if isinstance(value, Number) else by_method(float, "__float__", c, value)
+    return cast(c, value, float) if isinstance(value, Number) else _by_method_or_index(float, c, value)
 
 
 def _numpy_scalar(cls: type, c: Compiler, value: Val) -> Val:
@@ -89,7 +93,9 @@ def _as_type(x: Any, dtype: Any) -> Any:
 def _view(x: Any, dtype: Any) -> Any:
     if np.dtype(dtype).itemsize != x.itemsize:
         fail_like(np.generic.view, x, dtype)
-    return reinterpret(x, np.dtype(dtype).type)
+    if "c" in (x.dtype.kind, np.dtype(dtype).kind) or not np.dtype(dtype).isnative:
+        refuse("take a view between these two types")
+    return reinterpret(x, np.dtype(np.dtype(dtype).str).type)
 
 
 @implements((int, "bit_length"), pure=True)
@@ -111,6 +117,8 @@ def _is_integer(x: Any) -> bool:
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return base**exp
+    if not isinstance(base, (int, float, complex, np.generic)) and hasattr(base, "__pow__"):
+        return base.__pow__(exp, mod)
     if not (isinstance(base, int) and isinstance(exp, int) and isinstance(mod, int)) or mod == 0:
         fail_like(pow, base, exp, mod)
     if rarely(exp < 0):

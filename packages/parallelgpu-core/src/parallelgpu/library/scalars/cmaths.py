@@ -183,7 +183,9 @@ def _python_log(z: Any, base: Any = None) -> Any:
 implements(cmath.isclose)(partial(is_close, complex))
 implements(cmath.phase, pure=True)(lambda z: math.atan2(z.imag, z.real))
 implements(cmath.polar, pure=True)(lambda z: (abs(complex(z)), cmath.phase(z)))
-implements(cmath.rect, pure=True)(lambda r, phi: complex(float(r) * math.cos(phi), float(r) * math.sin(phi)))
+implements(cmath.rect, pure=True)(
+    lambda r, phi: complex(float(r) * math.cos(phi), _times(strong(math.sin(phi)), strong(float(r))))
+)
 implements(cmath.isnan, pure=True)(lambda z: bool(np.isnan(complex(z))))
 implements(cmath.isinf, pure=True)(lambda z: bool(np.isinf(complex(z))))
 implements(cmath.isfinite, pure=True)(lambda z: bool(np.isfinite(complex(z))))

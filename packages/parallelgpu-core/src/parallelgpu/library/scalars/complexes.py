@@ -8,7 +8,7 @@ import numpy as np
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import Complex, Number
 from ...frontend.rules import implements, intrinsic
-from ..primitives import rarely
+from ..primitives import rarely, refuse
 from .ufuncs import define, power_by_squaring
 
 
@@ -20,9 +20,13 @@ def joined(c: Compiler, real: Number, imag: Number) -> Complex:
 
 @implements(complex, pure=True)
 def _complex(real: Any = 0.0, imag: Any = None) -> Any:
-    if imag is None:
+    if imag is not None:
+        if isinstance(real, complex) or isinstance(imag, complex):
+            refuse("make a complex number of complex parts", "Write real + imag * 1j.")
+        return joined(float(real), float(imag))
+    if isinstance(real, (int, float, complex, np.generic, np.ndarray)):
         return joined(float(real.real), float(real.imag))
-    return joined(float(real), float(imag))
+    return real.__complex__() if hasattr(real, "__complex__") else joined(float(real), 0.0)
 
 
 @implements(

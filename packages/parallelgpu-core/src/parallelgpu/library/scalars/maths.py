@@ -72,21 +72,21 @@ def _log(x: Any, base: Any = None) -> Any:
     return natural if base is None else natural / math.log(base)
 
 
-@implements(math.floor, pure=True)
-def _floor(x: Any) -> int:
-    return int(x if isinstance(x, int) else np.floor(x if isinstance(x, np.floating) else real(x)))
+def _whole(method: str, ufunc: np.ufunc, x: Any) -> Any:
+    if not isinstance(x, (int, float, np.generic)) and hasattr(x, method):
+        return getattr(x, method)()
+    return int(x if isinstance(x, int) else ufunc(x if isinstance(x, np.floating) else real(x)))
 
 
-@implements(math.ceil, pure=True)
-def _ceil(x: Any) -> int:
-    return int(x if isinstance(x, int) else np.ceil(x if isinstance(x, np.floating) else real(x)))
+implements(math.floor, pure=True)(lambda x: _whole("__floor__", np.floor, x))
+implements(math.ceil, pure=True)(lambda x: _whole("__ceil__", np.ceil, x))
 
 
 @implements(math.trunc, pure=True)
 def _trunc(x: Any) -> int:
     if not hasattr(x, "__trunc__"):
         fail_like(math.trunc, x)
-    return int(x)
+    return int(x) if isinstance(x, (int, float, np.generic)) else x.__trunc__()
 
 
 implements(math.isnan, pure=True)(lambda x: bool(np.isnan(real(x))))
@@ -166,7 +166,7 @@ def _combinations(n: Any, k: Any) -> int:
 
 @implements(math.perm, pure=True)
 def _permutations(n: Any, k: Any = None) -> int:
-    count = n if k is None else k
+    n, count = operator.index(n), operator.index(n if k is None else k)
     if n < 0 or count < 0:
         fail_like(math.perm, n, k)
     return math.prod(range(n, n - count, -1)) if count <= n else 0

@@ -16,11 +16,10 @@ def _round(number: Any, ndigits: Any = None) -> Any:
         return number.__round__() if ndigits is None else number.__round__(ndigits)
     if ndigits is None:
         return int(primitive("rint", number) if isinstance(number, (float, np.floating)) else number)
+    digits = operator.index(ndigits)
     if isinstance(number, np.generic):
-        return np.round(number, ndigits)
-    return (
-        _round_int(int(number), ndigits) if isinstance(number, int) else _round_float(number, operator.index(ndigits))
-    )
+        return np.round(number, digits)
+    return _round_int(int(number), digits) if isinstance(number, int) else _round_float(number, digits)
 
 
 def _round_int(n: int, digits: int) -> int:

@@ -11,7 +11,7 @@ from ...frontend.compiler import Compiler, unsupported
 from ...frontend.numbers import Number, canonical
 from ...frontend.rules import RULES, intrinsic, lowers
 from ...frontend.values import NONE, Static, Tuple, Val
-from ..primitives import fail_like, is_constant, primitive, rarely, reinterpret
+from ..primitives import is_constant, primitive, rarely, reinterpret
 from . import ints
 from .conversions import cast, construct, is_numeric
 
@@ -136,9 +136,13 @@ def power_by_squaring(base: Any, exponent: Any) -> Any:
         base = base * base
 
 
-def _power_integers(base: Any, exponent: Any) -> Any:
+def check_exponent(exponent: Any) -> None:
     if exponent < 0:
-        fail_like(np.power, base, exponent)
+        raise ValueError(f"Integers to negative integer powers are not allowed, and the exponent is {exponent}")
+
+
+def _power_integers(base: Any, exponent: Any) -> Any:
+    check_exponent(exponent)
     return power_by_squaring(base, exponent)
 
 
@@ -209,8 +213,10 @@ def gcd(a: Any, b: Any) -> Any:
     return abs(signed_gcd(a, b))
 
 
-def _bit_count(x: Any) -> Any:
-    return primitive("popcount", np.uint64(abs(int(x))))
+@intrinsic
+def size_of(c: Compiler, n: Number) -> Val:
+    """`abs()` of an integer, as a uint64."""
+    return Number(np.uint64, ints.magnitude(c, ints.from_integer(c, n)))
 
 
 define(np.add, b="or", iuf="add")
@@ -238,7 +244,7 @@ define(np.bitwise_xor, biu="xor")
 define(np.invert, b="not", iu=_invert)
 define(np.left_shift, iu=lambda a, count: _shift("shl", a, count))
 define(np.right_shift, iu=lambda a, count: _shift("shr", a, count))
-define(np.bitwise_count, iu=_bit_count)
+define(np.bitwise_count, iu=lambda x: primitive("popcount", size_of(x)))
 define(np.logical_and, biufc=lambda a, b: bool(a) & bool(b))
 define(np.logical_or, biufc=lambda a, b: bool(a) | bool(b))
 define(np.logical_xor, biufc=lambda a, b: bool(a) ^ bool(b))

@@ -74,6 +74,8 @@ def _checked(buffer: Any, value: Any) -> Any:
 
 @implements(*_methods("__eq__"))
 def _equal(a: Any, b: Any) -> Any:
+    if isinstance(a, bytearray) and isinstance(b, BUFFERS) and unwrap(b).dtype != np.uint8:
+        refuse("compare a bytearray with a buffer of wider items", "Compare list() of each.")
     return compare_sequences(array.array if isinstance(a, array.array) else (bytes, *BUFFERS), operator.eq, a, b)
 
 

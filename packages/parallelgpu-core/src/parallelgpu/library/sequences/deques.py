@@ -2,10 +2,11 @@
 
 import collections
 import collections.abc
+import operator
 from typing import Any
 
 from ...frontend.rules import implements
-from ..primitives import contain
+from ..primitives import contain, fail_like, refuse
 
 
 class Deque:
@@ -33,7 +34,13 @@ class Deque:
     def __eq__(self, other: Any) -> Any:
         return list(self) == list(other) if isinstance(other, collections.deque) else NotImplemented
 
-    def _place(self, index: int) -> int:
+    def __lt__(self, other: Any) -> Any:
+        refuse("order deques", "Compare list() of each.")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
+    def _place(self, key: Any) -> int:
+        index = operator.index(key)
         if not -len(self) <= index < len(self):
             raise IndexError("deque index out of range")
         return index if index < 0 else index + int(self._gone[0])
@@ -79,6 +86,8 @@ class Deque:
 
 @implements(collections.deque)
 def _deque(iterable: Any = (), maxlen: Any = None) -> Any:
+    if maxlen is not None and maxlen < 0:
+        fail_like(collections.deque, (), maxlen)
     made = contain(Deque, _items=[], _gone=[0], maxlen=maxlen)
     made.extend(iterable)
     return made

@@ -1,13 +1,16 @@
 """Slice objects, and the index arithmetic that all sequences share."""
 
+import operator
+from types import NoneType
 from typing import Any
 
 from ... import ir
+from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, integer, is_huge
 from ...frontend.ranges import Range
-from ...frontend.rules import lowers
-from ...frontend.values import NONE, Static, Val, is_static, value_class
+from ...frontend.rules import intrinsic, lowers
+from ...frontend.values import NONE, Sequence, Static, Val, is_static, value_class
 from ..scalars.conversions import as_index, is_big_constant
 
 
@@ -43,6 +46,14 @@ def index_of(c: Compiler, key: Val) -> ir.Value:
     return index.bits  # type: ignore[no-any-return]
 
 
+@intrinsic
+def one_int(c: Compiler, value: Val) -> Val:
+    """`operator.index`, for a parameter in which NumPy would also take None or several."""
+    if issubclass(value.python_type, tuple | list | range | NoneType):
+        unsupported("give None or a sequence for an axis, a shift or an index of this function", "Pass one int.")
+    return c.apply(operator.index, value)
+
+
 def position_in(c: Compiler, key: Val, length: ir.Value, message: str) -> ir.Value:
     """The position that an index means. `message` has a {} for the index, and one for the length."""
     index = index_of(c, key)
@@ -50,6 +61,10 @@ def position_in(c: Compiler, key: Val, length: ir.Value, message: str) -> ir.Val
     outside = c.build.op("outside", position, length)
     c.check(outside, lambda: c.fail_with(IndexError, message, integer(index), integer(length)))
     return position
+
+
+def item_at(c: Compiler, items: Sequence, key: Val, kind: str) -> Val:
+    return items.item(c, position_in(c, key, items.length(c), kind + " index out of range: {} of {} items"))
 
 
 def _bound_of(c: Compiler, bound: Val) -> ir.Value:

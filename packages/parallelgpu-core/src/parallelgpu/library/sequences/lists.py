@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...bytecode import intrinsics
 from ...frontend.compiler import Compiler, unsupported
 from ...frontend.numbers import Number, boolean
 from ...frontend.rules import implements, intrinsic, lowers
 from ...frontend.values import NOT_IMPLEMENTED, Sequence, Val
-from ..equality import contains_by_search
-from .indexes import index_of, position_in
+from ..primitives import Absent
+from .indexes import index_of, item_at, position_in
 from .local_lists import LocalList, new_list, repeated_list
 
 
@@ -30,7 +32,7 @@ def _slice_of(items: Any, key: slice) -> Any:
 def _get_item(c: Compiler, items: Sequence, key: Val) -> Val:
     if key.python_type is slice:
         return c.apply(_slice_of, items, key)
-    return items.item(c, position_in(c, key, items.length(c), "list index out of range: {} of {} items"))
+    return item_at(c, items, key, "list")
 
 
 @lowers((list, "__setitem__"), unions=True)
@@ -78,20 +80,27 @@ def _truncate(c: Compiler, items: Val, count: Number) -> None:
     _resizable(items).truncate(c, count.bits)
 
 
-@implements((list, "__iadd__"))
-def _extended(items: Any, more: Any) -> Any:
+@implements((list, "extend"))
+def _extend(items: Any, more: Any) -> None:
     if isinstance(more, list):  # it may be `items` itself
         for position in range(len(more)):
             items.append(more[position])
     else:
         for item in more:
             items.append(item)
+
+
+@intrinsic
+def _has_reflected_add(c: Compiler, value: Val) -> Val:
+    return boolean(c.has_method(value, "__radd__"))
+
+
+@implements((list, "__iadd__"))
+def _extended(items: Any, more: Any) -> Any:
+    if _has_reflected_add(more):  # Python asks it first, so `items += array` is a sum
+        return NotImplemented
+    _extend(items, more)
     return items
-
-
-@implements((list, "extend"))
-def _extend(items: Any, more: Any) -> None:
-    _extended(items, more)
 
 
 @implements((list, "__add__"))
@@ -106,17 +115,19 @@ def _repeat(c: Compiler, items: Sequence, times: Val) -> Val:
 
 @implements((list, "__imul__"))
 def _repeat_in_place(items: Any, times: Any) -> Any:
+    if not isinstance(times, (int, np.integer)):
+        return NotImplemented
     items[:] = items * times
     return items
 
 
 @implements((list, "pop"))
-def _pop(items: Any, index: Any = None, /) -> Any:
+def _pop(items: Any, index: Any = Absent, /) -> Any:
     last = len(items) - 1
     if last < 0:
         raise IndexError("pop from empty list")
-    found = items[last if index is None else index]
-    if index is not None:
+    found = items[last if index is Absent else index]
+    if index is not Absent:
         for position in range(len(items))[index:last]:
             items[position] = items[position + 1]
     _truncate(items, last)
@@ -153,4 +164,3 @@ def _reverse(items: Any) -> None:
 
 implements((list, "remove"))(lambda items, wanted: _delete(items, items.index(wanted)))
 implements((list, "clear"))(lambda items: _truncate(items, 0))
-implements((list, "__contains__"))(contains_by_search)

@@ -10,7 +10,7 @@ from ...frontend.ranges import Range
 from ...frontend.rules import implements, lowers
 from ...frontend.values import Val
 from ..equality import contains_by_search
-from .indexes import index_of, position_in, positions_in
+from .indexes import index_of, item_at, positions_in
 
 
 @lowers(range, unions=True)
@@ -24,7 +24,7 @@ def _range(c: Compiler, *args: Val) -> Val:
 @lowers((range, "__getitem__"))
 def _range_item(c: Compiler, whole: Range, key: Val) -> Val:
     if key.python_type is not slice:
-        return whole.item(c, position_in(c, key, whole.length(c), "range object index out of range: {} of {} items"))
+        return item_at(c, whole, key, "range object")
     op, part = c.build.op, positions_in(c, key, whole.length(c))
     start, stop = (op("add", whole.start, op("mul", bound, whole.step)) for bound in (part.start, part.stop))
     return Range(start, stop, op("mul", whole.step, part.step))

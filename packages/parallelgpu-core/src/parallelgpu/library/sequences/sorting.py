@@ -49,7 +49,7 @@ def _sort_list(items: Any, /, *, key: Any = None, reverse: bool = False) -> None
 
 
 def _holds_nan(key: Any) -> Any:
-    if isinstance(key, tuple):
+    if isinstance(key, (tuple, list)):
         return any(_holds_nan(part) for part in key)
     return isinstance(key, (float, np.floating)) and key != key
 

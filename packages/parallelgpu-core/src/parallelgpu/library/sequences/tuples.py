@@ -12,7 +12,8 @@ from ...frontend.iteration import iterate
 from ...frontend.numbers import Number, integer
 from ...frontend.rules import lowers
 from ...frontend.values import NOT_IMPLEMENTED, Sequence, Static, Tuple, Val, value_class
-from .indexes import position_in
+from ..special_methods import is_in_python
+from .indexes import item_at
 
 MAX_TUPLE = 256  # items in a tuple that is made of another sequence
 
@@ -84,13 +85,15 @@ def as_tuple(c: Compiler, iterable: Val | None = None) -> Val:
 def _new_tuple(c: Compiler, cls: Static, iterable: Val) -> Val:
     if not (isinstance(cls.object, type) and issubclass(cls.object, tuple)):
         c.fail_like(tuple.__new__, cls)
+    if is_in_python(cls.object, "__iter__") or is_in_python(cls.object, "__reversed__"):
+        unsupported(f"make a `{cls.object.__name__}`, a tuple that is walked in a way of its own", "Use a dataclass.")
     return Tuple(items_of(c, iterable), cls.object)
 
 
 @lowers((tuple, "__getitem__"))
 def _get_item(c: Compiler, items: Sequence, key: Val) -> Val:
     if key.python_type is not slice:
-        return items.item(c, position_in(c, key, items.length(c), "tuple index out of range: {} of {} items"))
+        return item_at(c, items, key, "tuple")
     if key.is_constant and isinstance(items, Tuple):
         return Tuple(items.items[constant_of(key)])
     return c.apply(_by_way_of_lists, Static(operator.getitem), items, key)

@@ -15,6 +15,7 @@ from ..primitives import fail_like
 from .tuples import MAX_TUPLE, as_tuple, first_items
 
 MAX_SPREAD = 8  # items in `f(*items)`, where their number varies between iterations
+_MATCHES_SEQUENCES = 1 << 5  # the flag of a class that a sequence pattern takes
 
 
 def spread(c: Compiler, iterable: Val, use: Callable[[tuple[Val, ...]], Val]) -> Val:
@@ -61,4 +62,4 @@ def _unpack_starred(items: Any, before: int, after: int) -> Any:
 
 @lowers(intrinsics.is_sequence)
 def _is_sequence(c: Compiler, subject: Val) -> Val:
-    return boolean(issubclass(subject.python_type, tuple | list | range))
+    return boolean(bool(subject.python_type.__flags__ & _MATCHES_SEQUENCES))

@@ -66,23 +66,6 @@ class Formatted(Deferred):
     def python_type(self) -> type:
         return str
 
-    def to_python(self, read: Reader) -> Any:
-        return Deferred.to_python(replace(self, args=tuple(map(_without_arrays, self.args))), read)
-
-
-class _Elided:
-    def __format__(self, spec: str = "") -> str:
-        return "[...]"
-
-    __repr__ = __format__
-
-
-def _without_arrays(value: Any) -> Any:
-    """The host knows only their shapes."""
-    if isinstance(value, Array):
-        return Static(_Elided())
-    return value.map_parts(_without_arrays) if isinstance(value, Val) else value
-
 
 @value_class
 class _Codes(Sequence):

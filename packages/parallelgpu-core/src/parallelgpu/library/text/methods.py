@@ -15,7 +15,7 @@ from ...frontend.numbers import boolean
 from ...frontend.rules import RULES, implements, lowers
 from ...frontend.values import NOT_IMPLEMENTED, Mapping, Static, Val
 from ..primitives import constant_only, fail_like
-from ..sequences.indexes import position_in, positions_in
+from ..sequences.indexes import item_at, positions_in
 from .characters import has_trait, in_case
 from .forms import Formatted, character, codes, concatenate, part_of, positioned, spell
 
@@ -57,8 +57,8 @@ def _get_item(c: Compiler, text: Val, key: Val) -> Val:
     def get(whole: Any) -> Val:
         whole = positioned(c, whole)
         if key.python_type is slice:
-            return c.call(Static(part_of), whole, positions_in(c, key, whole.length(c)))
-        return whole.item(c, position_in(c, key, whole.length(c), "string index out of range: {} of {} items"))  # type: ignore[no-any-return]
+            return c.apply(part_of, whole, positions_in(c, key, whole.length(c)))
+        return item_at(c, whole, key, "string")
 
     return c.split(positioned(c, text), get)
 
@@ -275,6 +275,7 @@ _method("upper")(lambda text: spell(text, [in_case(text, "upper", point) for poi
 
 @implements((str, "__int__"), (bytes, "__int__"))
 def _parse_int(text: Any, base: int = 10) -> int:
+    base = operator.index(base)
     value, sign, state = 0, 1, 0  # 0 before the number, 1 after a sign or an underscore, 2 after a digit, 3 past it
     if not 2 <= base <= 36:
         raise ValueError("int() in a parallel loop takes a base from 2 to 36")
