@@ -31,8 +31,9 @@ INTRODUCTION = """\
 your own functions and classes, and the limits. A call or an argument that is not supported raises `CompileError`
 before anything runs.
 
-All of Python's operators work on these types, as they do outside a loop. A method of `str` or `bytes` that is not
-listed works where the text and the arguments are constants.
+Python's operators work on these types as they do outside a loop. A few, such as `+` on Counters, `==` on ranges and
+`-` with a captured set on its left, raise `CompileError`. A method of `str` or `bytes` that is not listed works where
+the text and the arguments are constants.
 """
 
 

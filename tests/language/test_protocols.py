@@ -3,6 +3,7 @@
 import array
 import collections
 import enum
+import functools
 import math
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from expressions import ITERATIONS, Point, body_of, check, split
 
-from parallelgpu import CompileError
+from parallelgpu import CapacityError, CompileError
 
 from oracle import compare
 
@@ -132,6 +133,11 @@ class Caseless(str):
         return self.lower() == other.lower()
 
 
+class CaselessKey(Caseless):
+    def __hash__(self):
+        return hash(self.lower())
+
+
 class LowerKeys(dict):
     def __contains__(self, key):
         return True
@@ -150,6 +156,35 @@ class Summing(np.ndarray):
 class Welcoming(type):
     def __instancecheck__(cls, instance):
         return True
+
+
+class Adding(np.float64):
+    def __add__(self, other):
+        return 7
+
+
+class Proxy:
+    def __init__(self, target):
+        self.target = target
+
+    def __getattr__(self, name):
+        return getattr(self.target, name)
+
+
+class Cached(Point):
+    @functools.cached_property
+    def twice(self):
+        return 2 * self.x
+
+    @staticmethod
+    def one():
+        return 1
+
+
+def hiding_one():
+    made = Cached(1.0)
+    made.one = lambda: 2
+    return made
 
 
 def with_own_scale(base):
@@ -177,6 +212,7 @@ NAMES = {
     "POINTS": [Point(1.0), Point(2.0), Point(3.0)],
     "RECORDS": np.array([(1, 0.5), (2, 1.5), (3, 2.5)], "i4, f8"),
     "WIDE": [collections.namedtuple("Wide", "a b c d e")(*range(5))] * 3,
+    "CACHED": [Cached(3.0), hiding_one(), Cached(4.0)],
     "NAN": np.array([math.nan]),
     "Anything": Welcoming("Anything", (), {}),
 }
@@ -213,6 +249,12 @@ AGREEING = {
         np.float64(x).view(np.longlong); np.real(few); cmath.rect(math.inf, 0.0 * k); matrix[:, k].ravel()
         after(vector.copy(), lambda a: a[:, None].ravel().fill(n))
     """,
+    "views": """
+        on(vector * z, lambda w: (w.real.fill(1), w.imag[k:].fill(2), w)); after(row.copy(), lambda a: a.conj().fill(n))
+        on(matrix.copy(), lambda m: (np.diag(m[1:]), m.fill(n)))
+        after(np.zeros((1, 2, 3, 4, 5, 2)), lambda a: a[WIDE[k]].fill(n)).sum()
+    """,
+    "attributes": "CACHED[k].one(); CACHED[k].twice",
     "printing": "TABLE; POINTS[k]; f'{POINTS}'; WIDE[k]; RECORDS[k]; RECORDS[k:]; {n: 1}.keys(); {n: 1}.items()",
 }
 FAILING = """
@@ -228,7 +270,8 @@ REFUSED = """
     np.divmod(vector, 2, out=(np.zeros(3), np.zeros(3))); np.roll(row, (k, 1)); np.interp(x, few, vector * 1j)
     np.float64(x).view(np.complex64); RECORDS + 1; OCTETS == DOUBLES; isinstance(n, int | Anything); DOUBLES
     list(reversed({n: 1})); collections.Counter(few) + collections.Counter(few); collections.deque(few) < few
-    (setattr(POINTS[k], 'x', x), POINTS[k])
+    (setattr(POINTS[k], 'x', x), POINTS[k]); (setattr(CACHED[k], 'x', x), CACHED[k].twice)
+    operator.setitem(row, [2, 3], operator.iadd(row[[0, 1]], 1))
 """
 
 
@@ -251,6 +294,9 @@ def test_the_exception_is_pythons(gpu, expression):
         ("sorted([[1.0], [math.nan * x]])", ValueError, "NaN"),
         ("matrix.copy()[:, 0].ravel().fill(0)", ValueError, "read-only"),
         ("n * 2**62 * 2**62 < 10**30", OverflowError, "64 bits"),
+        ("np.ones(10**12)", CapacityError, "needs 8000000000000 bytes"),
+        ("[0] * 10**12", CapacityError, "needs 8000000000000 bytes"),
+        ("np.zeros((2**32, 2**32 + i))", CapacityError, "scratch_bytes"),
         ("TABLE.get(1e20 * k)", OverflowError, "64 bits"),
     ],
 )
@@ -270,11 +316,14 @@ def test_what_would_differ_is_refused(gpu, expression):
     [
         (OneBased([1]), lambda thing: thing[:]),
         (np.arange(3).view(Summing), lambda thing: thing.sum()),
+        (Adding(1), lambda thing: thing + 1),
+        ({CaselessKey("b"): 2}, lambda thing: thing.get(chr(97 + len(thing)))),
+        (Proxy(Point(1.0)), lambda thing: (setattr(thing.target, "x", 2.0), thing.x)),
         (with_own_scale(list), lambda thing: thing.scale),
         (with_own_scale(tuple), lambda thing: thing.scale),
     ],
 )
-def test_a_subclass_is_not_taken_for_its_base(gpu, thing, use):
+def test_an_object_with_ways_of_its_own_is_not_taken_for_a_plain_one(gpu, thing, use):
     things = [thing]
     for body in (lambda i: use(thing), lambda i: use(things[i])):
         with pytest.raises(CompileError):

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ir
-from ..data.arrays import Place
+from ..data.arrays import ZERO, Place
 from ..data.captures import sort_instances
 from ..data.copying import ARRAYS, Copier, blank
-from ..data.heap import ZERO, Call, Heap, Heaps, heap_of
+from ..data.heap import Call, Heap, Heaps, heap_of
 from ..data.instances import Instances, Pooled
 from ..data.lists import Row, Rows, starts
 from ..data.packing import Packing, once

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from .. import ir
-from ..data.arrays import Array
+from ..data.arrays import ZERO, Array
 from ..frontend.compiler import Compiler, unsupported
 from ..frontend.failures import constant_of, recorded_leaves
 from ..frontend.iteration import repeat
@@ -15,7 +15,7 @@ from ..frontend.merging import options_of
 from ..frontend.numbers import Complex, Number, canonical, integer
 from ..frontend.rules import implements, lowers
 from ..frontend.values import NONE, Sequence, Static, Tuple, Union, Val, value_class
-from ..library.arrays.local import ZERO, dense_strides
+from ..library.arrays.local import dense_strides
 from ..library.primitives import primitive
 from ..library.scalars import conversions
 from ..library.sequences.indexes import index_of

@@ -9,13 +9,17 @@ import numpy as np
 
 from .. import ir
 from ..backend import Memory
+from ..errors import unsupported
 from ..frontend import half
-from ..frontend.compiler import Compiler, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader
 from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ..frontend.sources import Source
 from ..frontend.values import Sequence, Val, value_class
 from .storages import Storages
+
+ZERO: ir.Value = ir.const(ir.I64, 0)
+ONE: ir.Value = ir.const(ir.I64, 1)
 
 
 @value_class
@@ -245,7 +249,7 @@ def capture_place(c: Compiler, source: Source, temporary: bool = False, commit: 
             ir.I64, sources.read("{}.strides[{}]", found, axis, label=f"{source.label}.strides[{axis}]")
         )
 
-    origin = sources.param(ir.I64, sources.read("{}.origin", found)) if is_reversed else ir.const(ir.I64, 0)
+    origin = sources.param(ir.I64, sources.read("{}.origin", found)) if is_reversed else ZERO
     storage = c.service(Storages).add(source, temporary, commit)
     axes = range(rank)
     return Array(storage, dtype, unit, origin, tuple(map(extent, axes)), tuple(map(stride, axes)), not read_only)

@@ -11,17 +11,19 @@ from typing import Any, cast
 import numpy as np
 
 from .. import ir
-from ..frontend.compiler import Compiler, is_fixed, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler, is_fixed
 from ..frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ..frontend.ranges import Range
 from ..frontend.rules import Rule, rule_for
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Bound, Function, HostCell, Mapping, Static, Tuple, Val
-from .arrays import Array, RecordArray, capture_array
+from .arrays import ONE, Array, RecordArray, capture_array
 from .composites import MAX_ITEMS, Complexes, PooledTuple, Tuples
 from .dlpack import capture_foreign
 from .heap import Heap
 from .instances import Instances, capture_instance
+from .lessons import Lessons
 from .lists import Rows, capture_row
 from .packing import Packing
 from .pooled_arrays import Arrays
@@ -29,7 +31,6 @@ from .registry import Registry
 from .scalars import Constant, Scalar, Single
 from .schema import Column, Group
 from .stdlib_buffers import capture_buffer
-from .storages import Lessons
 from .subclasses import is_plain_array
 from .tables import Tables, capture_table
 from .texts import Texts, capture_text
@@ -75,7 +76,7 @@ def _range(c: Compiler, source: Source) -> Val:
         c.sources.require(f"{-ir.I64.high} <= {{}} <= {ir.I64.high}", part)
     unit_step = c.sources.pin(c.sources.read("{} == 1", step))
     first, end = (c.sources.param(ir.I64, each) for each in (start, stop))
-    return Range(first, end, ir.const(ir.I64, 1) if unit_step else c.sources.param(ir.I64, step))
+    return Range(first, end, ONE if unit_step else c.sources.param(ir.I64, step))
 
 
 def _is_chain(items: tuple[Any, ...]) -> bool:

@@ -10,8 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from .. import ir
+from ..errors import unsupported
 from ..frontend import values
-from ..frontend.compiler import Compiler, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number
 from ..frontend.scratch import StoredRecord
 from ..frontend.values import Identity, Record, Tuple, Val, value_class

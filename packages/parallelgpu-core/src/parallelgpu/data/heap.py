@@ -7,21 +7,22 @@ from itertools import combinations
 from typing import Any, TypeAlias, cast
 
 from .. import ir
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader, constant_of
 from ..frontend.merging import options_of
 from ..frontend.numbers import Number, machine_cast
 from ..frontend.sources import Source
 from ..frontend.values import NONE, Static, Tuple, Val, value_class
-from .arrays import locate
+from .arrays import ZERO, locate
+from .lessons import Lessons, Recompile
 from .packing import Packing, once
 from .planes import Encoding, PlaneName, working, write_back
 from .scalars import UNSIGNED, Constant, Scalar
 from .schema import Column, Kind, Link, Pool, Schema
-from .storages import Backing, Lessons, Recompile, Storages
+from .storages import Backing, Storages
 
 Call: TypeAlias = tuple[Any, ...]  # a function, and the arguments that follow a Packing
-ZERO: ir.Value = ir.const(ir.I64, 0)
 
 
 class Heap:
@@ -301,8 +302,9 @@ def _is_consecutive(packing: Packing, column: Column) -> bool:
     return all(handles == range(first + slots[0], first + slots[-1] + 1) for slots, handles in pairs)
 
 
-def _none_has(packing: Packing, pool: Pool, name: str) -> bool:
-    return not any(name in vars(member) for member in packing.members(pool))
+def none_has(packing: Packing, pool: Pool, name: str) -> bool:
+    """Whether no member has an attribute of its own under a name."""
+    return not pool.kind.cls.__dictoffset__ or not any(name in vars(member) for member in packing.members(pool))
 
 
 @value_class
@@ -317,7 +319,7 @@ class Member(Val):
         return self.pool.kind.cls
 
     def attribute(self, c: Compiler, name: str) -> Val | None:
-        if self.python_type.__dictoffset__ and not heap_of(c, self.pool).assume(_none_has, self.pool.current, name):
+        if self.python_type.__dictoffset__ and not heap_of(c, self.pool).assume(none_has, self.pool.current, name):
             unsupported(f"read `{name}` of a {self.python_type.__name__}", "Give it a name before the loop.")
         return None
 
@@ -346,6 +348,8 @@ def _(value: Number, heap: Heap, column: Column) -> tuple[Kind, ...]:
 
 @kinds_to_store.register
 def _(value: Static, heap: Heap, column: Column) -> tuple[Kind, ...]:
+    if value.python_type.__hash__ is None:
+        unsupported(f"store this {value.python_type.__name__} in `{column.label}`")
     return (Constant(value.python_type, value.object),)
 
 

@@ -3,21 +3,23 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress, repeat
 from operator import attrgetter, countOf
 from types import FunctionType, MemberDescriptorType
 from typing import Any, cast
 
 from .. import ir
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Host, Sequence, Static, Val, value_class
 from .composites import PooledTuple
-from .heap import Heap, Member, heap_of, kinds_to_store, store_parts
+from .heap import Heap, Member, heap_of, kinds_to_store, none_has, store_parts
+from .lessons import Lessons, Recompile
 from .packing import Packing
 from .scalars import Constant
-from .schema import Column, Indices, Kind, Link, Pool
-from .storages import Lessons, Recompile
+from .schema import Column, Indices, Kind, Link, Pool, Schema
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,39 @@ def _is_inherited(packing: Packing, pool: Pool, name: str) -> bool:
         return False
 
 
+def _guard_computed(c: Compiler, cls: Any, name: str) -> None:
+    """The host runs a `cached_property` or a `__getattr__` before the loop, which must not set what it reads."""
+    cached, location = getattr(cls, name, None), c.location
+    intercepts = isinstance(cls.__getattribute__, FunctionType)
+    functions = [cls.__getattribute__, getattr(cls, "__getattr__", None)]
+    functions += [cached.func] if isinstance(cached, cached_property) else []
+    read = {each for function in functions if isinstance(function, FunctionType) for each in function.__code__.co_names}
+
+    def review() -> None:
+        for column in cast(Schema, c.service(Lessons)[Schema]).columns:
+            is_passed_on = column.field == name and (intercepts or column.pool.kind.cls is not cls)
+            if column.is_written and (is_passed_on or column.field in read - {name}):
+                c.location = location
+                unsupported(
+                    f"set `{column.label}` and read `{name}`, which a {cls.__name__} may compute from it",
+                    "Make that a plain property, or read it in another loop.",
+                )
+
+    if any(isinstance(function, FunctionType) for function in functions):
+        c.finishers.append(review)
+
+
 @value_class
 class Pooled(Member):
     def attribute(self, c: Compiler, name: str) -> Val | None:
         """UNBOUND for a member that lacks it."""
         heap, cls = heap_of(c, self.pool), self.python_type
         inherited = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
-        if isinstance(inherited, staticmethod | classmethod):
+        if isinstance(inherited, staticmethod | classmethod) and heap.assume(none_has, self.pool.current, name):
             return None
         if isinstance(inherited, FunctionType) and heap.assume(_is_inherited, self.pool.current, name):
             return None
+        _guard_computed(c, cls, name)
         return heap.load(heap.column(self.pool, name, f".{name}"), self.handle)
 
     def assign(self, c: Compiler, name: str, value: Val) -> None:
@@ -98,6 +123,7 @@ class Named(Host):
         if ("written", self.cls, name) in self.lessons:
             return self.pooled(c).attribute(c, name)
         c.service(_ReadOnHost).add((self.cls, name))
+        _guard_computed(c, self.cls, name)
         return None
 
     def assign(self, c: Compiler, name: str, value: Val) -> None:

@@ -12,7 +12,8 @@ from .. import ir
 from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Sequence, Val, value_class
-from .heap import ZERO, Heap, Member, heap_of
+from .arrays import ZERO
+from .heap import Heap, Member, heap_of
 from .packing import Packing, once
 from .schema import Column, Indices, Link, Pool
 

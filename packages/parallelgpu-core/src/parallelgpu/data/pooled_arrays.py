@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ir
-from ..frontend.compiler import unsupported
+from ..errors import unsupported
 from ..frontend.values import Val, value_class
 from .arrays import Array, Place, is_supported, locate
 from .heap import Heap, Member, kinds_to_store, store_parts
+from .lessons import Lessons, Recompile
 from .packing import Packing, grouped, once
 from .scalars import Single
 from .schema import Column, Group, Kind, Link, Pool, Schema
 from .stdlib_buffers import Unboxed, view_of
-from .storages import Lessons, Recompile, Storages
+from .storages import Storages
 from .subclasses import is_plain_array
 
 _ALIGNMENT = 8  # a copy keeps its address modulo this

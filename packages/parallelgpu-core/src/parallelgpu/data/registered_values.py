@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import ir
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number
 from ..frontend.sources import Source
 from ..frontend.values import Tuple, Val, value_class

@@ -5,16 +5,16 @@ from enum import Enum
 from functools import partial
 from typing import Any, NoReturn, TypeAlias
 
-from ..errors import CompileError
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import CompileError, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import Misuse
 from ..frontend.sources import Source
 from ..frontend.values import Deferred, Val, is_static
 from .adapters import Snapshot, capture_collection
+from .lessons import Lessons, Recompile
 from .registered_values import ValueMapping
 from .scalars import Single
 from .schema import Schema, Sorter
-from .storages import Lessons, Recompile
 from .subclasses import OWN_WAYS, differs
 
 # Describes the object that a source gives, and requires of later calls all that the description relies on.

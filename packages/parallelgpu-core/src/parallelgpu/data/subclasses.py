@@ -1,5 +1,6 @@
 """Which subclasses of the built-in types behave as what a loop is given of them."""
 
+import array
 from types import FunctionType
 
 import numpy as np
@@ -9,7 +10,7 @@ _INDEXING = *_WALKING, "__getitem__", "__setitem__"
 # The methods that packing bypasses or calls, and which a subclass therefore may not replace.
 OWN_WAYS: dict[type, tuple[str, ...]] = {
     **dict.fromkeys((set, frozenset), _WALKING),
-    **dict.fromkeys((list, tuple, str, bytes), _INDEXING),
+    **dict.fromkeys((list, tuple, str, bytes, bytearray, array.array), _INDEXING),
     dict: (*_WALKING, "values"),
 }
 _ARRAY_WAYS = "__getitem__", "__setitem__", "__iter__", "__len__", "__array_finalize__", "__array_ufunc__"
@@ -19,6 +20,8 @@ _HARMLESS = {"__init__", "__repr__", "__str__", "__reduce__", "__reduce_ex__", "
 def differs(cls: type, base: type) -> bool:
     if base in (int, float, complex):
         return cls is not base
+    if issubclass(base, np.number):
+        return replaces_any(cls, base)
     return any(isinstance(getattr(cls, name, None), FunctionType) for name in OWN_WAYS.get(base, ()))
 
 

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import chain
 from operator import itemgetter
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import ir
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.sources import Source
 from ..frontend.values import Sequence, Val, value_class
 from .heap import Heap, Member, heap_of
@@ -25,6 +27,7 @@ from .texts import code_points
 
 MASK, ODD = 2**64 - 1, 0x9E3779B97F4A7C15
 ADVICE = "Use numbers, strings or tuples as keys."
+_KEYS = int, float, np.integer, np.floating, np.bool_, str, bytes, tuple, Enum, type(None)
 
 
 def combine(digest: Any, part: Any) -> Any:
@@ -41,6 +44,8 @@ def digests(keys: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
     found = np.zeros(len(keys), np.uint64)
     for cls, at, alike in grouped(list(map(type, keys)), range(len(keys)), keys):
         chosen = slice(None) if len(at) == len(keys) else np.array(at)
+        if not issubclass(cls, _KEYS) or (isinstance(cls.__hash__, FunctionType) and not issubclass(cls, Enum)):
+            unsupported(f"look in a dict or a set whose keys include a {cls.__name__}", ADVICE)
         if issubclass(cls, int | np.integer | np.bool_):
             found[chosen] = _digests_of_integers(alike)
         elif issubclass(cls, float | np.floating):
@@ -51,8 +56,6 @@ def digests(keys: list[Any], python_float: ir.Type) -> NDArray[np.uint64]:
             found[chosen] = _digests_of_texts(alike)
         elif issubclass(cls, tuple):
             found[chosen] = _digests_of_tuples(alike, python_float)
-        elif not issubclass(cls, type(None) | Enum):
-            unsupported(f"look in a dict or a set whose keys include a {cls.__name__}", ADVICE)
     return found
 
 

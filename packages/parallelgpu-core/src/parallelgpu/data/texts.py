@@ -16,11 +16,11 @@ from ..frontend.text import Character, Text
 from ..frontend.values import Static, Val, value_class
 from .composites import Made, take_apart
 from .heap import Heap
+from .lessons import Lessons
 from .lists import span
 from .packing import Packing, once
 from .scalars import Single
 from .schema import Column, Group, Link, Pool, Schema
-from .storages import Lessons
 from .subclasses import replaces_any
 
 SHORT = 64  # characters, up to which a second copy costs less than looking for the first

@@ -9,8 +9,8 @@ import numpy as np
 from .. import ir
 from ..data.heap import Member
 from ..data.instances import is_same
-from ..errors import CompileError
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import CompileError, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import Number, boolean
 from ..frontend.rules import implements, intrinsic, lowers
 from ..frontend.scratch import Room

@@ -10,11 +10,12 @@ import numpy as np
 
 from .. import ir
 from ..data.adapters import Snapshot, capture_collection
-from ..data.arrays import Array, capture_array
+from ..data.arrays import ZERO, Array, capture_array
+from ..data.lessons import Lessons, Recompile
 from ..data.registry import Registry
 from ..data.stdlib_buffers import Unboxed
-from ..data.storages import Lessons, Recompile
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import Number
 from ..frontend.rules import implements, intrinsic
 from ..frontend.sources import Source
@@ -179,7 +180,7 @@ def _capture_arrow(c: Compiler, source: Source) -> ArrowArray:
     else:
         unsupported(f"use `{source.label}`, an Arrow array of {name}", "Capture its to_pylist().")
     count = sources.param(ir.I64, sources.read("len({})", whole, label=f"len({source.label})"))
-    return ArrowArray(validity, offsets, values, ir.const(ir.I64, 0), count)
+    return ArrowArray(validity, offsets, values, ZERO, count)
 
 
 def register_interop(registry: Registry) -> None:

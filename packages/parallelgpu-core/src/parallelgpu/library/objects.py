@@ -10,7 +10,8 @@ from typing import Any, get_args
 import numpy as np
 
 from ..bytecode import intrinsics
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import constant_of
 from ..frontend.merging import options_of
 from ..frontend.numbers import boolean

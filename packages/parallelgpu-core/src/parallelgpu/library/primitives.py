@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import ir
+from ..errors import unsupported
 from ..frontend import half
-from ..frontend.compiler import Compiler, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import Misuse, constant_of
 from ..frontend.numbers import MACHINE_TYPES, Number, boolean
 from ..frontend.rules import Rule, intrinsic, name_of

@@ -3,16 +3,16 @@
 import warnings
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .. import ir
-from ..data.arrays import Array, Element, capture_array
+from ..data.arrays import ZERO, Array, Element, capture_array
 from ..data.heap import Member
 from ..data.instances import Named
+from ..data.lessons import Lessons
 from ..data.schema import Pool, Schema
-from ..data.storages import Lessons
 from ..errors import Location, unsupported
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
@@ -109,7 +109,7 @@ class _Printer:
         for source in (source for each in value.nested() for source in _sources_of(each)):
             c.sources.read("{}.objects.setdefault({}, {})", self.log, source.variable, source)
         words = [ir.const(ir.U64, len(self.kinds)), c.rank(), *(to_word(c.build, x) for x in recorded_leaves(value))]
-        used = c.build.atomic("add", self.storage, ir.const(ir.I64, 0), ir.const(ir.U64, len(words)))
+        used = c.build.atomic("add", self.storage, ZERO, ir.const(ir.U64, len(words)))
 
         def store() -> Val:
             for at, word in enumerate(words, 1):
@@ -143,11 +143,9 @@ class _Printer:
 
     def _require_unchanged(self, value: Val, location: Location | None) -> None:
         """The host prints the object itself, which has yet to get the loop's changes."""
-        lessons, cls = self.c.service(Lessons), value.python_type
-        schema: Any = value.pool.schema if isinstance(value, Member) else lessons[Schema]
-        if schema is not lessons[Schema] or any(
-            each.is_written and each.pool.kind.cls is cls for each in schema.columns
-        ):
+        schema, cls = cast(Schema, self.c.service(Lessons)[Schema]), value.python_type
+        is_in_graph = isinstance(value, Member) and value.pool.schema is not schema
+        if is_in_graph or any(each.is_written and each.pool.kind.cls is cls for each in schema.columns):
             self.c.location = location
             unsupported(f"print a captured {cls.__name__} that may have changed", "Print its fields or its items.")
 

@@ -10,8 +10,9 @@ import numpy as np
 from .. import ir
 from ..backend import deep_stack
 from ..data.arrays import Place
+from ..data.lessons import Lessons, Recompile
 from ..data.registry import Registry
-from ..data.storages import Backing, Lessons, Recompile, Storages
+from ..data.storages import Backing, Storages
 from ..errors import CompileError
 from ..frontend.compiler import Compiler, Naming
 from ..frontend.failures import Site

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array, Place
+from ...data.arrays import ONE, Array, Place
 from ...data.storages import Storages
 from ...errors import unsupported
 from ...frontend.compiler import Compiler
@@ -16,7 +16,7 @@ from ...frontend.rules import raw_intrinsic
 from ...frontend.values import NONE, Tuple, Val
 from ..scalars.conversions import for_store, is_array_like
 from .formulas import Formula, Grid, copy_of, differ, each_array, fill, parts_of, shape_tuple, stretched
-from .local import ONE, SmallArray, StoredArray, small_size
+from .local import SmallArray, StoredArray, small_size
 
 
 def _relation(a: Place, b: Place) -> str:
@@ -77,7 +77,7 @@ def assign_grid(c: Compiler, target: Array, source: Grid) -> None:
         c.check(wrong, partial(c.fail_with, ValueError, message, shape_tuple(source.shape), shape_tuple(shape)))
     target, source = replace(target, shape=shape), stretched(c, source, shape)
     hazards = {part: _hazard(c, target, part) for part in parts_of(source) if isinstance(part, Array)}
-    hazard = reduce(partial(op, "or"), hazards.values(), ir.FALSE)
+    hazard = reduce(partial(op, "or"), [ir.FALSE, *hazards.values()])
 
     def by_copies() -> Val:
         def guarded(array: Array) -> Any:
@@ -115,7 +115,7 @@ def assign(c: Compiler, target: Array, value: Val) -> Val | None:
     """`target[...] = value`."""
     require_writable(c, target)
     if not is_array_like(value):
-        require_scalar.function(c, value)
+        c.apply(require_scalar, value)
         fill(c, target, for_store(c, value, canonical(target.dtype)))
     elif not isinstance(value, Array | Formula):
         return c.apply(_assign_sequence, target, value)

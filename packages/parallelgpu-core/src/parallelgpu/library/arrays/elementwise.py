@@ -2,18 +2,24 @@
 
 import math
 import operator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...frontend.rules import implements
+from ...data.arrays import Array
+from ...frontend.compiler import Compiler
+from ...frontend.failures import constant_of
+from ...frontend.numbers import Number
+from ...frontend.rules import implements, intrinsic
+from ...frontend.values import Val
 from ..primitives import refuse
 from ..scalars.rounding import power_of_ten
 from .formulas import elementwise
+from .local import SmallArray
 from .making import as_array, as_numpy, class_of, converted, is_nested
 from .reductions import least
-from .shapes import read_only
 
 
 def _pick(cls: Any, condition: Any, x: Any, y: Any) -> Any:
@@ -33,14 +39,27 @@ def _where(condition: Any, *choices: Any) -> Any:
     return elementwise(partial(_pick, np.result_type(_operand_type(x), _operand_type(y))), condition, x, y)
 
 
-def _part(get: Any, a: Any) -> Any:
-    """NumPy gives a view, so a change through this copy is refused."""
-    return read_only(elementwise(get, a))
+@intrinsic
+def _read_only(c: Compiler, array: Array) -> Val:
+    return replace(array, writable=False)
 
 
-implements((np.ndarray, "real"), is_property=True)(lambda a: _part(np.real, a) if a.dtype.kind == "c" else a)
-implements((np.ndarray, "imag"), is_property=True)(lambda a: _part(np.imag, a))
-implements((np.ndarray, "conj"), (np.ndarray, "conjugate"))(lambda a: np.conjugate(a))
+@intrinsic
+def _part(c: Compiler, array: Array, position: Number) -> Val:
+    """The view of the real parts of a complex array, or of the imaginary parts, which follow them."""
+    if isinstance(array, SmallArray):
+        array.cells.shelf.take()
+    dtype = np.empty(0, array.dtype).real.dtype
+    return replace(
+        array, dtype=dtype, offset=c.build.op("add", array.offset, constant_of(position) * dtype.itemsize // array.unit)
+    )
+
+
+implements((np.ndarray, "real"), is_property=True)(lambda a: _part(a, 0) if a.dtype.kind == "c" else a)
+implements((np.ndarray, "imag"), is_property=True)(
+    lambda a: _part(a, 1) if a.dtype.kind == "c" else _read_only(np.zeros_like(a))
+)
+implements((np.ndarray, "conj"), (np.ndarray, "conjugate"))(lambda a: np.conjugate(a) if a.dtype.kind == "c" else a)
 implements(np.real)(lambda val: (np.array(val) if is_nested(val) else val).real)
 implements(np.imag)(lambda val: (np.array(val) if is_nested(val) else val).imag)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data.arrays import Array
-from ...errors import Location
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import Location, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.values import Static, Tuple, Val
 from ..primitives import fail_like, is_constant, refuse
 from ..scalars.conversions import is_array_like
@@ -116,6 +116,7 @@ def _put_where(a: Any, mask: Any, value: Any, ufunc: Any) -> None:
 class _Gathering(NamedTuple):
     location: Location | None
     array: Array
+    key: Val
     result: Val
 
 
@@ -126,8 +127,12 @@ class _Gatherings(list[_Gathering]):
 
 def gather(c: Compiler, array: Array, key: Val) -> Val:
     result = c.apply(_gather, array, key)
-    c.service(_Gatherings).append(_Gathering(c.location, array, result))
+    c.service(_Gatherings).append(_Gathering(c.location, array, key, result))
     return result
+
+
+def _outline(key: Val) -> list[Any]:
+    return [*key.leaves(), *(each.anatomy()[0] for each in key.nested())]
 
 
 def scatter(c: Compiler, array: Array, key: Val, value: Val) -> Val:
@@ -135,7 +140,8 @@ def scatter(c: Compiler, array: Array, key: Val, value: Val) -> Val:
     update = c.service(LatestUpdate)
     copies = [each for each in c.service(_Gatherings) if each.location == c.location and each.array is array]
     if copies and array.storage.space == "global":
-        if value is not update.result or update.target is not copies[-1].result:
+        is_same_key = _outline(key) == _outline(copies[-1].key)
+        if value is not update.result or update.target is not copies[-1].result or not is_same_key:
             unsupported(
                 "both read and assign chosen elements of a captured array in one statement",
                 "Write it as `a[chosen] += x` or the like, or in a loop over the elements.",

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array, stand_in
+from ...data.arrays import ONE, ZERO, Array, stand_in
+from ...errors import unsupported
 from ...frontend.choices import Choice
-from ...frontend.compiler import Compiler, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import Reader
 from ...frontend.flow import Register
 from ...frontend.numbers import canonical, integer
@@ -21,7 +22,7 @@ from ...frontend.rules import lowers, raw_intrinsic
 from ...frontend.values import NONE, Identity, Pending, Producer, Tuple, Val, is_static, value_class
 from ..scalars.conversions import cast, is_array_like, is_numeric
 from ..scalars.ufuncs import check_exponent
-from .local import ONE, ZERO, Shape, element_at, new_array, small_size, visit
+from .local import Shape, element_at, new_array, small_size, visit
 
 MAX_FORMULA = 32  # operations that are put off
 

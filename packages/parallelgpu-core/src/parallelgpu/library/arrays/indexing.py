@@ -1,18 +1,21 @@
 """Indexing NumPy arrays, and their attributes."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array
-from ...frontend.compiler import Compiler, unsupported
+from ...data.arrays import ONE, ZERO, Array
+from ...data.composites import PooledTuple
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import boolean, canonical, integer
 from ...frontend.rules import lowers
 from ...frontend.values import NONE, Pending, Static, Tuple, Union, Val, is_static
 from ..scalars.conversions import for_store
 from ..sequences.indexes import position_in
+from ..sequences.tuples import items_of
 from .assignment import assign, is_itself, require_writable
 from .fancy_indexing import chooses_several, gather, scatter
 from .formulas import outline
@@ -36,7 +39,7 @@ def view_of(c: Compiler, array: Array, key: Val) -> tuple[Array, bool]:
             axis, original_axis = (at + len(array.shape) - used for at in (axis, original_axis))
             continue
         if is_static(each, None):
-            view = with_axis(view, axis, ir.const(ir.I64, 1), ir.const(ir.I64, 0))
+            view = with_axis(view, axis, ONE, ZERO)
         elif each.python_type is slice:
             start, count, step = start_count_step(c, each, view.shape[axis])
             view = with_axis(view.at(c, axis, start), axis, count, c.build.op("mul", view.strides[axis], step))
@@ -55,6 +58,10 @@ def with_axis(array: Array, axis: int, extent: ir.Value, stride: ir.Value) -> Ar
     return replace(array, shape=shape, strides=(*array.strides[:axis], stride, *array.strides[axis:]))
 
 
+def _unpooled(c: Compiler, key: Val) -> Val:
+    return Tuple(items_of(c, key)) if isinstance(key, PooledTuple) else key
+
+
 def _integer_key(c: Compiler, key: Val) -> Val:
     if issubclass(key.python_type, bool | np.bool_ | np.ndarray | list | tuple):
         unsupported(f"index an array with a {key.python_type.__name__}", "Index with integers, in a loop if need be.")
@@ -67,7 +74,7 @@ def _integer_key(c: Compiler, key: Val) -> Val:
 def _get_item(c: Compiler, array: Array, key: Val) -> Val:
     if issubclass(key.python_type, str):
         return field_of(c, array, key)
-    if chooses_several(key):
+    if chooses_several(key := _unpooled(c, key)):
         return gather(c, array, key)
     view, is_element = view_of(c, array, key)
     return view.load(c) if is_element else view
@@ -81,7 +88,7 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
 
     def store(key: Val) -> Val:
         require_writable(c, array)
-        if chooses_several(key):
+        if chooses_several(key := _unpooled(c, key)):
             return scatter(c, array, key, value)
         is_field = issubclass(key.python_type, str)
         view, is_element = (field_of(c, array, key), False) if is_field else view_of(c, array, key)
@@ -89,7 +96,7 @@ def _set_item(c: Compiler, array: Array, key: Val, value: Val) -> Val | None:
             return assign_records(c, view, value)
         if not is_element:
             skips = c.truth(c.split(value, lambda x: boolean(is_itself(c, view, x)))) if may_be_itself else ir.FALSE
-            return c.choose(skips, lambda: NONE, lambda: c.call(Static(assign), view, value))
+            return c.choose(skips, lambda: NONE, lambda: c.apply(assign, view, value))
         view.store(c, c.split(value, lambda option: for_store(c, option, canonical(view.dtype))))
         return NONE
 
@@ -108,8 +115,7 @@ def _rank(c: Compiler, array: Array) -> Val:
 
 @lowers((np.ndarray, "size"), is_property=True, low_bits=True)
 def _size(c: Compiler, array: Array) -> Val:
-    one: ir.Value = ir.const(ir.I64, 1)
-    return integer(reduce(lambda a, b: c.build.op("mul", a, b), outline(array).shape, one))
+    return integer(reduce(partial(c.build.op, "mul"), outline(array).shape, ONE))
 
 
 @lowers((np.ndarray, "dtype"), is_property=True, low_bits=True)

@@ -3,23 +3,23 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import field
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array, is_supported
-from ...frontend.compiler import Compiler, unsupported
+from ...data.arrays import ONE, ZERO, Array, is_supported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.flow import Register
 from ...frontend.iteration import repeat
 from ...frontend.numbers import MACHINE_TYPES, canonical
 from ...frontend.scratch import MAX_IN_REGISTERS, Room, Shelf
 from ...frontend.values import Identity, Val, value_class
-from ..sequences.local_lists import SmallList
+from ..sequences.local_lists import SmallList, capped_product
 
 Shape = tuple[ir.Value, ...]
-ZERO: ir.Value = ir.const(ir.I64, 0)
-ONE: ir.Value = ir.const(ir.I64, 1)
 _REGISTERS = ir.Storage("registers", "private")  # never accessed
 
 
@@ -71,10 +71,7 @@ def new_array(c: Compiler, shape: Shape, dtype: np.dtype[Any]) -> Array:
         cells = SmallList(Identity(shelf), (c.constant(cls(0)),) * size)
         return SmallArray(_REGISTERS, dtype, dtype.itemsize, ZERO, shape, dense_strides(c, shape, ONE), cells=cells)
 
-    op, count = c.build.op, ONE
-    for extent in shape:
-        count = op("mul", op("min", count, 2**31), op("min", extent, 2**31))
-    room = shelf.allocate(c, count, dtype.itemsize)
+    op, room = c.build.op, shelf.allocate(c, reduce(partial(capped_product, c), shape or (ONE,)), dtype.itemsize)
     word = ir.U16 if cls is np.float16 else MACHINE_TYPES[type(cls(0).real)]
     width = dtype.itemsize // word.size
     storage, strides = shelf.storage(dtype, word, width), dense_strides(c, shape, ir.const(ir.I64, width))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Array
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import canonical, integer
 from ...frontend.rules import implements, intrinsic
 from ...frontend.values import Function, Sequence, Static, Union, Val

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.rules import lowers
 from ...frontend.values import NONE, NOT_IMPLEMENTED, Static, Val
 from ..operators import BINARY
@@ -71,7 +72,9 @@ class LatestUpdate:
 
     def __init__(self, c: Compiler) -> None:
         self.ufunc: np.ufunc = np.add
-        self.target = self.operand = self.result = NONE
+        self.target: Val = NONE
+        self.operand: Val = NONE
+        self.result: Val = NONE
 
 
 def _in_place(ufunc: np.ufunc, c: Compiler, array: Val, other: Val) -> Val:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ... import ir
-from ...data.arrays import Array
-from ...frontend.compiler import Compiler, unsupported
+from ...data.arrays import ONE, Array
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.rules import implements, intrinsic
 from ...frontend.values import NONE, Val
@@ -18,7 +19,7 @@ from ..primitives import fail_like
 from ..sequences.indexes import one_int
 from .assignment import assign
 from .formulas import elements
-from .local import ONE, dense_strides
+from .local import dense_strides
 from .making import as_array, extents_of, is_nested, tabulate
 
 
@@ -83,7 +84,7 @@ def _reshaped(c: Compiler, array: Array, shape: Val, needs_neighbours: Val = NON
         return replace(view(made, _step_of(made)), writable=False)
 
     are_dense = map(partial(c.decided, "eq"), strides, dense_strides(c, old, step))
-    return c.choose(reduce(partial(c.build.op, "and"), are_dense, ir.TRUE), lambda: view(array, step), copy)
+    return c.choose(reduce(partial(c.build.op, "and"), [ir.TRUE, *are_dense]), lambda: view(array, step), copy)
 
 
 def _step_of(array: Array) -> ir.Value:
@@ -162,7 +163,13 @@ def _diag(v: Any) -> Any:
         return tabulate((len(a), len(a)), lambda row, column: a[row] if row == column else a.dtype.type(0))
     if a.ndim != 2:
         fail_like(np.diag, a)
-    return read_only(tabulate(min(a.shape), lambda k: a[k, k]))
+    return _diagonal(a)
+
+
+@intrinsic
+def _diagonal(c: Compiler, matrix: Array) -> Val:
+    length, stride = c.build.op("min", *map(c.known, matrix.shape)), c.build.op("add", *matrix.strides)
+    return replace(matrix, shape=(length,), strides=(stride,), writable=False)
 
 
 implements(np.ix_)(
@@ -199,8 +206,3 @@ def _nonzero(a: Any) -> Any:
     if len(shape) == 1:
         return (flat,)
     return tuple(np.array(flat // math.prod(shape[k + 1 :]) % shape[k]) for k in range(len(shape)))
-
-
-@intrinsic
-def read_only(c: Compiler, array: Array) -> Val:
-    return replace(array, writable=False)

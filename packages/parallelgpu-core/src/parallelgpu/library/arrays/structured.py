@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Array, Element
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.rules import implements, lowers
 from ...frontend.values import Val

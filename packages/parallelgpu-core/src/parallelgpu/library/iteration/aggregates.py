@@ -63,7 +63,7 @@ def _extreme(function: Any, beats: Any, c: Compiler, /, *args: Val, **keywords: 
     if not args or (len(args) > 1 and "default" in keywords):
         c.fail(Misuse(Static(function), args, Mapping.of(keywords)))
     if len(args) == 2 and not keywords:
-        return c.call(Static(_better), Static(beats), *args)
+        return c.apply(_better, Static(beats), *args)
     return c.apply(_best_of, Static(function), Static(beats), args[0] if len(args) == 1 else Tuple(args), **keywords)
 
 

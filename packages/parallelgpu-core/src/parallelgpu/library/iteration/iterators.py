@@ -5,8 +5,9 @@ from functools import partial, reduce
 from typing import Any, cast
 
 from ... import ir
-from ...data.heap import ZERO
-from ...frontend.compiler import Compiler, unsupported
+from ...data.arrays import ZERO
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.iteration import MAX_UNROLLED
 from ...frontend.numbers import Number, integer

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ... import ir
+from ...data.arrays import ZERO
 from ...data.heap import heap_of, on_host
 from ...data.lists import span
 from ...data.tables import ADVICE, MASK, ODD, Table, bucket_count, bucket_of, combine, index_part
-from ...errors import GpuError
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import GpuError, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, boolean, integer
 from ...frontend.rules import implements, intrinsic, lowers
 from ...frontend.values import NONE, Sequence, Static, Tuple, Val, value_class
@@ -69,7 +70,7 @@ def _from_index(c: Compiler, table: Table, name: Static, position: Number) -> Va
 def _layout(c: Compiler, table: Table) -> Val:
     """Its handle, its first slot, and how many buckets its pool has."""
     heap, pool = heap_of(c, table.pool), table.pool.current
-    buckets = heap.look_up(ir.I64, ir.const(ir.I64, 0), pool.label, bucket_count, pool)
+    buckets = heap.look_up(ir.I64, ZERO, pool.label, bucket_count, pool)
     return Tuple(tuple(map(integer, (table.handle, span(heap, pool, table.handle)[0], buckets))))
 
 

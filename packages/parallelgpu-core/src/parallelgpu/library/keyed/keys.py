@@ -1,7 +1,7 @@
 """When two keys are the same, and the search for one that dicts and sets made in a loop body share."""
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def is_same_key(c: Compiler, a: Val, b: Val) -> Val:
     classes = {a.python_type, b.python_type}
     if any(are_tuples := [issubclass(cls, tuple) for cls in classes]):
         return c.apply(_are_same_keys, a, b) if all(are_tuples) else boolean(False)
-    if any(is_in_python(cls, "__eq__") and cls.__hash__ is object.__hash__ for cls in classes):
+    if any(is_in_python(cls, "__eq__") and cast(Any, cls).__hash__ is object.__hash__ for cls in classes):
         return c.apply(operator.is_, a, b)
     if len(classes) > 1 and any(issubclass(cls, float | complex | np.inexact) for cls in classes):
         a, b = (c.apply(np.generic.item, key) if issubclass(key.python_type, np.generic) else key for key in (a, b))

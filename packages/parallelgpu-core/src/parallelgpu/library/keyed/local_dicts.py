@@ -130,7 +130,7 @@ class _View:
 
 
 class _Keys(_View):
-    stands_for = type({}.keys())
+    stands_for: type = type({}.keys())
 
     def __iter__(self) -> Any:
         return iter(self._owner)
@@ -140,14 +140,14 @@ class _Keys(_View):
 
 
 class _Values(_View):
-    stands_for = type({}.values())
+    stands_for: type = type({}.values())
 
     def __iter__(self) -> Any:
         return self._owner._each(lambda _, value: value)
 
 
 class _Items(_View):
-    stands_for = type({}.items())
+    stands_for: type = type({}.items())
 
     def __iter__(self) -> Any:
         return self._owner._each(lambda key, value: (key, value))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ...frontend.rules import implements, lowers
 from ...frontend.values import Val

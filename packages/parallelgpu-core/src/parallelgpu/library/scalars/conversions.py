@@ -6,8 +6,9 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from ... import ir
+from ...errors import unsupported
 from ...frontend import half
-from ...frontend.compiler import Compiler, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import COMPLEX_OF, MACHINE_TYPES, Complex, Number, boolean, is_huge, is_negative, machine_cast
 from ...frontend.values import Static, Val
 from ..primitives import fail_like

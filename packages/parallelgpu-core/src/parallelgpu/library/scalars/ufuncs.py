@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ... import ir
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, canonical
 from ...frontend.rules import RULES, intrinsic, lowers
 from ...frontend.values import NONE, Static, Tuple, Val
@@ -56,7 +57,7 @@ def call_ufunc(ufunc: np.ufunc, c: Compiler, *args: Val, out: Val = NONE) -> Val
         unsupported(f"call np.{ufunc.__name__} on a float16")
     operands = [construct(c, arg, cls) for arg, cls in zip(args, types, strict=False)]
     operands = [cast(c, each, np.float32) if each.python_type is np.float16 else each for each in operands]
-    result = c.call(Static(primitive), Static(how), *operands) if isinstance(how, str) else c.apply(how, *operands)
+    result = c.apply(primitive, Static(how), *operands) if isinstance(how, str) else c.apply(how, *operands)
     results = result.items if isinstance(result, Tuple) else (result,)
     typed = [c.split(each, partial(cast, c, cls=cls)) for each, cls in zip(results, types[ufunc.nin :], strict=True)]
     return Tuple(tuple(typed)) if ufunc.nout > 1 else typed[0]

@@ -5,6 +5,7 @@ from types import NoneType
 from typing import Any
 
 from ... import ir
+from ...data.arrays import ONE
 from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, integer, is_huge
@@ -82,7 +83,7 @@ def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
         key = Slice(*(c.constant(getattr(key.object, name)) for name in ("start", "stop", "step")))
     bounds: Any = key
     op = c.build.op
-    step = ir.const(ir.I64, 1) if is_static(bounds.step, None) else index_of(c, bounds.step)
+    step = ONE if is_static(bounds.step, None) else index_of(c, bounds.step)
     c.check(op("eq", step, 0), lambda: c.fail_with(ValueError, "slice step cannot be zero"))
     falling = op("lt", step, 0)
     low, high = op("select", falling, -1, 0, to=ir.I64), op("select", falling, op("sub", length, 1), length)

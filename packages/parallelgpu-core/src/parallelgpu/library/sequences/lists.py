@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...bytecode import intrinsics
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, boolean
 from ...frontend.rules import implements, intrinsic, lowers
 from ...frontend.values import NOT_IMPLEMENTED, Sequence, Val

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from ... import ir
+from ...data.arrays import ONE, ZERO
 from ...data.composites import Made, MadeList, take_apart
 from ...data.heap import Heap
 from ...frontend.compiler import Compiler
@@ -131,7 +132,7 @@ class StoredList(LocalList):
         op, shelf = c.build.op, self.shelf
 
         def extended() -> Val:
-            shelf.pack(c, ir.const(ir.I64, 1))
+            shelf.pack(c, ONE)
             return replace(full, capacity=op("add", full.capacity, 1))
 
         def moved() -> Val:
@@ -153,7 +154,7 @@ def stored_list(c: Compiler, count: ir.Value) -> StoredList:
     """Its items are yet to be set."""
     shelf = c.choice(Shelf).leader
     room = shelf.allocate(c, count)
-    span = Span(room.start, count, c.build.op("max", count, 1) if shelf.is_packed else ir.const(ir.I64, 0))
+    span = Span(room.start, count, c.build.op("max", count, 1) if shelf.is_packed else ZERO)
     if shelf.keeps_lengths:
         shelf.columns("span").store(c, room.start, span)
     return StoredList(Identity(shelf), room, None if shelf.keeps_lengths else span)
@@ -169,10 +170,15 @@ def new_list(c: Compiler, items: tuple[Val, ...]) -> LocalList:
     return made
 
 
+def capped_product(c: Compiler, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Of two sizes, which must not wrap round to one that fits."""
+    op = c.build.op
+    return op("select", op("mul_overflows", a, b), ir.I64.high, op("mul", a, b))
+
+
 def repeated_list(c: Compiler, items: Sequence, times: ir.Value) -> LocalList:
     op, length = c.build.op, items.length(c)
-    times = op("min", op("max", times, 0), 2**31)
-    count = op("mul", length, times)
+    count = capped_product(c, length, op("max", times, 0))
     if isinstance(count, ir.Const) and count.value <= MAX_IN_REGISTERS:
         return new_list(c, tuple(items.item(c, op("mod", at, length)) for at in range(count.value)))
     made = stored_list(c, count)

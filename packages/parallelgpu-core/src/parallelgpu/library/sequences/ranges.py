@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import ir
+from ...data.arrays import ONE, ZERO
 from ...frontend.compiler import Compiler
 from ...frontend.ranges import Range
 from ...frontend.rules import implements, lowers
@@ -16,7 +16,7 @@ from .indexes import index_of, item_at, positions_in
 @lowers(range, unions=True)
 def _range(c: Compiler, *args: Val) -> Val:
     bounds = [c.pinned.get(bound := index_of(c, arg), bound) for arg in args]
-    start, stop, step = [ir.const(ir.I64, 0)] * (len(args) == 1) + bounds + [ir.const(ir.I64, 1)] * (len(args) < 3)
+    start, stop, step = [ZERO] * (len(args) == 1) + bounds + [ONE] * (len(args) < 3)
     c.check(c.build.op("eq", step, 0), lambda: c.fail_like(range, *args))
     return Range(start, stop, step)
 

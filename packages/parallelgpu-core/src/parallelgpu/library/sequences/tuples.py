@@ -5,8 +5,8 @@ from typing import Any, cast
 
 from ... import ir
 from ...bytecode import intrinsics
-from ...errors import CompileError
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import CompileError, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.iteration import iterate
 from ...frontend.numbers import Number, integer

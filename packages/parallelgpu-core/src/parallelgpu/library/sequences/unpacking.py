@@ -5,8 +5,8 @@ from typing import Any
 
 from ... import ir
 from ...bytecode import intrinsics
-from ...errors import GpuError
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import GpuError, unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.numbers import Number, boolean, integer
 from ...frontend.rules import implements, lowers

@@ -9,7 +9,8 @@ import numpy as np
 from ... import ir
 from ...bytecode import intrinsics
 from ...data.arrays import Array, capture_array
-from ...frontend.compiler import Compiler, unsupported
+from ...errors import unsupported
+from ...frontend.compiler import Compiler
 from ...frontend.failures import Reader, constant_of
 from ...frontend.iteration import MAX_UNROLLED
 from ...frontend.numbers import Number, integer
@@ -116,7 +117,7 @@ def codes(c: Compiler, text: Val) -> Val:
     if is_literal(text) and len(constant_of(text)) <= MAX_UNROLLED:
         return Tuple(tuple(map(integer, _numbers_of(constant_of(text)))))
     if not isinstance(text, Sequence):
-        return c.call(Static(codes), positioned(c, text))
+        return c.apply(codes, positioned(c, text))
     return _Codes(text)
 
 
