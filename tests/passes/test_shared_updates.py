@@ -6,6 +6,8 @@ import types
 import numpy as np
 import pytest
 
+from parallelgpu import atomic
+
 from oracle import assert_same, like_python
 
 COUNT = 20_000
@@ -118,6 +120,18 @@ def test_an_update_does_not_read_a_later_store(gpu):
     return links, costs
 
 
+def test_an_element_of_its_own_may_meet_an_atomic(gpu):
+    counts = np.zeros(COUNT, np.int64)
+
+    def body(i):
+        counts[i] += 1
+        atomic.add(counts, KEYS[i], 1)
+
+    assert " store " not in gpu.explain(COUNT, body).ir
+    gpu.parallel_for(COUNT, body)
+    assert (counts == 1 + np.bincount(KEYS, minlength=COUNT)).all()
+
+
 def make_data():
     rng = np.random.default_rng(2)
     return types.SimpleNamespace(
@@ -127,9 +141,11 @@ def make_data():
         swapped=np.full(7, COUNT, ">i4"),
         records=np.full(7, COUNT, [("least", "i8"), ("double", "i8")]),
         pairs=np.ones((7, 2), np.int64),
+        long=np.zeros((7, 20), np.int64),
         items=[None] * 7,
         order=rng.permutation(COUNT),
         rows=rng.integers(0, 99, (COUNT, 5)),
+        wide=rng.integers(0, 99, (COUNT, 17)),
         reals=rng.random((COUNT, 3)),
         particles=np.array([(k / 9, 1, k % 4) for k in range(COUNT)], [("x", "f4"), ("v", "f4"), ("life", "i8")]),
     )
@@ -223,6 +239,10 @@ def mixed_row(d, i, j):
     d.pairs[j] = FIBONACCI @ d.pairs[j]
 
 
+def copied_row(d, i, j):
+    d.long[j] = [max(each, i % 99) for each in d.long[j]]
+
+
 def tagged_item(d, i, j):
     d.items[j] = 1 if d.items[j] is None else d.items[j] + 1
 
@@ -244,7 +264,7 @@ def through_a_list(d, i, j):
     "update",
     [
         *(chosen_complex_sum, chosen_complex_product, exchanged_parts, guarded_bytes, guarded_record),
-        *(mixed_row, tagged_item, writing_helper, through_a_list),
+        *(mixed_row, copied_row, tagged_item, writing_helper, through_a_list),
     ],
 )
 def test_updates_that_take_turns(gpu, update):
@@ -254,6 +274,7 @@ def test_updates_that_take_turns(gpu, update):
 def sorted_rows(d, i, _):
     row = d.rows[d.order[i]]
     row.sort()
+    d.wide[d.order[i]] = sorted(d.wide[d.order[i]])
     for k in range(row[0] % 5):
         if row[k] < row[k + 1]:
             row[k], row[k + 1] = row[k + 1], row[k]

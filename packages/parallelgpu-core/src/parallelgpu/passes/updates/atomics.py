@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import takewhile
+from typing import TypeAlias
 
 from ...ir import (
     BOOL,
@@ -29,6 +30,7 @@ from ...ir import (
 )
 from .replays import Update
 
+Values: TypeAlias = MutableMapping[Value, Value]
 _NATIVE = {"add": "iuf", "sub": "iuf", "min": "iu", "max": "iu", "and": "iu", "or": "iu", "xor": "iu"}
 
 
@@ -68,7 +70,10 @@ class _Atomiser(Rewriter):
         if name == "sub":
             name, operand = "add", build.op("neg", operand) if operand.type.kind == "f" else build.op("sub", 0, operand)
         old = build.atomic(name, storage, offset, operand)
-        _Replayer(build, self.values, update, offset, old).replay(Block())  # for its checks
+        with build.nest(checked := Block()):
+            _Replayer(build, self.values, update, offset, old, checked).replay()  # for its checks
+            if build.reachable:
+                build.jump(checked)
 
     def _swap_until_done(self, update: Update, offset: Value) -> None:
         build, storage, type_ = self.build, update.store.storage, update.store.args[1].type
@@ -79,7 +84,7 @@ class _Atomiser(Rewriter):
             with build.nest(chosen := Block([desired := Value(word)])):
                 for each in (update, *update.rivals):
                     with build.nest(declined := Block()):
-                        new = _Replayer(build, self.values, each, offset, expected).replay(declined)
+                        new = _Replayer(build, self.values, each, offset, expected, declined).replay()
                         if build.reachable:
                             build.jump(chosen, [build.bitcast(new, word)])
                 build.jump(done)
@@ -92,12 +97,9 @@ class _Atomiser(Rewriter):
 def _native_form(update: Update) -> tuple[str, Value] | None:
     """The name of the one operation that makes the update, and its operand."""
     new = update.store.args[1]
-    if (
-        not isinstance(new, Op)
-        or new.type.size < 4
-        or new.type.kind not in _NATIVE.get(new.name, "")
-        or update.is_guarded
-    ):
+    if update.is_guarded or not isinstance(new, Op):
+        return None
+    if new.type.size < 4 or new.type.kind not in _NATIVE.get(new.name, ""):
         return None
     left, right = new.args[::-1] if new.args[1] in update.loads and new.name != "sub" else new.args
     is_fixed = right not in update.loads and not any(right in step.results for step in update.steps)
@@ -105,17 +107,18 @@ def _native_form(update: Update) -> tuple[str, Value] | None:
 
 
 class _Replayer(Rewriter):
+    """Computes an update from the `old` value at an `offset`, and leaves `declined` if it stores nothing there."""
+
     def __init__(
-        self, build: Builder, values: MutableMapping[Value, Value], update: Update, offset: Value, old: Value
+        self, build: Builder, values: Values, update: Update, offset: Value, old: Value, declined: Block
     ) -> None:
         super().__init__(build)
         self.values = ChainMap({load: build.bitcast(old, load.type) for load in update.loads}, values)
-        self._update, self._offset, self._old = update, offset, old
+        self._update, self._offset, self._old, self._declined = update, offset, old, declined
         self._exits = {each for step in update.steps for each in step.exits}
 
-    def replay(self, declined: Block) -> Value:
-        """The value to store, computed from the old one. Control leaves `declined` if there is nothing to store."""
-        build, self._declined = self.build, declined
+    def replay(self) -> Value:
+        build, declined = self.build, self._declined
         for step in self._update.steps:
             if not step.is_branch:
                 self.statement(step.statement)

@@ -4,22 +4,42 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from ...ir import Atomic, Barrier, Block, Body, If, Jump, Kernel, Load, Loop, Op, Repeat, Storage, Store, Value, walk
+from ...ir import (
+    Atomic,
+    Barrier,
+    Block,
+    Body,
+    Const,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Repeat,
+    Storage,
+    Store,
+    Value,
+    walk,
+)
 from .steps import Node, Step
-from .words import Word, word_of
+from .words import Word, family_of, word_of
 
 _PICKING = ("cast", "select", "min", "max")
 
 
 @dataclass(eq=False)
 class Site:
+    """A store, with the loads of shared storages that it depends on."""
+
     store: Store
     word: Word
     path: list[Step]
     context: list[Step]  # the decisions and barriers on the path
-    window: list[Step]  # its end, since the word was last written, within one round and one stretch
-    sources: set[Load]  # of shared storages, from which its value is computed
-    causes: set[Load]  # those too that choose its value, or decide in the window whether it is stored
+    window: list[Step]  # the end of the path: since the word was last written, the round began or a barrier passed
+    sources: set[Load]  # its value is computed from these
+    copies: set[Load]  # the sources that come by way of scratch memory
+    causes: set[Load]  # the sources, and all that choose its value or decide in the window whether it is stored
 
 
 class Dependences:
@@ -27,46 +47,52 @@ class Dependences:
 
     def __init__(self, kernel: Kernel, shared: Collection[Storage]) -> None:
         self.sites: list[Site] = []
-        self.barriers_before: dict[Load | Store, int] = {}
-        self._shared, self._barriers = shared, 0
-        self._is_read = {_family(each.storage) for each in walk(kernel.body) if isinstance(each, Load)}
-        self._inputs, self._tests = defaultdict[Node, list[Node]](list), defaultdict[Node, list[Value]](list)
+        self._shared, self._barriers, self._barriers_before = shared, 0, dict[Load | Store, int]()
+        self._read = {family_of(each.storage) for each in walk(kernel.body) if isinstance(each, Load)}
+        self._contents = defaultdict[Node, list[Node]](list)  # what may be put in a parameter or a private storage
+        self._choosers = defaultdict[Node, list[Node]](list)  # what decides which of those
         self._visit(kernel.body, [], None)
 
-    def loads_behind(self, values: Iterable[Node], through_tests: bool = False) -> set[Load]:
-        """Those of shared storages."""
+    def sources(self, nodes: Iterable[Node]) -> set[Load]:
+        return self._shared_loads(_closure(nodes, self._inputs))
 
-        def inputs(node: Node) -> Iterable[Node]:
-            if isinstance(node, Op | Atomic):
-                return node.args
-            if isinstance(node, Load):
-                return node.storage, *node.args
-            return [*self._inputs[node], *(self._tests[node] if through_tests else ())]
+    def is_barrier_between(self, load: Load, store: Store) -> bool:
+        return self._barriers_before[load] != self._barriers_before[store]
 
-        return {each for each in _closure(values, inputs) if isinstance(each, Load) and each.storage in self._shared}
+    def only_rearranges(self, store: Store) -> bool:
+        """Whether its value is some element of the same storage, as in a sort."""
+        for origin in _closure(store.args[1:], self._choices):
+            if isinstance(origin, Load):
+                if origin.storage.space != "private" and origin.storage is not store.storage:
+                    return False
+            elif not (isinstance(origin, Const) or self._choices(origin)):
+                return False
+        return True
 
-    def is_picked(self, value: Value) -> bool:
-        """Whether it is one of several loaded values, with no arithmetic done on it."""
+    def _inputs(self, node: Node) -> list[Node]:
+        if isinstance(node, Load):
+            return [node.storage, *node.args]
+        return [*node.args] if isinstance(node, Op | Atomic) else self._contents[node]
 
-        def choices(node: Node) -> Iterable[Node]:
-            if isinstance(node, Op):
-                return node.args[-2:] if node.name in _PICKING else ()
-            return [node.storage] if isinstance(node, Load) else self._inputs[node]
+    def _choices(self, node: Node) -> list[Node]:
+        if isinstance(node, Load):
+            return [node.storage] if node.storage.space == "private" else []
+        return [*node.args[-2:]] if isinstance(node, Op) and node.name in _PICKING else self._contents[node]
 
-        return all(each.name in _PICKING for each in _closure([value], choices) if isinstance(each, Op))
+    def _shared_loads(self, nodes: set[Node]) -> set[Load]:
+        return {each for each in nodes if isinstance(each, Load) and each.storage in self._shared}
 
     def _visit(self, body: Body, path: list[Step], loop: Loop | None) -> None:
         mark = len(path)
         for statement in body:
             step = Step(statement)
+            if isinstance(statement, Load | Store):
+                self._barriers_before[statement] = self._barriers
             match statement:
-                case Load():
-                    self.barriers_before[statement] = self._barriers
-                case Store() if statement.storage.space == "private":
-                    self._tests[statement.storage].append(statement.args[0])
-                    self._inputs[statement.storage].append(statement.args[1])
-                case Store() if statement.storage in self._shared and _family(statement.storage) in self._is_read:
-                    self.barriers_before[statement] = self._barriers
+                case Store(args=(offset, value)) if statement.storage.space == "private":
+                    self._contents[statement.storage].append(value)
+                    self._choosers[statement.storage].append(offset)
+                case Store() if statement.storage in self._shared and family_of(statement.storage) in self._read:
                     self.sites.append(self._site(statement, path))
                 case Barrier():
                     self._barriers += 1
@@ -84,27 +110,26 @@ class Dependences:
                     self._visit(statement.body, path, None)
                     tests = step.tests
                     for result in step.results:
-                        self._tests[result] += tests
+                        self._choosers[result] += tests
             path.append(step)
         del path[mark:]
 
     def _pass(self, params: list[Value], args: Iterable[Value]) -> None:
         for param, arg in zip(params, args, strict=True):
-            self._inputs[param].append(arg)
+            self._contents[param].append(arg)
 
     def _site(self, store: Store, path: list[Step]) -> Site:
         word, start = word_of(store), len(path)
         while start and not (path[start - 1].waits or word in path[start - 1].words):
             start -= 1
-        window, value = path[start:], store.args[1]
+        window, context = path[start:], [step for step in path if step.decides or step.waits]
         tests = [test for step in window if step.decides for test in step.tests]
-        context = [step for step in path if step.decides or step.waits]
-        causes = self.loads_behind([value, *tests], through_tests=True)
-        return Site(store, word, path[:], context, window, self.loads_behind([value]), causes)
-
-
-def _family(storage: Storage) -> Storage:
-    return storage.whole or storage
+        inputs = _closure(store.args[1:], self._inputs)
+        copies = self.sources(each for each in inputs if isinstance(each, Storage))
+        causes = _closure([store.args[1], *tests], lambda node: self._inputs(node) + self._choosers[node])
+        return Site(
+            store, word, path[:], context, window, self._shared_loads(inputs), copies, self._shared_loads(causes)
+        )
 
 
 def _closure(nodes: Iterable[Node], inputs: Callable[[Node], Iterable[Node]]) -> set[Node]:

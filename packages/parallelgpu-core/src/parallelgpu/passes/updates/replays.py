@@ -29,9 +29,7 @@ def replay_of(site: Site, reads: set[Load], at: Site) -> Update | None:
     if not reads <= {each for step in readers for each in step.parts}:
         return None
     store, word = site.store, site.word
-    unseen = (
-        [] if at is site else [step for step, passed in zip_longest(site.path, at.path) if step and step is not passed]
-    )
+    unseen = [step for step, passed in zip_longest(site.path, at.path) if step and step is not passed]
     first = min(map(site.path.index, readers[:1] + unseen[:1]))
     way = site.path[first:]
     loads = [x for step in way if isinstance(x := step.statement, Load) and x in reads and word_of(x) == word]

@@ -17,8 +17,8 @@ class Step:
         self.is_branch = isinstance(statement, If) and not statement.is_check
         self.parts = [statement] if self.is_branch else list(walk([statement]))
         self.exits = set[Statement]()  # the first statements of the ways out of a block that pass its end by
-        if isinstance(statement, Block) and (leaving := _jumps(self.parts, set(self.parts), to_those=False)):
-            self.parts = [statement, *self._staying(statement.body, {statement}, leaving)]
+        if isinstance(statement, Block) and (outside := _targets([statement]).difference(self.parts)):
+            self.parts = [statement, *self._staying(statement.body, {statement}, outside)]
         self.decides = self.is_branch or is_entered or bool(self.exits)
         self.waits = any(isinstance(each, Barrier) for each in self.parts)
         self.writes = [each for each in self.parts if isinstance(each, Store | Atomic)]
@@ -36,23 +36,23 @@ class Step:
     @property
     def results(self) -> list[Node]:
         statement = self.statement
-        values = (
-            statement.params if isinstance(statement, Block) else [statement] if isinstance(statement, Value) else []
-        )
+        values: list[Value] = [statement] if isinstance(statement, Value) else []
+        values += statement.params if isinstance(statement, Block) else []
         return [*values, *(each.storage for each in self.writes if each.storage.space == "private")]
 
-    def _staying(self, body: Body, around: set[Statement], leaving: set[Jump]) -> Iterator[Statement]:
+    def _staying(self, body: Body, around: set[Statement], outside: set[Statement]) -> Iterator[Statement]:
+        """The statements after which control may still be in one of those `around`. Notes where the others begin."""
         end = len(body)
-        while end and not isinstance(body[end - 1], Repeat) and not _jumps(list(walk(body[end - 1 : end])), around):
+        while end and not isinstance(body[end - 1], Repeat) and around.isdisjoint(_targets(body[end - 1 : end])):
             end -= 1
-        if leaving.isdisjoint(walk(body[end:])):
+        if outside.isdisjoint(_targets(body[end:])):  # the rest can only fail
             end = len(body)
         self.exits.update(body[end : end + 1])
         for statement in body[:end]:
             yield statement
             if isinstance(statement, NESTING):
-                yield from self._staying(statement.body, around | {statement}, leaving)
+                yield from self._staying(statement.body, around | {statement}, outside)
 
 
-def _jumps(statements: list[Statement], blocks: set[Statement], to_those: bool = True) -> set[Jump]:
-    return {each for each in statements if isinstance(each, Jump) and (each.target in blocks) == to_those}
+def _targets(body: Body) -> set[Statement]:
+    return {each.target for each in walk(body) if isinstance(each, Jump)}

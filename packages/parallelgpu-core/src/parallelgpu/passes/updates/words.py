@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ...ir import I32, I64, OPERATIONS, Access, Block, Const, Kernel, Load, Op, Storage, Value, walk
+from ...ir import I32, I64, OPERATIONS, Access, Block, Const, Kernel, Load, Loop, Op, Storage, Value, walk
 from ..addresses import accessed_type
 
 
@@ -20,7 +20,7 @@ class Word(NamedTuple):
     @property
     def slot(self) -> tuple[Storage, Value | None, int, int]:
         """What the words of one item of a list have in common, each in a storage of its own."""
-        return self.storage.whole or self.storage, self.base, self.scale // self.size, self.shift // self.size
+        return family_of(self.storage), self.base, self.scale // self.size, self.shift // self.size
 
     def is_beside(self, other: "Word") -> bool:
         """Whether the distance between the two is a constant."""
@@ -34,6 +34,10 @@ class Word(NamedTuple):
             return False
         period = math.gcd(self.scale, other.scale)
         return not self.size <= gap % period <= period - other.size
+
+
+def family_of(storage: Storage) -> Storage:
+    return storage.whole or storage
 
 
 def word_of(access: Access) -> Word:
@@ -58,14 +62,14 @@ def word_of(access: Access) -> Word:
 class Spellings:
     """Accesses that are spelled alike may be of one word, as both in `a[f(x)] = a[f(x)] + 1` are.
 
-    What branches and loops compute is not looked into, so all of that is spelled alike.
+    What branches and loops compute is not looked into, so all of that is spelled alike. With `any_round`, so are the
+    variables of all loops.
     """
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, any_round: bool = False) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._known: dict[Value, Hashable] = {
-            param: None for each in walk(kernel.body) if isinstance(each, Block) for param in each.params
-        }
+        opaque = [x for x in walk(kernel.body) if isinstance(x, Block) or (any_round and isinstance(x, Loop))]
+        self._known: dict[Value, Hashable] = {param: None for each in opaque for param in each.params}
 
     def of(self, access: Access) -> Hashable:
         return access.storage, accessed_type(access).size, self._of_value(access.args[0])
