@@ -250,6 +250,14 @@ def test_private_updates_are_not_atomic(gpu, update):
     assert not any(isinstance(each, ir.Atomic) for each in ir.walk(specialised.kernel.body))
 
 
+@pytest.mark.parametrize("step", [69, 70])
+def test_many_updates_of_a_row_are_atomic_only_if_rows_overlap(gpu, step):
+    names = {"a": np.zeros(70 * N)}
+    exec("def body(i):\n" + "".join(f"    a[i * {step} + {k}] += 1\n" for k in range(70)), names)
+    statements = ir.walk(analyse(gpu, N, names["body"])[0].kernel.body)
+    assert any(isinstance(each, ir.Atomic) for each in statements) == (step < 70)
+
+
 def test_a_stepped_range_is_known_to_end_early(gpu):
     def in_threes(a):
         def body(i):
