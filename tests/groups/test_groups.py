@@ -183,6 +183,7 @@ def test_an_update_of_two_words_takes_turns(gpu):
 
 def test_updates_that_cannot_be_redone_take_turns(gpu):
     even, odd, turned, totals = np.zeros(3, complex), np.zeros(3, complex), np.ones(1, complex), np.zeros(30, np.int64)
+    once = np.zeros(5000, np.int64)
 
     @gpu.parallel_groups(51, 30)
     def _(g):
@@ -195,10 +196,11 @@ def test_updates_that_cannot_be_redone_take_turns(gpu):
     @gpu.parallel_groups(5000, 30)
     def _(g):
         totals[g.lane] += g.sum(g.group)
+        once[g.group] += g.sum(1)
 
     assert even.tolist() == odd.tolist() == [51 * 5 * (1 + 2j)] * 3
     assert turned[0] == -1
-    assert set(totals) == {30 * sum(range(5000))}
+    assert set(totals) == {30 * sum(range(5000))} and set(once) == {30}
 
 
 def test_a_barrier_orders_captured_arrays_too(gpu):

@@ -24,6 +24,7 @@ from .nodes import (
     Storage,
     Store,
     Value,
+    escapes,
     next_serial,
     walk,
 )
@@ -37,6 +38,6 @@ __all__ = [
     "BOOL", "ENDINGS", "F32", "F64", "FALSE", "I8", "I16", "I32", "I64", "NESTING", "OPERATIONS", "TRUE", "TYPES",
     "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "If",
     "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
-    "Statement", "Storage", "Store", "Type", "Value", "const", "evaluate", "next_serial", "show", "type_of",
-    "unsigned", "verify", "walk",
+    "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "next_serial", "show",
+    "type_of", "unsigned", "verify", "walk",
 ]  # fmt: skip

@@ -220,3 +220,9 @@ def walk(body: Body) -> Iterator[Statement]:
         yield (statement := pending.pop())
         if type(statement) is not Op and isinstance(statement, NESTING):
             pending += statement.body[::-1]
+
+
+def escapes(body: Body) -> list[Jump]:
+    """The jumps in it to blocks outside it."""
+    statements = dict.fromkeys(walk(body))
+    return [each for each in statements if type(each) is Jump and each.target not in statements]

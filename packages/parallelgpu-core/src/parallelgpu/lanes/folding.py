@@ -35,6 +35,7 @@ from ..ir import (
     Storage,
     Value,
     const,
+    escapes,
     walk,
 )
 from .divergence import Divergence
@@ -60,11 +61,6 @@ def fold_lanes(kernel: Kernel, shape: Sequence[int], lockstep: bool = False, con
 
 def _has_barrier(body: Body) -> bool:
     return any(isinstance(each, Barrier) for each in walk(body))
-
-
-def _escapes(body: Body) -> list[Jump]:
-    statements = dict.fromkeys(walk(body))
-    return [each for each in statements if isinstance(each, Jump) and each.target not in statements]
 
 
 def _defined(statements: Iterable[Statement]) -> list[Value]:
@@ -170,7 +166,7 @@ class _Folder:
         for position, statement in enumerate(body):
             if isinstance(statement, Op) and self._hoist(statement):
                 continue
-            forks = [jump in self._forks for jump in _escapes([statement])]
+            forks = [jump in self._forks for jump in escapes([statement])]
             if any(forks) and (all(forks) or isinstance(statement, Loop)) and not _has_barrier([statement]):
                 self._scatter(phase, body[position:])
                 return
@@ -247,7 +243,7 @@ class _Folder:
 
     def _scatter(self, phase: Body, rest: Body) -> None:
         """The lanes part ways in `rest`. All that lies between there and the block where they meet joins the phase."""
-        targets = {jump.target for jump in _escapes(rest)}
+        targets = {jump.target for jump in escapes(rest)}
         for block, following in reversed(self._around):
             if targets == {block}:
                 results = [Value(param.type) for param in block.params]
@@ -259,7 +255,7 @@ class _Folder:
                 return
             if block in targets:
                 rest = [self.stand_ins.setdefault(block, Block(block.params, rest)), *following]
-                targets = targets - {block} | {jump.target for jump in _escapes(following)}
+                targets = targets - {block} | {jump.target for jump in escapes(following)}
 
     def _phase(self, body: Body, moves: dict[Value, Value]) -> None:
         """Afterwards each key of `moves` has its value."""

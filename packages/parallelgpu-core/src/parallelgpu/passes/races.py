@@ -23,6 +23,7 @@ from ..ir import (
     Storage,
     Store,
     Value,
+    escapes,
     evaluate,
     walk,
 )
@@ -30,6 +31,7 @@ from .addresses import accessed_type
 from .updates import Updates
 
 Point: TypeAlias = tuple[int, ...]
+Kind: TypeAlias = Literal["read", "write", "update"]
 _ROUNDS = 2  # of each inner loop that are followed
 _MAX_STEPS = 5000  # in one iteration
 _MAX_PAIRS, _MAX_GUESSES = 2000, 24
@@ -44,7 +46,7 @@ class Race(NamedTuple):
 
 
 class _Touch(NamedTuple):
-    kind: Literal["read", "write", "update"]
+    kind: Kind
     storage: Storage
     byte: int
     size: int
@@ -100,26 +102,15 @@ class _Script:
     """What following an iteration needs to know of the kernel."""
 
     def __init__(self, kernel: Kernel, suspects: Collection[Storage], updates: Updates) -> None:
-        self.kernel, self.kinds = kernel, dict[Load | Store, Any]()
-        self.sealed: set[Block] = set()  # those that control can only leave through their end
-        self._targets(kernel.body)
+        self.kernel, self.kinds = kernel, dict[Load | Store, Kind]()
         for access in walk(kernel.body):
             if isinstance(access, Load) and access.storage in suspects and not updates.only_updates(access):
                 self.kinds[access] = "read"
             elif isinstance(access, Store) and access.storage in suspects and not _may_keep_value(access):
                 self.kinds[access] = "update" if access in updates.found else "write"
+        # Control can only leave these through their end.
+        self.sealed = {each for each in walk(kernel.body) if isinstance(each, Block) and not escapes([each])}
         self.is_guarded, self.clean_calls = _is_guarded(kernel, suspects), 0
-
-    def _targets(self, body: Body) -> set[Block]:
-        targets = set[Block]()
-        for statement in body:
-            if isinstance(statement, Jump):
-                targets.add(statement.target)
-            elif isinstance(statement, If | Loop | Block):
-                targets |= (beyond := self._targets(statement.body) - {statement})
-                if isinstance(statement, Block) and not beyond:
-                    self.sealed.add(statement)
-        return targets
 
 
 def _is_guarded(kernel: Kernel, suspects: Collection[Storage]) -> bool:

@@ -1,9 +1,24 @@
 """The way from the start of a kernel to one of its statements is a list of steps."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
-from ...ir import NESTING, Atomic, Barrier, Block, Body, If, Jump, Load, Repeat, Statement, Storage, Store, Value, walk
+from ...ir import (
+    NESTING,
+    Atomic,
+    Barrier,
+    Block,
+    Body,
+    If,
+    Load,
+    Repeat,
+    Statement,
+    Storage,
+    Store,
+    Value,
+    escapes,
+    walk,
+)
 from .words import word_of
 
 Node: TypeAlias = Value | Storage  # a storage stands for all that is kept in it
@@ -17,7 +32,7 @@ class Step:
         self.is_branch = isinstance(statement, If) and not statement.is_check
         self.parts = [statement] if self.is_branch else list(walk([statement]))
         self.exits = set[Statement]()  # the first statements of the ways out of a block that pass its end by
-        if isinstance(statement, Block) and (outside := _targets([statement]).difference(self.parts)):
+        if isinstance(statement, Block) and (outside := {jump.target for jump in escapes([statement])}):
             self.parts = [statement, *self._staying(statement.body, {statement}, outside)]
         self.decides = self.is_branch or is_entered or bool(self.exits)
         self.waits = any(isinstance(each, Barrier) for each in self.parts)
@@ -40,12 +55,12 @@ class Step:
         values += statement.params if isinstance(statement, Block) else []
         return [*values, *(each.storage for each in self.writes if each.storage.space == "private")]
 
-    def _staying(self, body: Body, around: set[Statement], outside: set[Statement]) -> Iterator[Statement]:
+    def _staying(self, body: Body, around: set[Statement], outside: set[Block]) -> Iterator[Statement]:
         """The statements after which control may still be in one of those `around`. Notes where the others begin."""
         end = len(body)
-        while end and not isinstance(body[end - 1], Repeat) and around.isdisjoint(_targets(body[end - 1 : end])):
+        while end and not isinstance(body[end - 1], Repeat) and not _may_jump(body[end - 1 : end], around):
             end -= 1
-        if outside.isdisjoint(_targets(body[end:])):  # the rest can only fail
+        if not _may_jump(body[end:], outside):  # the rest can only fail
             end = len(body)
         self.exits.update(body[end : end + 1])
         for statement in body[:end]:
@@ -54,5 +69,5 @@ class Step:
                 yield from self._staying(statement.body, around | {statement}, outside)
 
 
-def _targets(body: Body) -> set[Statement]:
-    return {each.target for each in walk(body) if isinstance(each, Jump)}
+def _may_jump(body: Body, targets: Collection[Statement]) -> bool:
+    return any(jump.target in targets for jump in escapes(body))
