@@ -247,7 +247,7 @@ AGREEING = {
         np.multiply(0.1, single, out=np.zeros(2)); np.searchsorted([0.3, 0.6], single); np.quantile(counts, 1)
         np.bitwise_count(np.int64(k - 2**63)); np.full(2, np.int64(n * 99), np.int8); np.round(vector > 2)
         np.float64(x).view(np.longlong); np.real(few); cmath.rect(math.inf, 0.0 * k); matrix[:, k].ravel()
-        after(vector.copy(), lambda a: a[:, None].ravel().fill(n))
+        after(vector.copy(), lambda a: a[:, None].ravel().fill(n)); np.nansum(x); vector.sum(())
     """,
     "views": """
         on(vector * z, lambda w: (w.real.fill(1), w.imag[k:].fill(2), w)); after(row.copy(), lambda a: a.conj().fill(n))
@@ -261,7 +261,7 @@ FAILING = """
     (counts ** (counts - 3)).shape; (counts + n * 9000).size; counts[:0] + n * 9000; (counts**n).ndim
     [counts ** (counts - 3), 1 / 0]; np.zeros(16).reshape(u8(16), u8(17)); np.nonzero(k)
     Operand() + Operand(); {(k, few): 1}; few in {1, 2}; {n} | few; {n: 1} | [(1, 2)]; next(few); few.pop(None)
-    collections.deque(few, -1)
+    collections.deque(few, -1); range(); TABLE.get(TABLE)
 """
 REFUSED = """
     list(zip(*[iter(many)] * 2)); on(enumerate(few), lambda pairs: list(map(max, pairs, pairs)))
@@ -271,7 +271,7 @@ REFUSED = """
     np.float64(x).view(np.complex64); RECORDS + 1; OCTETS == DOUBLES; isinstance(n, int | Anything); DOUBLES
     list(reversed({n: 1})); collections.Counter(few) + collections.Counter(few); collections.deque(few) < few
     (setattr(POINTS[k], 'x', x), POINTS[k]); (setattr(CACHED[k], 'x', x), CACHED[k].twice)
-    operator.setitem(row, [2, 3], operator.iadd(row[[0, 1]], 1))
+    operator.setitem(row, [2, 3], operator.iadd(row[[0, 1]], 1)); np.where(k, abs, float)
 """
 
 

@@ -213,6 +213,8 @@ class Flat(Producer):
 @raw_intrinsic
 def elements(c: Compiler, array: Val) -> Val:
     """For a loop that stores into no array that a formula may read."""
+    if is_numeric(array):  # as an operation on an array without axes gives
+        return Tuple((array,))
     return Flat(array.claim(c) if isinstance(array, Formula) else array)
 
 

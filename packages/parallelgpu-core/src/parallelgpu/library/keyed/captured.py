@@ -53,7 +53,6 @@ def _digest_of_one(key: Any) -> Any:
         for each in key:
             digest = combine(digest, _digest(each))
         return digest
-    require_hashable(key)
     if not (key is None or isinstance(key, Enum)):
         refuse("look for this kind of key in a dict or a set", ADVICE)
     return 0
@@ -94,6 +93,7 @@ def _position(table: Any, key: Any) -> Any:
 @intrinsic
 def _known_key(c: Compiler, table: Table, key: Val) -> Val:
     """For a table and a key that the host knows: whether it is there, and then its value. Otherwise None."""
+    c.apply(require_hashable, key)
     sources, owner, known = c.sources, on_host(c, table), on_host(c, key)
     if not (owner and known):
         return NONE

@@ -36,11 +36,11 @@ def cast(c: Compiler, value: Val, cls: type) -> Any:
     if cls in PART_OF:
         real, imag = (value.real, value.imag) if isinstance(value, Complex) else (value, c.constant(0.0))
         return Complex(cast(c, real, PART_OF[cls]), cast(c, imag, PART_OF[cls]))
-    to = c.python_float if cls is float else ir.BOOL if cls is bool else MACHINE_TYPES[cls]
+    to = c.python_float if cls is float else ir.BOOL if cls is bool else MACHINE_TYPES.get(cls)
     if isinstance(value, Complex):
         either = c.build.op("or", c.truth(value.real), c.truth(value.imag))
         return cast(c, boolean(either) if to is ir.BOOL else value.real, cls)
-    if not isinstance(value, Number):
+    if not isinstance(value, Number) or to is None:
         unsupported(f"convert a {value.python_type.__name__} to {cls.__name__}")
     number = c.fitting(value)
     if cls is np.float16 and number.cls is not np.float16:

@@ -15,6 +15,8 @@ from .indexes import index_of, item_at, positions_in
 
 @lowers(range, unions=True)
 def _range(c: Compiler, *args: Val) -> Val:
+    if not 1 <= len(args) <= 3:
+        c.fail_like(range, *args)
     bounds = [c.pinned.get(bound := index_of(c, arg), bound) for arg in args]
     start, stop, step = [ZERO] * (len(args) == 1) + bounds + [ONE] * (len(args) < 3)
     c.check(c.build.op("eq", step, 0), lambda: c.fail_like(range, *args))
