@@ -64,6 +64,12 @@ def test_python_floats(gpu):
     check_table(gpu, [int, round, math.floor, math.ceil, bool, lambda x: round(x, 1), math.sqrt, math.frexp], FLOATS)
 
 
+def test_constant_powers_at_every_magnitude(gpu):
+    table = [eval(f"lambda x: x ** {n}") for n in (3, 4, 5, 6.0, 15, 32, -1, -2, -7, -32)]
+    bases = [sign * 1.37**n for n in range(-2300, 2250, 67) for sign in (1, -1)]
+    check_table(gpu, [*table, lambda x: math.pow(x, 0.5), lambda x: math.pow(x, 9)], [*FLOATS, *bases], ulp=2)
+
+
 def test_ints_with_floats(gpu):
     check_table(gpu, [*functions(ARITHMETIC), lambda n, x: math.ldexp(x, n)], INTS, FLOATS)
 

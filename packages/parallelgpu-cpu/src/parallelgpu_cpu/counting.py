@@ -17,8 +17,8 @@ from parallelgpu.ir import (
     Op,
     Statement,
     Store,
-    Type,
     Value,
+    escapes,
     walk,
 )
 
@@ -31,10 +31,6 @@ def never_wraps(op: Op) -> bool:
     source = op.args[0].type
     widens = op.name == "cast" and op.type.low <= source.low and source.high <= op.type.high
     return op.exact or op.type.bits == 64 or widens
-
-
-def element_of(access: Access) -> Type:
-    return access.args[1].type if isinstance(access, Store) else access.type
 
 
 def terms_of(*multiples: tuple[Value, int]) -> Terms:
@@ -79,8 +75,7 @@ class Count:
     @cached_property
     def runs_to_its_end(self) -> bool:
         """Unless it fails."""
-        blocks = {each for each in self.statements if isinstance(each, Block)}
-        return all(each.target in blocks for each in self.statements if isinstance(each, Jump))
+        return not escapes(self.rest)
 
     @cached_property
     def changing(self) -> set[Value]:

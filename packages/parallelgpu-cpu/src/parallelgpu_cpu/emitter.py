@@ -12,7 +12,6 @@ from parallelgpu.ir import BOOL, ENDINGS, F64, I64, U64, Kernel, Type
 from . import occupancy
 from .accumulation import Accumulators
 from .assembly import ELEMENTS, Reg, word
-from .counting import element_of
 from .flow import Flow
 from .grid import Grid
 from .lines import Lines
@@ -51,7 +50,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
             start, size, _ = memory.spans[access.storage]
             with code.when(code.compare("ugt", size, OWN_CACHE)):
                 flow.body(body, done)
-                code.prefetch(code.address(stored(element_of(access)), start, tile.own(offset)[0]))
+                code.prefetch(code.address(stored(access.type), start, tile.own(offset)[0]))
         flow.body(kernel.body, done)
         if not (kernel.body and isinstance(kernel.body[-1], ENDINGS)):
             code.goto(done)

@@ -22,7 +22,7 @@ from parallelgpu.ir import (
     walk,
 )
 
-from .counting import Count, count_of, element_of, terms_of
+from .counting import Count, count_of, terms_of
 
 _MOST_ELEMENTS = 8  # of one storage
 
@@ -31,7 +31,7 @@ def promote(body: Body) -> set[Load]:
     """Changes a body whose invariants were hoisted. Gives the new loads, which may run where the old would not."""
     early = {load for each in body if isinstance(each, NESTING) for load in promote(each.body)}
     if body and isinstance(loop := body[-1], Loop) and (count := count_of(loop)) and (cells := list(_cells(count))):
-        firsts = [Load(element_of(first), first.storage, first.args[:1]) for first, *_ in cells]
+        firsts = [Load(first.type, first.storage, first.args[:1]) for first, *_ in cells]
         body[-1:] = [*firsts, *_carrying(count, cells, firsts)]
         early.update(firsts)
     return early
@@ -48,13 +48,10 @@ def _cells(count: Count) -> Iterator[list[Access]]:
     always = {each for each in count.rest if isinstance(each, Load | Store)}
     for cells in places.values():
         accesses = [each for cell in cells.values() for each in cell]
-        are_plain = always.issuperset(accesses) and len(set(map(element_of, accesses))) == 1
-        are_fixed = len(cells) <= _MOST_ELEMENTS and count.changing.isdisjoint(cells)
-        if (
-            are_plain
-            and are_fixed
-            and all(terms_of((a, 1), (b, -1)).keys() == {None} for a, b in combinations(cells, 2))
-        ):
+        is_plain = always.issuperset(accesses) and len({each.type for each in accesses}) == 1
+        gaps = (terms_of((a, 1), (b, -1)) for a, b in combinations(cells, 2))
+        is_fixed = len(cells) <= _MOST_ELEMENTS and count.changing.isdisjoint(cells)
+        if is_plain and is_fixed and all(gap.keys() == {None} for gap in gaps):
             yield from (cell for cell in cells.values() if any(isinstance(each, Store) for each in cell))
 
 
@@ -72,11 +69,8 @@ def _carrying(count: Count, cells: list[list[Access]], firsts: list[Load]) -> Bo
     loop.params, loop.args = [*loop.params, *params], (*loop.args, *firsts)
     loop.body[-1].args += tuple(latest)
 
-    end, stored, ran = (
-        Block([Value(each.type) for each in loop.params], [loop]),
-        Block(),
-        Op(BOOL, "lt", (count.first, count.end)),
-    )
+    end, stored = Block([Value(each.type) for each in loop.params], [loop]), Block()
+    ran = Op(BOOL, "lt", (count.first, count.end))
     loop.body[1:] = [If((count.test,), [Jump(end, tuple(loop.params))]), *(x for x in count.rest if x not in numbers)]
     finals = dict(zip(loop.params, end.params, strict=True))
     stores = [Store(first.storage, (*first.args, finals[param])) for first, param in zip(firsts, params, strict=True)]

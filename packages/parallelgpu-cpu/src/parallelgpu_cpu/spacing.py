@@ -5,7 +5,7 @@ An address is that of the lowest element. Nothing past the highest one is touche
 
 from collections.abc import Sequence
 
-from parallelgpu.ir import ENDINGS, NESTING, Access, Barrier, Body, Jump, Storage, Store, walk
+from parallelgpu.ir import ENDINGS, NESTING, Access, Barrier, Body, Storage, Store, escapes, walk
 
 from .assembly import Function, Reg, indices, numbers
 from .counting import terms_of
@@ -86,9 +86,7 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
             found |= find_neighbours(statement.body, steps)
         if runs:  # a store may wait past a check, since a failure undoes it, but not past a way out
             inside = list(walk([statement]))
-            leaves = any(
-                isinstance(each, Barrier) or (isinstance(each, Jump) and each.target not in inside) for each in inside
-            )
+            leaves = escapes([statement]) or any(isinstance(each, Barrier) for each in inside)
             touched = [each.storage for each in inside if isinstance(each, Access)]
             for storage in list(runs) if leaves or isinstance(statement, ENDINGS) else touched:
                 close(storage)
@@ -103,4 +101,4 @@ def _is_spaced(store: Store, steps: Steps) -> bool:
 
 
 def _share_a_record(one: Store, other: Store) -> bool:
-    return one.args[1].type is other.args[1].type and terms_of((one.args[0], 1), (other.args[0], -1)).keys() <= {None}
+    return one.type is other.type and terms_of((one.args[0], 1), (other.args[0], -1)).keys() <= {None}

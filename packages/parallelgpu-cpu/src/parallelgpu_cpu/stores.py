@@ -49,7 +49,7 @@ class Stores:
 
     def _store_along_line(self, stores: list[Store]) -> None:
         """The stores are to adjacent fields."""
-        tile, code, type_, step = self._tile, self._code, stores[0].args[1].type, self._memory.step(stores[0])
+        tile, code, type_, step = self._tile, self._code, stores[0].type, self._memory.step(stores[0])
         addresses, conditions = self._memory.locate(stores[0], type_, tile.full, check_bounds=False)
         parts = list(zip(*(self._stored_parts(each.args[1], tile.full) for each in stores), strict=True))
         partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
@@ -99,9 +99,8 @@ class Stores:
         code.enter(after)
 
     def _scatter(self, store: Store) -> None:
-        type_ = store.args[1].type
-        with self._memory.each_address(store, type_) as (_, address, [value]):
-            self._code.store(address, self._tile.to_memory(type_, value))
+        with self._memory.each_address(store, store.type) as (_, address, [value]):
+            self._code.store(address, self._tile.to_memory(store.type, value))
 
     def _store_private(self, store: Store) -> None:
         tile, code, (offset, value) = self._tile, self._code, store.args

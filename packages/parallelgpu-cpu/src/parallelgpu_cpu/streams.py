@@ -12,7 +12,7 @@ from functools import partial, reduce
 from parallelgpu.ir import I64, Access, Atomic, Barrier, Load, Storage, Store, Type, Value
 
 from .assembly import Reg, constant, vector_type, word
-from .counting import Count, Terms, element_of
+from .counting import Count, Terms
 from .crosswise import load_square
 from .lines import Steps
 from .target import AHEAD, LINE, Target
@@ -47,7 +47,7 @@ def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
     places: defaultdict[Storage, defaultdict[tuple[Value, Type], list[Access]]] = defaultdict(lambda: defaultdict(list))
     for each in count.statements:
         if isinstance(each, Access) and each.storage.space == "global":
-            places[each.storage][each.args[0], element_of(each)].append(each)
+            places[each.storage][each.args[0], each.type].append(each)
     if any(isinstance(each, Barrier) for each in count.statements):  # the lanes may be reading each other's rows
         return []
     streams = []

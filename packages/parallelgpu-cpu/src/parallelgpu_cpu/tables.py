@@ -3,7 +3,7 @@
 from parallelgpu.ir import U8, Const, Load, Op, Store
 
 from .assembly import Function, Reg, Variable, constant
-from .counting import element_of, terms_of
+from .counting import terms_of
 from .memory import Span
 
 _LARGEST = 1024  # bytes
@@ -14,9 +14,9 @@ def is_likely_small(access: Load | Store) -> bool:
     """Whether the offset is a byte, or is masked to one."""
     match list(terms_of((access.args[0], 1))):
         case [Op(name="and", args=(_, Const(value=mask)))]:
-            return bool(0 <= mask < _LARGEST // element_of(access).size)
+            return bool(0 <= mask < _LARGEST // access.type.size)
         case [term] if term:
-            return term.type is U8 and element_of(access).size <= _LARGEST // 256
+            return term.type is U8 and access.type.size <= _LARGEST // 256
     return False
 
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ..errors import CompileError
 from ..ir import Access, Atomic, Kernel, Load, Storage, walk
-from ..passes.addresses import accessed_type
 from ..passes.footprints import Footprint
 
 Bytes = NDArray[np.uint8]
@@ -77,7 +76,7 @@ def merges_of(kernel: Kernel) -> list[Merge | None]:
     accesses = [each for each in statements if isinstance(each, Access)]
 
     def merge(own: list[Access]) -> Merge | None:
-        if not (types := [accessed_type(each) for each in own if not isinstance(each, Load)]):
+        if not (types := [each.type for each in own if not isinstance(each, Load)]):
             return None
         dtype = min(types, key=lambda type_: type_.size).dtype
         kinds = {(each.name, each.type) if isinstance(each, Atomic) and each not in used else None for each in own}

@@ -60,7 +60,8 @@ def _numpy_scalar(c: Compiler, source: Source) -> Val:
     cls = canonical(c.sources[source].dtype)
     if cls not in MACHINE_TYPES:
         unsupported(f"use `{source.label}`, a {cls.__name__}")
-    return Number(cls, c.sources.param(MACHINE_TYPES[cls], c.sources.read("{}.item()", source)))
+    plain = type(cls().item())  # which converts ten times as quickly as `item`
+    return Number(cls, c.sources.param(MACHINE_TYPES[cls], c.sources.read("{}({})", plain, source)))
 
 
 def _complex(c: Compiler, source: Source) -> Val:

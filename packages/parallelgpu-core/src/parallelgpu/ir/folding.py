@@ -1,4 +1,4 @@
-"""Constants, and the identities that give an operation a simpler form. All hold bit for bit."""
+"""Constants, and the identities that give an operation a simpler form. All but those of `pow` hold bit for bit."""
 
 import math
 from functools import cache, lru_cache
@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from .nodes import Const, Op, Value
 from .operations import evaluate
+from .powers import fold_power
 from .types import BOOL, F64, Type
 
 if TYPE_CHECKING:
@@ -69,6 +70,8 @@ def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...], exa
         values = [each.value for each in args if isinstance(each, Const)] if isinstance(first, Const) else ()
         if len(values) == len(args):
             return const(result, evaluate(name, result, last.type, values))
+        if name == "pow":
+            return fold_power(build, first, last.value)
         rules = _right_hand_rules(last.type)
         if (name, last) in rules:
             return rules[name, last] or first

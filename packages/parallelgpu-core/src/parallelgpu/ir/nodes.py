@@ -82,6 +82,10 @@ class Store:
     item: int = 0  # unless 0, the same for all the stores by which one assignment sets an element of several words
     location: Location | None = field(default=None, kw_only=True, repr=False)
 
+    @property
+    def type(self) -> Type:
+        return self.args[1].type
+
 
 @dataclass(eq=False, slots=True)
 class Atomic(Value):

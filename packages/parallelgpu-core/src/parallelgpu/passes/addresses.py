@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
-from ..ir import Access, Const, Kernel, Load, Loop, Op, Storage, Store, Type, Value, walk
+from ..ir import Access, Const, Kernel, Load, Loop, Op, Storage, Value, walk
 from .induction import Count, count_of
 from .intervals import ZERO, Interval
 from .ranges import Ranges
@@ -53,10 +53,6 @@ def _hulls(addresses: list[Address]) -> list[Address]:
     return list(hulls.values())
 
 
-def accessed_type(access: Access) -> Type:
-    return access.args[1].type if isinstance(access, Store) else access.type
-
-
 def _row_of(access: Access) -> Load | None:
     """The load of the start of the row in which an access lies, whose own address then tells the rows apart."""
     pending = [access.args[0]]
@@ -82,11 +78,11 @@ class Addresses:
                     self.counts[count.cursor] = count
 
     def span(self, access: Access) -> Interval:
-        size = accessed_type(access).size
+        size = access.type.size
         return self.ranges.operands[access][0].times(size).plus(Interval(0, size - 1))
 
     def of(self, access: Access) -> Address:
-        size = accessed_type(access).size
+        size = access.type.size
         return Address(
             self._form(access.args[0], self.ranges.operands[access][0]).scaled(size), size, self.span(access)
         )

@@ -27,7 +27,6 @@ from ..ir import (
     evaluate,
     walk,
 )
-from .addresses import accessed_type
 from .updates import Updates
 
 Point: TypeAlias = tuple[int, ...]
@@ -190,7 +189,7 @@ class _Iteration:
         if isinstance(access, Load):
             self._values[access] = held
         if (kind := self._script.kinds.get(access)) and not isinstance(offset, _Unknown) and value != held:
-            size = accessed_type(access).size
+            size = access.type.size
             touch = _Touch(kind, access.storage, offset * size, size, value)
             if kind != "read" or touch[1:3] not in self._written:
                 self.touches[access, (access, 0) in self.touches] = touch

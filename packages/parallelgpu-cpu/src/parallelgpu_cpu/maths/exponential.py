@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from parallelgpu.ir import F32, F64, Const
+from parallelgpu.ir import F32, F64
 
 from .coefficients import ATANH, ERF, ERFC, EXP, EXPM1, FINE_ATANH, FINE_ERFC, LOG, SINH, TANH
 from .numbers import Number, clamp, fma, polynomial, two_product, two_sum, unless, where
@@ -220,38 +220,7 @@ def _positive_power(x: Number, y: Number) -> Number:
     return scale(first + fma(r * r, polynomial(EXPM1, r), first_low + tail))
 
 
-def _whole_power(x: Number, count: int) -> Number:
-    """Squares and multiplies, carrying the rounding error along."""
-    high, low = x, x.like(0)
-    for bit in f"{abs(count):b}"[1:]:
-        high, low = _times((high, low + low), high)
-        if bit == "1":
-            high, low = _times((high, low), x)
-    size = abs(high)
-    extreme = ~((size > 2.0**-900) & (size < 2.0**900))
-    if count > 0:
-        return unless(extreme & x.differs(0), (high + low).with_sign_of(high), "pow", x, x.like(count))
-    inverse = 1 / high
-    return unless(extreme, fma(fma(-inverse, low, fma(-inverse, high, 1)), inverse, inverse), "pow", x, x.like(count))
-
-
-def _times(pair: tuple[Number, Number], factor: Number) -> tuple[Number, Number]:
-    product, error = two_product(pair[0], factor)
-    return product, fma(pair[1], factor, error)
-
-
 def power(x: Number, y: Number) -> Number:
-    match y.value:
-        case Const(value=2):
-            return x * x
-        case Const(value=3):
-            return x * x * x
-        case Const(value=-1):
-            return 1 / x
-        case Const(value=number) if 1 < abs(number) <= 32 and number % 1 == 0 and x.type is F64:
-            return _whole_power(x, int(number))
-        case Const(value=0.5):
-            return where(x.equals(-math.inf), math.inf, abs(x.apply("sqrt")))
     size = where(y.equals(0) | x.equals(1) | (x.equals(-1) & y.equals(y)), 1, _positive_power(abs(x), y))
     whole, half = y.apply("trunc").equals(y), y * 0.5
     signed = where(whole & half.apply("trunc").differs(half), size.with_sign_of(x), size)

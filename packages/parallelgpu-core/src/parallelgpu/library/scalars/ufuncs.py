@@ -147,15 +147,6 @@ def _power_integers(base: Any, exponent: Any) -> Any:
     return power_by_squaring(base, exponent)
 
 
-def power_floats(base: Any, exponent: Any) -> Any:
-    if is_constant(exponent):
-        if exponent in (1, 2, 3, 4):
-            return power_by_squaring(base, int(exponent))
-        if exponent == 0.5:
-            return primitive("select", base == -math.inf, -base, primitive("sqrt", base) + 0)
-    return primitive("pow", base, exponent)
-
-
 def _sign(x: Any) -> Any:
     return type(x)(1) if x > 0 else -type(x)(1) if x < 0 else type(x)(0) if x == 0 else x
 
@@ -228,8 +219,8 @@ define(np.floor_divide, iu=_floor_divide_integers, f=lambda a, b: _divmod_floats
 define(np.remainder, iu=lambda a, b: _modulo_integers("mod", a, b), f=lambda a, b: _divmod_floats(a, b)[1])
 define(np.divmod, iu=lambda a, b: (a // b, a % b), f=_divmod_floats)
 define(np.fmod, iu=lambda a, b: _modulo_integers("rem", a, b), f="fmod")
-define(np.power, iu=_power_integers, f=power_floats)
-define(np.float_power, f=power_floats)
+define(np.power, iu=_power_integers, f="pow")
+define(np.float_power, f="pow")
 define(np.negative, iu=_negative_integer, f="neg")
 define(np.positive, iufc=_same)
 define(np.conjugate, iuf=_same)

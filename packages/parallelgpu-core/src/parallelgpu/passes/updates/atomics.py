@@ -76,7 +76,7 @@ class _Atomiser(Rewriter):
                 build.jump(checked)
 
     def _swap_until_done(self, update: Update, offset: Value) -> None:
-        build, storage, type_ = self.build, update.store.storage, update.store.args[1].type
+        build, storage, type_ = self.build, update.store.storage, update.store.type
         word = U8 if type_ is BOOL else unsigned(type_)
         first = self.values[update.loads[-1]] if update.loads else build.load(type_, storage, offset)
         loop = Loop([expected := Value(word)], (build.bitcast(first, word),))

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from ...ir import I32, I64, OPERATIONS, Access, Block, Const, Kernel, Load, Loop, Op, Storage, Value, walk
-from ..addresses import accessed_type
 
 
 class Word(NamedTuple):
@@ -42,7 +41,7 @@ def family_of(storage: Storage) -> Storage:
 
 def word_of(access: Access) -> Word:
     base, shift = access.args[0], 0
-    scale = size = accessed_type(access).size
+    scale = size = access.type.size
     while isinstance(base, Op) and base.type in (I32, I64):
         match base.name, base.args:
             case "add", (rest, Const(value=step)):
@@ -72,7 +71,7 @@ class Spellings:
         self._known: dict[Value, Hashable] = {param: None for each in opaque for param in each.params}
 
     def of(self, access: Access) -> Hashable:
-        return access.storage, accessed_type(access).size, self._of_value(access.args[0])
+        return access.storage, access.type.size, self._of_value(access.args[0])
 
     def _of_value(self, value: Value) -> Hashable:
         if value not in self._known:
