@@ -22,7 +22,7 @@ def main():
     resource.setrlimit(resource.RLIMIT_CPU, (round(time.process_time()) + SECONDS,) * 2)
     try:
         gpu.parallel_for(2, scope["body"])
-    except parallelgpu.GpuError as error:
+    except (parallelgpu.GpuError, OverflowError) as error:
         print(f"{type(error).__name__}: {error}")
     print(scope["out"].tolist())
 

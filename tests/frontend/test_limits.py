@@ -85,3 +85,18 @@ ACCEPTED = {
 @pytest.mark.parametrize("kind", ACCEPTED)
 def test_work_does_not_double_with_each_depth(run_capped, kind):
     assert run_capped(function("body(i)", *ACCEPTED[kind])) == "[0.0, 1.0, 0.0]\n"
+
+
+HUGE = "10**10**10", "pow(3, exp=10**10)", "1 << 10**11", "(0,) * 10**10", "10**10 * 'ab'", "round(5, -(10**10))"
+HUGE += "math.factorial(10**9)", "math.comb(10**9, 10**8)", "math.perm(10**9)"
+
+
+def test_a_huge_constant_costs_nothing_on_a_branch_not_taken(run_capped):
+    branches = [f"if a[i] < -{at}: out[i] = bool({huge})" for at, huge in enumerate(HUGE)]
+    doubling = ["if a[i] < 0:", " n, s = 3, 'a'", *[" n *= n"] * 40, *[" s += s"] * 20, " out[i] = n + len(s)"]
+    source = "import math\n" + function("body(i)", *branches, *doubling, "out[i] = i")
+    assert run_capped(source) == "[0.0, 1.0, 0.0]\n"
+
+
+def test_a_huge_constant_that_is_reached_overflows(run_capped):
+    assert run_capped(function("body(i)", "out[i] = 10**10**10 % 7")).startswith("OverflowError")

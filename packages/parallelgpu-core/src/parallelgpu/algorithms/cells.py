@@ -4,7 +4,8 @@ import operator
 from typing import Any, NoReturn
 
 from .. import ir
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import Number, boolean
 from ..frontend.rules import intrinsic
 from ..frontend.values import Static, Tuple, Val, value_class

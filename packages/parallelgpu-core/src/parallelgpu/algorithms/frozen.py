@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 
 from .. import ir
-from ..data.arrays import Element
+from ..data.arrays import Array, Element
 from ..data.heap import heap_of
 from ..data.instances import Pooled
 from ..data.packing import Packing
@@ -18,6 +18,7 @@ from ..frontend.failures import Reader, constant_of
 from ..frontend.numbers import Complex, Number
 from ..frontend.rules import intrinsic
 from ..frontend.values import Host, Identity, Record, Sequence, Static, Tuple, Val, value_class
+from ..library.enums import Flags
 
 MAX_PARTS = 256  # numbers and the like, in one value
 
@@ -68,6 +69,13 @@ def _refuse(what: str) -> NoReturn:
     )
 
 
+def as_scalar(c: Compiler, value: Val) -> Val:
+    """The number that an array without axes, or an `IntFlag`, stands for in a result. Any other value as it is."""
+    if isinstance(value, Flags):
+        return value.value
+    return value.load(c) if isinstance(value, Array) and not value.shape else value
+
+
 @intrinsic
 def freeze(c: Compiler, value: Val) -> Val:
     return _frozen(c, value, [MAX_PARTS], 0)
@@ -80,7 +88,7 @@ def _frozen(c: Compiler, value: Val, room: list[int], depth: int) -> Val:
     cls = value.python_type
     if room[0] <= 0 or depth > 16:
         _refuse("so large, or linked to others without end")
-    if isinstance(value, Number | Complex | Static):
+    if isinstance(value := as_scalar(c, value), Number | Complex | Static):
         room[0] -= 1
         return c.settled(value)  # type: ignore[no-any-return]
     if isinstance(value, Record) and cls is Fields:

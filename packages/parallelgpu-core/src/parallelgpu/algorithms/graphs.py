@@ -23,8 +23,8 @@ from ..data.planes import write_back
 from ..data.pooled_arrays import copy_back
 from ..data.schema import Column, Pool, Schema
 from ..data.storages import Backing
-from ..errors import CapacityError, GpuError
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import CapacityError, GpuError, unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.numbers import integer
 from ..frontend.rules import lowers
 from ..frontend.scratch import StoredRecord
@@ -169,7 +169,7 @@ class Graph:
         self._packing, self._tables = None, {}
 
     def _note_changes(self, packing: Packing, column: Column, slots: NDArray[np.intp]) -> None:
-        members, name = packing.members(column.pool), column.field
+        members, name = packing.members(column.pool), cast(str | None, str(column.field))
         if isinstance(column.pool.kind, Rows):
             slots, name = np.unique(np.searchsorted(starts(packing, column.pool), slots, "right") - 1), None
         chosen = map(members.__getitem__, slots.tolist())

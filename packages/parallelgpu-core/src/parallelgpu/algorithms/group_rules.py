@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import ir
 from ..data.arrays import ZERO, Array
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.failures import constant_of, recorded_leaves
 from ..frontend.iteration import repeat
 from ..frontend.merging import options_of

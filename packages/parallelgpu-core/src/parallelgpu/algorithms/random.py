@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..frontend.compiler import Compiler, unsupported
+from ..errors import unsupported
+from ..frontend.compiler import Compiler
 from ..frontend.rules import implements
 from ..frontend.sources import Source
 from ..library.primitives import primitive

@@ -18,7 +18,7 @@ from ..frontend.values import Host, Static, Tuple, Val
 from ..library.scalars.conversions import cast, is_numeric
 from ..runtime.engine import Engine
 from .dtypes import Dtype, Typing, classes_taken, typing_of
-from .frozen import Frozen, freeze
+from .frozen import Frozen, as_scalar, freeze
 from .sweeps import Scratch, scratch
 
 
@@ -140,6 +140,8 @@ def _flattened(c: Compiler, value: Val) -> tuple[tuple[int, ...], list[Val]]:
 
 
 def _number(c: Compiler, value: Val, wanted: str, advice: str) -> Val:
+    if not all(map(is_numeric, options_of(value))):
+        value = c.split(value, partial(as_scalar, c))
     for option in options_of(value):
         if not (is_numeric(option) or issubclass(option.python_type, int)):
             raise CompileError(f"the function must return {wanted}, not {option.python_type.__name__}", advice)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ir
+from ..data.lessons import Lessons, Recompile
 from ..data.storages import Storages
 from ..errors import CompileError
 from ..frontend import totals
@@ -20,11 +21,15 @@ from ..frontend.numbers import Complex, Number, boolean, is_huge
 from ..frontend.rules import intrinsic, lowers
 from ..frontend.values import Static, Val
 from ..library.scalars.arithmetic import strong
+from .frozen import as_scalar
 from .ordering import from_ordinal, ordinal
 from .sweeps import Scratch, quietly, widened
 
 _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
-_FUNCTIONS |= {"min": min, "max": max}
+_EXTREMES = {"min": min, "max": max, "rmin": lambda old, new: min(new, old), "rmax": lambda old, new: max(new, old)}
+_FUNCTIONS |= _EXTREMES
+_RANKS = 2**31 - 1  # a mask for the bits of a `_tie_breaker` that hold an iteration's rank
+_FROM_LAST = "max", "rmin"  # their atomic operation finds the wanted rank only if ranks count down
 _UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
 
@@ -32,8 +37,13 @@ class Tally:
     """`cls` is the operands' class, and `dtype` that of their bits."""
 
     def __init__(self, holder: Any, name: str, operation: str, cls: type, dtype: np.dtype[Any], blank: Scratch) -> None:
-        self.holder, self.name, self.function, self.cls, self.dtype = holder, name, _FUNCTIONS[operation], cls, dtype
-        self.words, self.used = blank.copy(), _UNUSED.copy()
+        self.holder, self.name, self.operation, self.cls, self.dtype = holder, name, operation, cls, dtype
+        self.function, self.words, self.used = _FUNCTIONS[operation], blank.copy(), _UNUSED.copy()
+
+    def rank(self) -> int:
+        """Of the iteration that gave an extreme."""
+        word: int = self.words.tolist()[1]
+        return (~word if self.operation in _FROM_LAST else word) & _RANKS
 
     @quietly
     def commit(self) -> None:
@@ -46,7 +56,7 @@ class Tally:
             self.holder[self.name] = new
 
     def _applied(self, old: Any, first: Any, second: Any) -> Any:
-        if self.function in (min, max):
+        if self.operation in _EXTREMES:
             return self.function(old, self.cls(from_ordinal(first, self.dtype)))
         gathered = complex(first, second) if self.dtype.kind == "c" else first
         if self.function is operator.add and self.dtype.kind in "biu":
@@ -56,9 +66,28 @@ class Tally:
         return np.uint64(exact % 2**64).astype(cls) if issubclass(cls, np.integer) else cls(exact)
 
 
+class _Rivals(list[Tally]):
+    """Extremes of several classes, which may be equal. They are applied in the order of their iterations."""
+
+    def __init__(self, body: object) -> None:
+        super().__init__()
+
+    def commit(self) -> None:
+        for tally in sorted(self, key=Tally.rank):
+            tally.commit()
+
+
+class _Contenders(dict[str, tuple[str, type]]):
+    """The first operation and class with which each name meets `min` or `max`."""
+
+    def __init__(self, c: Compiler) -> None:
+        super().__init__()
+
+
 @cache
 def _blank(operation: str, word: ir.Type) -> Scratch:
-    return np.full(2, word.wrap(-1) if operation in ("min", "and") else 0, word.dtype).view(Scratch)
+    """Only -0.0 adds nothing to every float."""
+    return np.full(2, word.wrap(-1) if operation in ("min", "and") else -0.0, word.dtype).view(Scratch)
 
 
 def _current(holder: Any, name: str) -> Any:
@@ -71,6 +100,8 @@ def _current(holder: Any, name: str) -> Any:
 @lowers(totals.accumulate)
 def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Val) -> None:
     holder = c.sources[total.holder]
+    if operation.object in ("add", "sub"):  # the others may give the operand's own class
+        operand = as_scalar(c, operand)
     kind = type(_current(holder, total.name))
     template = "type({0}.cell_contents) is {2}" if isinstance(holder, CellType) else "type({0}[{1}]) is {2}"
     c.sources.require(template, total.holder, total.name, kind)
@@ -102,16 +133,39 @@ def _update(total: Any, operation: str, operand: Any) -> None:
 
 
 def _contribute(total: Any, operation: str, cls: type, number: Any) -> None:
-    words = _words(operation, number)
     if operation == "sub":
-        _gather(total, "add", cls, number, *(-word for word in words))
-    elif operation == "add" or number == number:  # min and max pass over a NaN
-        _gather(total, operation, cls, number, *words)
+        _gather(total, "add", cls, number, *(-word for word in _words(operation, number)))
+    elif not operation.endswith(("min", "max")):
+        _gather(total, operation, cls, number, *_words(operation, number))
+    elif number == number:
+        ties = (_tie_breaker(operation, number),) if _may_tie(total, operation, cls) else ()
+        _gather(total, operation, cls, number, ordinal(number), *ties)
+    elif operation.startswith("r"):  # a NaN that comes second is passed over
+        raise ValueError("a NaN before a total in min() or max() makes the order matter: put the total first")
+
+
+@intrinsic
+def _may_tie(c: Compiler, total: totals.Place, operation: Static, cls: Static) -> Val:
+    kind, lessons = (operation.object, cls.object), c.service(Lessons)
+    if _Rivals not in lessons and c.service(_Contenders).setdefault(total.name, kind) != kind:
+        lessons[_Rivals] = True
+        raise Recompile
+    return boolean(_Rivals in lessons)
+
+
+def _tie_breaker(operation: str, number: Any) -> Any:
+    """The number's place at or between the float32s, above the iteration's rank, since one word must hold both."""
+    near, rank = np.float32(number) + np.float32(0), min(_rank(), np.uint64(_RANKS))
+    place = 2 * ordinal(near) + (float(number) > float(near)) - (float(number) < float(near))
+    return place * (_RANKS + 1) + (_RANKS - rank if operation in _FROM_LAST else rank)
+
+
+@intrinsic
+def _rank(c: Compiler) -> Val:
+    return Number(np.uint64, c.rank())
 
 
 def _words(operation: str, number: Any) -> Any:
-    if operation == "min" or operation == "max":
-        return (ordinal(number),)
     wide = widened(number)
     if isinstance(wide, np.inexact):
         return (wide.real, wide.imag) if isinstance(wide, np.complexfloating) else (wide,)
@@ -129,13 +183,15 @@ def _needs_unsigned(c: Compiler, number: Number) -> Val:
 @intrinsic
 def _gather(c: Compiler, total: totals.Place, operation: Static, cls: Static, number: Val, *words: Number) -> None:
     sources, dtype = c.sources, np.dtype(number.python_type)
-    blank = _blank(operation.object, words[0].bits.type)
+    blank = _blank(atomic := operation.object.removeprefix("r"), words[0].bits.type)
     details = total.holder, total.name, operation.object, cls.object, dtype, blank
     tally = sources.read("{}({}, {}, {}, {}, {}, {})", Tally, *details, label=total.name)
     used, gathered = (c.capture(sources.read(part, tally)).storage for part in ("{}.used", "{}.words"))  # type: ignore[attr-defined]
-    backings = c.service(Storages).backings
-    backings[used] = replace(backings[used], commit=sources.read("{}.commit", tally))
+    backings, committer = c.service(Storages).backings, tally
+    if operation.object in _EXTREMES and len(words) > 1:
+        sources.read("{}.append({})", committer := sources.read("{}({})", _Rivals, sources.BODY), tally)
+    backings[used] = replace(backings[used], commit=sources.read("{}.commit", committer))
     c.build.atomic("or", used, ir.const(ir.I64, 0), ir.const(ir.U32, 1))
     for position, word in enumerate(words):
         if word.bits is not ir.const(ir.I64, 0) or not position:
-            c.build.atomic(operation.object, gathered, ir.const(ir.I64, position), word.bits)
+            c.build.atomic(atomic, gathered, ir.const(ir.I64, position), word.bits)

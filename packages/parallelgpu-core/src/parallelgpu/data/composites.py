@@ -1,9 +1,9 @@
 """Values that consist of parts: tuples and complex numbers in a column, and whatever a loop makes and stores there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
-from itertools import repeat
+from itertools import repeat, starmap
 from operator import itemgetter
 from typing import Any, cast
 
@@ -15,7 +15,8 @@ from ..frontend import values
 from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number
 from ..frontend.scratch import StoredRecord
-from ..frontend.values import Identity, Record, Tuple, Val, value_class
+from ..frontend.values import NONE, Identity, Record, Tuple, Val, is_static, value_class
+from .births import Births
 from .copying import blank
 from .heap import Heap, Member, heap_of, kinds_to_store, store_parts
 from .lists import Rows
@@ -143,6 +144,8 @@ class MadeList(Made):
 class StoredCopy(Tuple):
     """A list that the loop has made and stored."""
 
+    birth: Val = NONE
+
     def set_item(self, c: Compiler, position: ir.Value, value: Val) -> None:
         unsupported("change a list that it may have made and stored", "Finish the list before storing it.")
 
@@ -172,6 +175,23 @@ class MadeRecord(Made):
         return made
 
 
+class _Numbered(Made):
+    """A list or an instance, beside its birth. The copies that have one birth arrive as one object."""
+
+    def assemble(self, heap: Heap, parts: tuple[Any, ...]) -> Val:
+        return heap.c.split(parts[1], lambda made: replace(cast(Record, made), birth=parts[0]))
+
+    def make(self, packing: Packing, parts: Iterator[tuple[Any, ...]]) -> list[Any]:
+        return list(starmap(packing.memo.setdefault(_Numbered, {}).setdefault, parts))
+
+
+def numbered(value: Any) -> tuple[Made, tuple[Val, ...]] | None:
+    """`take_apart`, for a value that has a birth."""
+    if is_static(birth := getattr(value, "birth", NONE), None):
+        return None
+    return _Numbered(value.python_type, ("birth", "value")), (birth, replace(value, birth=NONE))
+
+
 @singledispatch
 def take_apart(value: Val, heap: Heap) -> tuple[Made, tuple[Val, ...]] | None:
     """The kind and the parts of a value that is stored as a copy."""
@@ -180,7 +200,8 @@ def take_apart(value: Val, heap: Heap) -> tuple[Made, tuple[Val, ...]] | None:
 
 @take_apart.register
 def _(value: Tuple, heap: Heap) -> tuple[Made, tuple[Val, ...]]:
-    return (MadeList if value.cls is list else MadeTuple)(value.cls, tuple(range(len(value.items)))), value.items
+    kind = (MadeList if value.cls is list else MadeTuple)(value.cls, tuple(range(len(value.items))))
+    return numbered(value) or (kind, value.items)
 
 
 @take_apart.register
@@ -191,7 +212,7 @@ def _(value: Complex, heap: Heap) -> tuple[Made, tuple[Val, ...]]:
 @take_apart.register
 def _(value: Record, heap: Heap) -> tuple[Made, tuple[Val, ...]]:
     heap.c.disown(value.identity)  # a later change would miss the copy
-    return MadeRecord(value.cls, value.names), value.values
+    return numbered(value) or (MadeRecord(value.cls, value.names), value.values)
 
 
 @take_apart.register
@@ -209,7 +230,8 @@ def _(value: Val, heap: Heap, column: Column) -> tuple[Kind, ...]:
             f"store this {value.python_type.__name__} in `{column.label}`",
             "Store numbers, tuples or simple objects; or fill a list or an array that was made before the loop.",
         )
-    if sum(isinstance(pool.kind, Made) for pool in column.pool.ancestry()) >= MAX_MADE_DEPTH:
+    around = [pool for pool in column.pool.ancestry() if isinstance(pool.kind, Made)]
+    if sum(not isinstance(pool.kind, _Numbered) for pool in around) >= MAX_MADE_DEPTH:
         unsupported(f"store a value that nests this deeply in `{column.label}`", "See gpu.upload_graph().")
     return (found[0],)
 
@@ -217,6 +239,8 @@ def _(value: Val, heap: Heap, column: Column) -> tuple[Kind, ...]:
 @store_parts.register
 def _(value: Val, heap: Heap, column: Column, slot: ir.Value) -> ir.Value | None:
     if found := take_apart(value, heap):
+        if hasattr(value, "birth"):
+            heap.c.service(Births).note_store(value, heap)
         for name, part in zip(found[0].fields, found[1], strict=True):
             heap.store(_column(heap, column.target(found[0]), name), slot, part)
     return None

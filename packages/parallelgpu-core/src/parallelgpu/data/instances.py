@@ -5,21 +5,32 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, repeat
-from operator import attrgetter, countOf
+from operator import attrgetter, contains, countOf
 from types import FunctionType, MemberDescriptorType
 from typing import Any, cast
 
 from .. import ir
 from ..errors import unsupported
 from ..frontend.compiler import Compiler
+from ..frontend.numbers import boolean
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Host, Sequence, Static, Val, value_class
 from .composites import PooledTuple
 from .heap import Heap, Member, heap_of, kinds_to_store, none_has, store_parts
 from .lessons import Lessons, Recompile
-from .packing import Packing
+from .packing import Packing, once
 from .scalars import Constant
 from .schema import Column, Indices, Kind, Link, Pool, Schema
+
+
+@dataclass(frozen=True)
+class _Owned:
+    """A column that marks each store of a field. One that equals the class's default would leave no other trace."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Instances(Link):
         return Pooled(pool, handle)
 
     def gather(self, members: list[Any], field: Any) -> list[Any]:
+        if isinstance(field, _Owned):
+            return [False] * len(members)
         return list(map(getattr, members, repeat(field), repeat(UNBOUND.object)))
 
     def scatter(self, packing: Packing, column: Column, slots: Indices, values: list[Any]) -> None:
@@ -37,10 +50,39 @@ class Instances(Link):
         chosen: Any = owners if len(slots) == len(owners) else map(owners.__getitem__, slots.tolist())
         # A __setattr__ of the user's has already run, as part of the loop.
         assign = object.__setattr__ if isinstance(self.cls.__setattr__, FunctionType) else setattr
-        if Constant(UNBOUND.python_type, UNBOUND.object) in column.kinds:
+        if is_mark := isinstance(column.field, _Owned):
+            chosen = list(compress(chosen, values))
+            values = self.gather(chosen, column.field.name)
+        if is_mark or Constant(UNBOUND.python_type, UNBOUND.object) in column.kinds:
             is_set = [value is not UNBOUND.object for value in values]
             chosen, values = compress(chosen, is_set), list(compress(values, is_set))
-        deque(map(assign, chosen, repeat(column.field), values), 0)
+        deque(map(assign, chosen, repeat(str(column.field)), values), 0)
+
+
+def _may_supply(cls: type, name: str) -> bool:
+    """Whether a class may answer for an instance that lacks an attribute."""
+    is_slot = isinstance(getattr(cls, name, None), MemberDescriptorType)
+    return bool(cls.__dictoffset__) and not is_slot and (hasattr(cls, name) or hasattr(cls, "__getattr__"))
+
+
+def _all_have(packing: Packing, pool: Pool, name: str) -> bool:
+    """Whether each member has an attribute of its own under a name."""
+    return all(map(contains, map(vars, packing.members(pool)), repeat(name)))
+
+
+@once
+def _hides_its_dicts(packing: Packing, column: Column) -> bool:
+    """Whether the loop reaches no `vars()` of an instance in a column's pool."""
+    dicts = [each for pool, members in packing.pools.items() if pool.kind.cls is dict for each in members]
+    owners = packing.members(column.pool)
+    return not dicts or set(map(id, dicts)).isdisjoint(map(id, map(vars, owners)))
+
+
+def _guard_dicts(heap: Heap) -> None:
+    for column in heap.schema.columns:
+        is_set = column.is_written and isinstance(column.pool.kind, Instances) and column.pool.kind.cls.__dictoffset__
+        if is_set and not heap.c.sources.pin(heap.read(_hides_its_dicts, column)):
+            unsupported(f"set `{column.label}` and also use vars() of that object", "Read its attributes instead.")
 
 
 def _is_inherited(packing: Packing, pool: Pool, name: str) -> bool:
@@ -98,6 +140,14 @@ class Pooled(Member):
         if heap.store(heap.column(self.pool, name, f".{name}"), self.handle, value):
             c.service(Lessons)["written", cls, name] = True
             heap.is_stale |= (cls, name) in c.service(_ReadOnHost)
+            heap.finishers[_guard_dicts] = None
+        self.own(c, name)
+
+    def own(self, c: Compiler, name: str) -> None:
+        """Gives the instance an attribute that it may only have inherited so far."""
+        heap = heap_of(c, self.pool)
+        if _may_supply(self.python_type, name) and not heap.assume(_all_have, self.pool.current, name):
+            heap.store(heap.column(self.pool, _Owned(name), f".{name}"), self.handle, boolean(True))
 
     def family(self) -> tuple[Hashable, Any]:
         return (Instances, self.python_type), self
@@ -130,6 +180,8 @@ class Named(Host):
         # `self.totals += row` ends by storing what is already there.
         if not isinstance(value, Sequence | Host) or c.attribute(self, name) is not value:
             self.pooled(c).assign(c, name, value)
+        elif _may_supply(self.cls, name):
+            self.pooled(c).own(c, name)
 
     def family(self) -> tuple[Hashable, Any]:
         return (Instances, self.cls), self

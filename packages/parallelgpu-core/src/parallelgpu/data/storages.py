@@ -19,6 +19,7 @@ class Storages:
 
     def __init__(self, c: Compiler) -> None:
         self.backings: dict[ir.Storage, Backing] = {}
+        self.flush: Source | None = None  # gives a function that prints what the loop has logged, and may yet fail it
         self.is_entangled = False  # any two may overlap, in ways that are known only once the body is compiled
 
     def add(self, source: Source, temporary: bool = False, commit: Source | None = None) -> ir.Storage:

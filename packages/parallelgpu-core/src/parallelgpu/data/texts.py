@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ir
+from ..errors import unsupported
 from ..frontend.compiler import Compiler
 from ..frontend.failures import Reader
 from ..frontend.numbers import integer
@@ -52,6 +53,10 @@ class Texts(Link):
 
 def _is_ascii(packing: Packing, pool: Pool) -> bool:
     return all(map(str.isascii, packing.members(pool)))
+
+
+def _are_plain(packing: Packing, pool: Pool) -> bool:
+    return set(map(type, packing.members(pool))) <= {pool.kind.cls}
 
 
 @once
@@ -108,6 +113,11 @@ class MadeCharacter(Made):
 def _(value: PooledText, heap: Heap) -> tuple[Made, tuple[Val, ...]] | None:
     if value.pool.schema is not heap.schema:
         return None
+    if not heap.assume(_are_plain, value.pool):
+        unsupported(
+            f"store text while it reads some whose class derives from {value.cls.__name__}",
+            f"Convert that with {value.cls.__name__}() before the loop.",
+        )
     return MadeText(value.cls, ("start", "count", "step")), tuple(map(integer, (value.start, value.count, value.step)))
 
 

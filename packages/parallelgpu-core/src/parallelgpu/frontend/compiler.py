@@ -8,13 +8,13 @@ from types import CodeType, FunctionType, MemberDescriptorType, MethodDescriptor
 from typing import Any, TypeAlias, TypeVar
 
 from .. import ir
-from ..errors import CompileError, Location
-from ..errors import unsupported as unsupported
+from ..errors import CompileError, Location, unsupported
 from .arguments import bind
 from .budget import Budget
 from .choices import Choice, Redo
 from .failures import constant_of
 from .flow import Flow, State
+from .folding import is_too_large
 from .frames import Frame
 from .iteration import RolledLoop
 from .loops import Draft
@@ -207,12 +207,8 @@ class Compiler(Flow):
 
     def _follow(self, rule: Rule, args: tuple[Val, ...], keywords: dict[str, Val]) -> Val:
         values = [*args, *keywords.values()]
-        if rule.fold and all(map(_is_constant, values)):
-            try:
-                result = rule.fold(*map(constant_of, args), **{k: constant_of(v) for k, v in keywords.items()})
-            except Exception:
-                self.fail(Deferred(Static(rule.fold), args, Mapping.of(keywords)))
-            return self.constant(result)
+        if rule.fold and all(map(_is_constant, values)) and (folded := self._fold(rule.fold, args, keywords)):
+            return folded
         if rule.plain:
             return self.apply(rule.function, *args, **keywords)
         for position, value in enumerate(() if rule.unions and rule.low_bits else values):
@@ -230,6 +226,16 @@ class Compiler(Flow):
             if error.__traceback__ and error.__traceback__.tb_next and not wrong_kind:
                 raise
             unsupported(f"call `{rule.name}` with these arguments")
+
+    def _fold(self, function: Callable[..., Any], args: tuple[Val, ...], keywords: dict[str, Val]) -> Val | None:
+        call = partial(function, *map(constant_of, args), **{k: constant_of(v) for k, v in keywords.items()})
+        try:
+            if is_too_large(function, *call.args, **call.keywords):
+                return None
+            result = call()
+        except Exception:
+            self.fail(Deferred(Static(function), args, Mapping.of(keywords)))
+        return self.constant(result)
 
     def _follow_with(self, rule: Rule, values: list[Val], position: int, names: tuple[str, ...], option: Val) -> Val:
         values, count = [*values[:position], option, *values[position + 1 :]], len(values) - len(names)

@@ -84,6 +84,11 @@ class Flow:
         self._rare: set[ir.Value] = set()
         self._rules_out: dict[tuple[ir.Value, bool], list[Option]] = {}  # for each outcome of a test on a Union
 
+    @property
+    def epoch(self) -> int:
+        """Stays the same for as long as no array and nothing in memory can have changed."""
+        return self.disturbances + self.build.writes
+
     # Branches
 
     def when(self, condition: ir.Value, run: Callable[[], Any]) -> None:

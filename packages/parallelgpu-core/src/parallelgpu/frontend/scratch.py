@@ -294,6 +294,11 @@ class StoredRecord(Val):
     def family(self) -> tuple[Hashable, Any]:
         return (self.cls, self.names), self.room.shelf
 
+    def loaded(self, c: "Compiler") -> Record:
+        """A copy in registers."""
+        values = tuple(self.room.shelf.columns(name).load(c, self.room.start) for name in self.names)
+        return Record(self.cls, self.names, values, Identity())
+
     def attribute(self, c: "Compiler", name: str) -> Val | None:
         return self.room.shelf.columns(name).load(c, self.room.start) if name in self.names else None
 

@@ -56,7 +56,10 @@ class Total(Place):
         others = tuple([arg for arg in args if not isinstance(arg, Total)])
         if not (operation and 0 < len(others) == len(args) - 1) or (operation == "sub" and args[0] is not self):
             refuse(self.name)
-        return Total(self.name, self.holder, self.operations + (operation,) * len(others), self.operands + others)
+        at = args.index(self) if operation in ("min", "max") else 0  # the operands before the total win a tie
+        operations = (f"r{operation}",) * at + (operation,) * (len(others) - at)
+        operands = others[:at][::-1] + others[at:]
+        return Total(self.name, self.holder, self.operations + operations, self.operands + operands)
 
 
 class CapturedNames:
@@ -68,7 +71,7 @@ class CapturedNames:
 
     def note(self, holder: object, name: str, use: str) -> None:
         """`use` is "read" or an operation. Updates commute only if they are all of one kind, and nothing looks."""
-        use = "add" if use == "sub" else use
+        use = {"sub": "add", "rmin": "min", "rmax": "max"}.get(use, use)
         if self._uses.setdefault((id(holder), name), use) != use:
             refuse(name)
 

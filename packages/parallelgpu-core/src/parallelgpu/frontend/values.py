@@ -1,7 +1,7 @@
 """What the compiler knows of a Python object: a static description around IR values."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from types import CodeType, FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias, cast, dataclass_transform
@@ -352,6 +352,7 @@ class Record(Val):
     names: tuple[str, ...]
     values: tuple[Val, ...]
     identity: Identity
+    birth: Val = NONE  # see `data.births`
 
     @property
     def python_type(self) -> type:
@@ -368,7 +369,7 @@ class Record(Val):
 
     def assign(self, c: "Compiler", name: str, value: Val) -> None:
         changed = self.as_dict() | {name: value}
-        c.mutate(self.identity, Record(self.cls, tuple(changed), tuple(changed.values()), self.identity))
+        c.mutate(self.identity, replace(self, names=tuple(changed), values=tuple(changed.values())))
 
     def to_python(self, read: "Reader") -> Any:
         instance: Any = object.__new__(self.cls)

@@ -10,6 +10,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ..bytecode import intrinsics
+from ..data.births import next_birth
 from ..errors import unsupported
 from ..frontend.compiler import Compiler
 from ..frontend.failures import constant_of
@@ -166,7 +167,7 @@ def _new_object(c: Compiler, cls: Static) -> Val:
         c.fail_like(object.__new__, cls)
     if any({"__getattribute__", "__del__"} & vars(each).keys() for each in cls.object.__mro__[:-1]):
         unsupported(f"make a `{name_of(cls.object)}`, which has a __getattribute__ or a __del__")
-    return Record(cls.object, (), (), Identity(c.choice(Shelf).leader))
+    return Record(cls.object, (), (), Identity(c.choice(Shelf).leader), next_birth(c))
 
 
 @lowers((object, "__init__"))

@@ -14,7 +14,7 @@ from ..frontend.merging import options_of, taken_option
 from ..frontend.numbers import Complex, Number, boolean, is_settled_number
 from ..frontend.rules import lowers
 from ..frontend.values import NOT_IMPLEMENTED, Sequence, Static, Tuple, Union, Val, is_static
-from .enums import plain_value
+from .enums import bitwise_result, plain_value
 from .equality import contains_by_search
 from .scalars.arithmetic import UFUNCS, calculate
 from .scalars.conversions import is_numeric
@@ -60,9 +60,10 @@ def _reflected(name: str) -> str:
 def _binary(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
     name = special_name(function)
     forward, reflected = f"__{name}__", _reflected(name)
-    a, b = plain_value(c, a, b, forward), plain_value(c, b, a, reflected)
+    given, a, b = (a, b), plain_value(c, a, b, forward), plain_value(c, b, a, reflected)
     if is_numeric(a) and is_numeric(b) and function in UFUNCS:
-        return calculate(c, function, a, b)
+        result = calculate(c, function, a, b)
+        return bitwise_result(c, *given, result) if name in ("and", "or", "xor") else result
     attempts, left, right = [(a, forward, b), (b, reflected, a)], a.python_type, b.python_type
     if left is right:
         attempts = attempts if name in _REFLECTED else attempts[:1]
@@ -84,7 +85,9 @@ def _in_place(function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:
 
 
 def _unary(function: Callable[..., Any], c: Compiler, a: Val) -> Val:
-    return calculate(c, function, a) if is_numeric(a) else by_method(function, f"__{special_name(function)}__", c, a)
+    name = f"__{special_name(function)}__"
+    a = a if function is operator.invert else plain_value(c, a, a, name)  # a flag inverts within its class
+    return calculate(c, function, a) if is_numeric(a) else by_method(function, name, c, a)
 
 
 def _on_options(how: Callable[..., Val], function: Callable[..., Any], c: Compiler, a: Val, b: Val) -> Val:

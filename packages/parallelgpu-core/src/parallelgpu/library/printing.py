@@ -1,21 +1,26 @@
 """`print`. The loop logs the values, and the host prints them afterwards, in the order of the iterations."""
 
+import gc
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, cast
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import ir
-from ..data.arrays import ZERO, Array, Element, capture_array
-from ..data.heap import Member
+from ..data.arrays import ZERO, Array, Element, Place, capture_array
+from ..data.copying import ARRAYS
+from ..data.heap import Heap, Member
 from ..data.instances import Named
-from ..data.lessons import Lessons
-from ..data.schema import Pool, Schema
+from ..data.packing import Packing
+from ..data.schema import Pool
+from ..data.storages import Storages
 from ..errors import Location, unsupported
 from ..frontend.compiler import Compiler
-from ..frontend.failures import Reader, read_back, recorded_leaves, to_word
+from ..frontend.failures import Reader, Site, read_back, recorded_leaves, to_word
 from ..frontend.iteration import iterate
 from ..frontend.numbers import Number
 from ..frontend.ranges import Range
@@ -26,10 +31,8 @@ from ..frontend.text import Character
 from ..frontend.values import (
     NONE,
     Deferred,
-    Identity,
     Mapping,
     Pending,
-    Record,
     Sequence,
     Static,
     Tuple,
@@ -39,9 +42,10 @@ from ..frontend.values import (
 )
 from .arrays.formulas import Flat
 from .sequences.local_lists import SmallList
+from .text.snapshots import COLLECTIONS, require_current
 
 LOG_WORDS = 1 << 18  # an entry takes two, and one for each number in it
-_GATHERED = list, tuple, str, bytes, bytearray, np.ndarray, np.void, np.record
+_GATHERED = *COLLECTIONS, str, bytes
 
 
 @value_class
@@ -62,25 +66,34 @@ class _Gathered(Val):
         return "".join(items) if issubclass(self.cls, str) else self.cls(items)
 
 
+class _Kind(NamedTuple):
+    key: int | None  # to gather under, or None for a call of print
+    value: Val
+    location: Location | None
+
+
 @dataclass
 class _Log:
     """Of one call. Word 0 counts the words asked for. An entry is its kind's number from 1, a rank, and values."""
 
-    kinds: list[tuple[int | None, Val]]  # the key to gather under, or None for a call of print; and what is logged
+    kinds: list[_Kind]
     words: Any = field(default_factory=lambda: np.zeros(LOG_WORDS, np.uint64))
     objects: dict[str, Any] = field(default_factory=dict)
 
-    def flush(self) -> None:
+    def flush(self, describe_iteration: Callable[[int], str]) -> None:
         words, entries, at = self.words[: 1 + min(LOG_WORDS, int(self.words[0]))].tolist(), [], 1
         while at < len(words) and words[at]:
-            key, value = self.kinds[words[at] - 1]
-            end = at + 2 + len(recorded_leaves(value))
-            entries.append((words[at + 1], key, value, words[at + 2 : end]))
+            kind = self.kinds[words[at] - 1]
+            end = at + 2 + len(recorded_leaves(kind.value))
+            entries.append((words[at + 1], kind, words[at + 2 : end]))
             at = end
         gathered: dict[int, dict[int | None, list[Any]]] = {}
-        for rank, key, value, values in sorted(entries, key=lambda entry: entry[0]):
+        for rank, (key, value, location), values in sorted(entries, key=lambda entry: entry[0]):
             own = gathered.setdefault(rank, {})
-            item = value.to_python(read_back(value, values, self.objects | {"gathered": own}))
+            try:
+                item = value.to_python(read_back(value, values, self.objects | {"gathered": own}))
+            except Exception as error:
+                raise Site(location, Static(error)).exception((), {}, describe_iteration(rank)) from None
             own.setdefault(key, []).append(item)
         if words[0] >= LOG_WORDS:
             warnings.warn("a parallel loop printed more than its log holds, so lines are missing", stacklevel=2)
@@ -98,14 +111,14 @@ def _sources_of(value: Val) -> list[Source]:
 
 class _Printer:
     def __init__(self, c: Compiler) -> None:
-        self.c, self.kinds = c, list[tuple[int | None, Val]]()
+        self.c, self.kinds = c, list[_Kind]()
         self.log = c.sources.read("{}({}, {})", _new_log, self.kinds, c.sources.BODY, label="print")
-        words, flush = (c.sources.read(part, self.log) for part in ("{}.words", "{}.flush"))
-        self.storage = capture_array(c, words, temporary=True, commit=flush).storage
+        words, c.service(Storages).flush = (c.sources.read(part, self.log) for part in ("{}.words", "{}.flush"))
+        self.storage = capture_array(c, words, temporary=True).storage
 
     def write(self, key: int | None, value: Val) -> None:
         c, op = self.c, self.c.build.op
-        self.kinds.append((key, value))
+        self.kinds.append(_Kind(key, value, c.location))
         for source in (source for each in value.nested() for source in _sources_of(each)):
             c.sources.read("{}.objects.setdefault({}, {})", self.log, source.variable, source)
         words = [ir.const(ir.U64, len(self.kinds)), c.rank(), *(to_word(c.build, x) for x in recorded_leaves(value))]
@@ -125,8 +138,7 @@ class _Printer:
         if isinstance(value, Union):
             return self.c.split(value, self.portrait)
         if isinstance(value, StoredRecord):
-            parts = tuple(value.attribute(self.c, name) or NONE for name in value.names)
-            return self.portrait(Record(value.cls, value.names, parts, Identity()))
+            return self.portrait(value.loaded(self.c))
         if isinstance(value, Sequence) and not isinstance(value, Tuple | SmallList | Range | Character):
             if value.python_type in _GATHERED:
                 return self._gather(value)
@@ -141,16 +153,39 @@ class _Printer:
         iterate(self.c, Flat(value) if isinstance(value, Array) else value, lambda x: self.write(key, self.portrait(x)))
         return _Gathered(key, value.python_type, getattr(array, "dtype", None), getattr(array, "shape", ()))
 
-    def _require_unchanged(self, value: Val, location: Location | None) -> None:
-        """The host prints the object itself, which has yet to get the loop's changes."""
-        schema, cls = cast(Schema, self.c.service(Lessons)[Schema]), value.python_type
-        is_in_graph = isinstance(value, Member) and value.pool.schema is not schema
-        if is_in_graph or any(each.is_written and each.pool.kind.cls is cls for each in schema.columns):
-            self.c.location = location
-            unsupported(f"print a captured {cls.__name__} that may have changed", "Print its fields or its items.")
+    def _require_unchanged(self, value: Member | Named, location: Location | None) -> None:
+        """The host prints the object itself, which does not follow the loop's changes."""
+        c, heap, backings = self.c, self.c.service(Heap), self.c.service(Storages).backings
+        written = {each.storage for each in ir.walk(c.build.body) if isinstance(each, ir.Store | ir.Atomic)}
+        places = [each.source for storage, each in backings.items() if storage in written and not each.temporary]
+        pools = {column.pool for column in heap.schema.columns if column.is_written}
+        if any(storage.space == "global" for storage in written - backings.keys()):
+            pools |= {pool for pool in heap.packing.pools if issubclass(pool.kind.cls, ARRAYS)}
+        printed = value.source if isinstance(value, Named) else heap.read(Packing.members, value.pool.current)
+        is_changed = heap.read(_leads_to, printed, pools, *places)
+        if c.sources.pin(is_changed) or (isinstance(value, Member) and value.pool.schema is not heap.schema):
+            c.location, name = location, value.python_type.__name__
+            unsupported(f"print a captured {name} that may have changed", "Print its fields or its items.")
+
+
+def _leads_to(packing: Packing, printed: object, pools: set[Pool], *places: Place) -> bool:
+    """Whether an object is, or holds, a member of those pools or an array in those places."""
+    changed = {id(member) for pool in pools for member in packing.members(pool)}
+    arrays = [place.holder for place in places if isinstance(place.holder, np.ndarray)]
+    seen, pending = set[int](), [printed] if changed or arrays else []
+    while pending:
+        if id(thing := pending.pop()) in changed:
+            return True
+        if isinstance(thing, ARRAYS) and any(np.may_share_memory(thing, array) for array in arrays):
+            return True
+        if id(thing) not in seen and not isinstance(thing, type | ModuleType | FunctionType):
+            seen.add(id(thing))
+            pending += gc.get_referents(thing)
+    return False
 
 
 @lowers(print, unions=True)
 def _print(c: Compiler, *args: Val, **keywords: Val) -> None:
-    printer = c.service(_Printer)
-    printer.write(None, c.settled(printer.portrait(Deferred(Static(print), args, Mapping.of(keywords)))))
+    printer, call = c.service(_Printer), Deferred(Static(print), args, Mapping.of(keywords))
+    require_current(c, call)
+    printer.write(None, c.settled(printer.portrait(call)))

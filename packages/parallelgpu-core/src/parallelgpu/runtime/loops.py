@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import ir
 from ..backend import Device, Program, Region, deep_stack
 from ..backend.shortcuts import Shortcut
@@ -16,10 +18,10 @@ from ..passes.aliases import merge_storages
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
 from .overlaps import Overlaps, address_of, find_overlaps, merged_region
-from .rollback import Rollback
+from .rollback import Rollback, restore
 from .settings import Settings
 from .tracing import Bindings, Trace, commit_all
-from .transfers import Traffic, launch_on_copies
+from .transfers import Traffic, host_bytes, launch_on_copies
 
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
 MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
@@ -143,6 +145,9 @@ class Loop:
         """`program` is the variant's, or a stand-in that watches it."""
         (variant, values, extents, scalars, regions), (_, places, commits) = launch, bindings
         outputs = self.outputs(places)
+        if self.trace.prints:
+            flush = partial(commits[0], partial(_iteration, body, axes))
+            commits = [_printing(launch, outputs, flush, commits[1:])]
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
             record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, outputs, traffic)
@@ -161,8 +166,31 @@ class Loop:
         rank, site, *words = record
         binder = self.trace.binder
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})
-        iteration = describe_iteration(body.space if isinstance(body, Sweep) else axes, rank)
-        return self.trace.sites[site].exception(words, objects, iteration)
+        return self.trace.sites[site].exception(words, objects, _iteration(body, axes, rank))
+
+
+def _printing(
+    launch: Launch, outputs: list[Place], flush: Callable[[], Any], commits: Sequence[Callable[[], Any]]
+) -> Callable[[], None]:
+    """Saves what a launch may write, since a `print` can fail once it is over. Gives what then ends the call."""
+    footprints = launch.variant.specialised.footprints(launch.values)
+    pairs = zip(launch.regions, footprints, strict=True)
+    views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in pairs if region.memory is None]
+    copies = list(map(np.copy, views))
+
+    def finish() -> None:
+        try:
+            flush()
+        except Exception:
+            restore(views, copies, outputs)
+            raise
+        commit_all(*commits)
+
+    return finish
+
+
+def _iteration(body: Any, axes: Axes, rank: int) -> str:
+    return describe_iteration(body.space if isinstance(body, Sweep) else axes, rank)
 
 
 def race_error(race: Race, axes: Axes) -> RaceError:

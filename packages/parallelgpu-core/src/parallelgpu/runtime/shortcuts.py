@@ -33,7 +33,7 @@ class _Span(NamedTuple):
 def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
     """`bindings` are those of a call that ran the variant. None if the device or the loop is not suited."""
     trace, specialised, places = loop.trace, variant.specialised, bindings[1]
-    if len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
+    if trace.prints or len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
         return None
     recorder: Recorder | None = getattr(variant.program, "recorder", lambda: None)()
     if recorder is None:

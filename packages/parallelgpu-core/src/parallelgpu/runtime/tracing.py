@@ -32,7 +32,7 @@ class Bindings(NamedTuple):
 
     values: Sequence[Any]  # for the kernel's parameters
     places: Sequence[Place]  # for its storages
-    commits: Sequence[Callable[[], Any]]
+    commits: Sequence[Callable[..., Any]]
 
 
 def commit_all(*commits: Callable[[], Any]) -> None:
@@ -58,6 +58,7 @@ class Trace:
     values: list[str]  # the binder's variables for the parts of Bindings
     places: list[str]
     commits: list[str]
+    prints: bool  # then the first of the commits is `Storages.flush`
 
 
 def trace(
@@ -111,17 +112,19 @@ def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
         c.service(Lessons)[affordable_room] = room
         raise Recompile
 
-    backings = c.service(Storages).backings
+    backings, flush = c.service(Storages).backings, c.service(Storages).flush
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
     kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
     if c.lanes:
         kernel = _with_lanes(c, kernel)
     written = kernel.written()
     commits = dict.fromkeys(each.commit for storage, each in backings.items() if each.commit and storage in written)
-    parts = sources.params.values(), [each.source for each in backings.values()], commits
-    variables = [[source.variable for source in part] for part in parts]
+    parts = sources.params.values(), [each.source for each in backings.values()], [*filter(None, [flush]), *commits]
+    values, places, calls = ([source.variable for source in part] for part in parts)
     sources.keep_constants()
-    traced = Trace(kernel, list(extents), list(backings.values()), c.sites, sources.binder, *variables)
+    traced = Trace(
+        kernel, list(extents), list(backings.values()), c.sites, sources.binder, values, places, calls, bool(flush)
+    )
     return traced, Bindings(*([sources[source] for source in part] for part in parts))
 
 

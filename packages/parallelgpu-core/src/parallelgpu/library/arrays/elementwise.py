@@ -36,7 +36,8 @@ def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return np.nonzero(condition)
     x, y = choices
-    return elementwise(partial(_pick, np.result_type(_operand_type(x), _operand_type(y))), condition, x, y)
+    chosen = elementwise(partial(_pick, np.result_type(_operand_type(x), _operand_type(y))), condition, x, y)
+    return chosen if isinstance(chosen, np.ndarray) else np.array(chosen)
 
 
 @intrinsic

@@ -65,10 +65,6 @@ class _AtOnce(Choice):
     """A formula's arrays may have changed before its use, so it is computed where it stands."""
 
 
-def _epoch(c: Compiler) -> int:
-    return c.disturbances + c.build.writes
-
-
 @value_class
 class Formula(Pending):
     expression: Expression
@@ -79,7 +75,7 @@ class Formula(Pending):
         return np.ndarray
 
     def claim(self, c: Compiler) -> Expression:
-        return self.expression if self.epoch == _epoch(c) else self.give_up()
+        return self.expression if self.epoch == c.epoch else self.give_up()
 
     def force(self, c: Compiler) -> Val:
         made = copy_of(c, self.claim(c))
@@ -186,7 +182,7 @@ def _result(c: Compiler, function: Val, operands: list[Any]) -> Val:
         _check_exponents(c, expression.operands[1])
     if at_once.taken or sum(isinstance(part, Expression) for part in parts_of(expression)) > MAX_FORMULA:
         return copy_of(c, expression)
-    return Formula(Identity(at_once), expression, _epoch(c))
+    return Formula(Identity(at_once), expression, c.epoch)
 
 
 @raw_intrinsic

@@ -196,10 +196,10 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
     if stop is None:
         start, stop = 0, start
     cls = np.result_type(np.int64, type(start), type(stop), type(step)).type
-    whole = issubclass(cls, np.integer)
-    count = len(range(start, stop, step)) if whole else max(0, math.ceil((stop - start) / step))
+    is_exact = all(type(each) in (int, np.int64) for each in (start, stop, step))  # narrower bounds may wrap
+    count = len(range(start, stop, step)) if is_exact else max(0, math.ceil((stop - start) / step))
     first = np.dtype(cls if dtype is None else dtype).type(start)
-    second = type(first)(start + step)
+    second = type(first)(start + step) if count else first
     return tabulate(count, lambda k: second if k == 1 else first + converted(type(first), k) * (second - first))
 
 

@@ -12,10 +12,11 @@ from ...frontend.failures import constant_of
 from ...frontend.iteration import MAX_UNROLLED
 from ...frontend.numbers import Number, integer
 from ...frontend.rules import implements, intrinsic, lowers
-from ...frontend.values import NONE, Generator, Identity, Sequence, Static, Tuple, Val, value_class
+from ...frontend.values import NONE, Generator, Identity, LocalCell, Record, Sequence, Static, Tuple, Val, value_class
 from ..primitives import Absent
 from ..scalars import ints
 from ..sequences.indexes import index_of
+from ..sequences.local_lists import LocalList
 from ..special_methods import by_method, catching, is_in_python
 from ..text.forms import positioned
 
@@ -95,6 +96,22 @@ def as_sequence(c: Compiler, items: Val) -> Val:
     return positioned(c, items)  # type: ignore[no-any-return]
 
 
+def _gathered(c: Compiler, items: Val) -> Val:
+    """Its items come sooner than in Python, so taking them must change nothing else."""
+    before = c.checkpoint()
+    gathered = c.apply(list, items)
+    stores = (each for each in ir.walk(c.build.body[before.length :]) if isinstance(each, ir.Store | ir.Atomic))
+    cells = (slot for slot in before.state if isinstance(slot, LocalCell))
+    objects = (each for value in c.state.values() for each in value.nested(before.serial))
+    if (
+        any(store.storage.space != "private" for store in stores)
+        or any(isinstance(c.state[slot], Number) and c.state[slot] is not before.state[slot] for slot in cells)
+        or any(isinstance(each, Record | LocalList) and each.identity.serial < before.serial for each in objects)
+    ):
+        unsupported("walk this generator beside others, since it has side effects", "Make a list of it first.")
+    return gathered
+
+
 def _sequences(c: Compiler, iterables: tuple[Val, ...], but: int | None = None) -> tuple[Any, ...]:
     """Takes over the iterators among them; what has no positions is first gathered in a list."""
     with c.held(Tuple(iterables)) as slot:  # where an iterator that is given twice is seen to be spent
@@ -104,7 +121,7 @@ def _sequences(c: Compiler, iterables: tuple[Val, ...], but: int | None = None) 
                 if isinstance(taken, Sequence):
                     c.spend(taken)
                 else:
-                    taken = c.apply(list, taken)
+                    taken = _gathered(c, taken) if len(iterables) > 1 else c.apply(list, taken)
                 now = cast(Tuple, c.state[slot]).items
                 c.state[slot] = Tuple(iterables := (*now[:at], taken, *now[at + 1 :]))
     return iterables

@@ -11,6 +11,7 @@ from ...frontend.compiler import Compiler
 from ...frontend.numbers import MACHINE_TYPES, Complex, Number, canonical
 from ...frontend.rules import implements, lowers
 from ...frontend.values import Val
+from ..enums import plain_value
 from ..primitives import constant_only, fail_like, primitive, rarely, refuse, reinterpret
 from ..special_methods import by_method
 from . import ints
@@ -50,7 +51,7 @@ def _float(c: Compiler, value: Val) -> Val:
 def _numpy_scalar(cls: type, c: Compiler, value: Val) -> Val:
     if is_array_like(value):
         return c.apply(np.asarray, value, c.constant(cls))
-    return construct(c, value, cls)  # type: ignore[no-any-return]
+    return construct(c, plain_value(c, value, value, "__int__"), cls)  # type: ignore[no-any-return]
 
 
 for _cls in {*MACHINE_TYPES, np.complex64, np.complex128, np.longlong, np.ulonglong, np.intc, np.uintc}:

@@ -6,13 +6,14 @@ from typing import Any, cast
 
 from ... import ir
 from ...data.arrays import ONE, ZERO
-from ...data.composites import Made, MadeList, take_apart
+from ...data.births import next_birth
+from ...data.composites import Made, MadeList, numbered, take_apart
 from ...data.heap import Heap
 from ...frontend.compiler import Compiler
 from ...frontend.failures import Reader
 from ...frontend.iteration import repeat, unroll_around, unroll_to_know
 from ...frontend.scratch import MAX_IN_REGISTERS, MAX_SELECTED, Room, Shelf, check_room
-from ...frontend.values import Identity, Sequence, Val, value_class
+from ...frontend.values import NONE, Identity, Sequence, Val, value_class
 
 
 @value_class
@@ -41,6 +42,7 @@ class LocalList(Sequence):
 @value_class
 class SmallList(LocalList):
     items: tuple[Val, ...]
+    birth: Val = NONE
     unrolls = True
 
     def length(self, c: Compiler) -> ir.Value:
@@ -76,7 +78,7 @@ class SmallList(LocalList):
             self.shelf.take()
 
     def _become(self, c: Compiler, items: list[Val]) -> None:
-        c.mutate(self.identity, SmallList(self.identity, tuple(items)))
+        c.mutate(self.identity, replace(self, items=tuple(items)))
 
     def to_python(self, read: Reader) -> Any:
         return [item.to_python(read) for item in self.items]
@@ -163,7 +165,7 @@ def stored_list(c: Compiler, count: ir.Value) -> StoredList:
 def new_list(c: Compiler, items: tuple[Val, ...]) -> LocalList:
     shelf = c.choice(Shelf).leader
     if not shelf.taken:
-        return SmallList(Identity(shelf), items)
+        return SmallList(Identity(shelf), items, next_birth(c))
     made = stored_list(c, ir.const(ir.I64, len(items)))
     for position, item in enumerate(items):
         made.set_item(c, ir.const(ir.I64, position), item)
@@ -189,4 +191,4 @@ def repeated_list(c: Compiler, items: Sequence, times: ir.Value) -> LocalList:
 @take_apart.register
 def _(value: SmallList, heap: Heap) -> tuple[Made, tuple[Val, ...]]:
     heap.c.disown(value.identity)  # a later change would miss the copy
-    return MadeList(list, tuple(range(len(value.items)))), value.items
+    return numbered(value) or (MadeList(list, tuple(range(len(value.items)))), value.items)

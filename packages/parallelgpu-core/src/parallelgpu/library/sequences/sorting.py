@@ -77,7 +77,8 @@ def _bisect(right: bool, a: Any, x: Any, lo: int = 0, hi: Any = None, *, key: An
         found = item if key is None else key(item)
         return x < found if right else not found < x
 
-    return first_where(is_past, a, operator.index(lo), len(a) if hi is None else operator.index(hi))
+    end = -1 if hi is None else operator.index(hi)
+    return first_where(is_past, a, operator.index(lo), len(a) if end == -1 else end)
 
 
 def _insort(right: bool, a: Any, x: Any, lo: int = 0, hi: Any = None, *, key: Any = None) -> None:

@@ -1,7 +1,7 @@
 """The forms that a `str` or `bytes` takes in a loop body, and their code points."""
 
 import operator
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -60,8 +60,11 @@ def from_codes(cls: type, codes: Any) -> Any:
     return "".join(map(chr, codes)) if cls is str else bytes(codes)
 
 
+@value_class
 class Formatted(Deferred):
     """Text that the host makes for a message. The loop spells it out only if it looks into it."""
+
+    epoch: int = field(default=-1, compare=False)  # when it was made
 
     @property
     def python_type(self) -> type:

@@ -13,11 +13,12 @@ from ...errors import CompileError
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import boolean
 from ...frontend.rules import RULES, implements, lowers
-from ...frontend.values import NOT_IMPLEMENTED, Mapping, Static, Val
+from ...frontend.values import NOT_IMPLEMENTED, Static, Val
 from ..primitives import constant_only, fail_like
 from ..sequences.indexes import item_at, positions_in
 from .characters import has_trait, in_case
 from .forms import Formatted, character, codes, concatenate, part_of, positioned, spell
+from .snapshots import formatted
 
 
 def _method(*names: str, lowering: bool = False) -> Callable[[Any], Any]:
@@ -25,14 +26,10 @@ def _method(*names: str, lowering: bool = False) -> Callable[[Any], Any]:
     return (lowers if lowering else implements)(*targets, pure=True)
 
 
-def _format(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
-    return Formatted(Static(function), args, Mapping.of(keywords))
-
-
 for _function in (format, repr, str, ascii, hex, oct, bin, intrinsics.make_text):
-    lowers(_function, pure=True, unions=True)(partial(_format, _function))
+    lowers(_function, pure=True, unions=True)(partial(formatted, _function))
 for _name in ("format", "__mod__"):
-    lowers((str, _name), pure=True, unions=True)(partial(_format, getattr(str, _name)))
+    lowers((str, _name), pure=True, unions=True)(partial(formatted, getattr(str, _name)))
 
 
 def _is_like(text: Any, other: Any) -> bool:
@@ -106,9 +103,9 @@ def _add(c: Compiler, a: Val, b: Val) -> Val:
     if isinstance(a, Formatted) or isinstance(b, Formatted):
         try:
             with c.attempt():
-                return c.apply(concatenate, a, b) if c.loops else _format(operator.add, c, a, b)
+                return c.apply(concatenate, a, b) if c.loops else formatted(operator.add, c, a, b)
         except CompileError:
-            return _format(operator.add, c, a, b)
+            return formatted(operator.add, c, a, b)
     return c.apply(concatenate, a, b)
 
 
