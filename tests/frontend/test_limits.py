@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from parallelgpu import CompileError
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 
 
@@ -59,6 +61,11 @@ REFUSED = {
     "values": (function("body(i)", "t = (i,)", *["t = t + t"] * 40), "`t` holds more than 50000 values"),
     "spread": (function("body(i)", "out[i] = max(*range(10**9))"), "more than 256 items"),
     "scratch": (function("body(i)", "out[i] = np.ones(10**12)[i]"), "scratch_bytes is 16384"),
+    "scratch by one item": (function("body(i)", "out[i] = np.ones(2049)[i]"), "needs 16392 bytes"),
+    "inner scratch": (
+        function("body(i)", "w = [[k] * (100 + i) for k in range(30 + i)]", "out[i] = w[i][i] + 1"),
+        "all that a local list has held",
+    ),
     "growing scratch": (function("body(i)", "w = []", "while a[i]: w.append(i)", "out[i] = w[i]"), "needs 16392 bytes"),
 }
 
@@ -69,6 +76,13 @@ def test_a_body_past_a_limit_is_refused_quickly(run_capped, limit):
     outcome = run_capped(source)
     assert words in outcome
     assert outcome.endswith("[0.0, 0.0, 0.0]\n")
+
+
+def test_operations_are_counted_where_nothing_repeats(gpu, monkeypatch):
+    monkeypatch.setattr("parallelgpu.frontend.budget.MAX_STEPS", 100)  # the real limit takes too long to reach
+    exec(function("body(i)", *["i = i + 1"] * 101), scope := {})
+    with pytest.raises(CompileError, match="past 100 operations"):
+        gpu.parallel_for(2, scope["body"])
 
 
 ACCEPTED = {
