@@ -1,5 +1,6 @@
 """From LLVM's text to machine code in this process."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
@@ -16,8 +17,12 @@ from .target import Target
 
 Library: TypeAlias = Any  # a ResourceTracker, which maps names to addresses; the code is freed with it
 _LIBRARIES_OF_A_LINKER = 64
-_RUNS_OF_A_BUILDER = 36
+_RUNS_OF_A_BUILDER = 36 if llvm.llvm_version_info[0] == 22 else 1  # see `_builder`, which rests on LLVM's source
 _library_numbers = count()
+
+# llvmlite takes this for each call. A forked child would wait for ever on one that another thread was making.
+_lock = llvm.ffi.lib._lock
+os.register_at_fork(before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__)
 
 
 class Module(NamedTuple):
@@ -64,19 +69,21 @@ class Compiler:
 
     def _optimise(self, source: Module) -> Any:
         module = llvm.parse_assembly(self._header + source.text, llvm.create_context())
-        self._passes.run(module, self._builder())
-        if source.needs_vectorising:
-            pipeline = (builder := self._builder()).getModulePassManager()
-            pipeline.run(module, builder)
-            llvm.NewPassManager._dispose(pipeline)  # llvmlite's own `close` does not reach this, and leaks 60 kB
-            pipeline.detach()
+        with _lock:
+            llvm.set_time_passes(False)  # which Numba may have turned on, for the whole process
+            self._passes.run(module, self._builder())
+            if source.needs_vectorising:
+                pipeline = (builder := self._builder()).getModulePassManager()
+                pipeline.run(module, builder)
+                llvm.NewPassManager._dispose(pipeline)  # llvmlite's own `close` does not reach this, and leaks 60 kB
+                pipeline.detach()
         return module
 
     def _builder(self) -> Any:
         """llvmlite leaks 1.5 kB with each, so one serves many runs, though not all, as each run adds a callback to it.
 
-        That points into the run's stack, and so a builder keeps to one thread. LLVM follows the pointer only for a
-        function marked `optnone`.
+        That points into the run's stack, and so a builder keeps to one thread. Later runs follow the pointer only
+        for a function marked `optnone`, or if the run that left it timed or printed its passes.
         """
         mine = self._builders
         if mine.runs % _RUNS_OF_A_BUILDER == 0:
