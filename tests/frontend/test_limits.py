@@ -59,6 +59,18 @@ REFUSED = {
     "loops": (chain(3, *nested(11, "for k{0} in range(i):", "inner(i)")), "loops nest more than 32 deep"),
     "branches": (chain(38, *nested(90, "if a[i] > {0}:", "inner(i)", "out[i] = 2")), "nests too deeply"),
     "values": (function("body(i)", "t = (i,)", *["t = t + t"] * 40), "`t` holds more than 50000 values"),
+    "kinds of item": (
+        function("body(i)", "w = [()]", "for _ in range(i): w.append((w[-1],))", "out[i] = len(w[i])"),
+        "more than 64 kinds of item",
+    ),
+    "huge ints": (
+        function("body(i)", "w = [10**30]", "for _ in range(i + 9): w.append(w[-1] + 1)", "out[i] = w[i] % 7"),
+        "does not fit in 64 bits",
+    ),
+    "a huge counter": (
+        function("body(i)", "b = 10**30", "for _ in range(i + 9): b += 2", "out[i] = b % 7"),
+        "does not fit in 64 bits",
+    ),
     "spread": (function("body(i)", "out[i] = max(*range(10**9))"), "more than 256 items"),
     "scratch": (function("body(i)", "out[i] = np.ones(10**12)[i]"), "scratch_bytes is 16384"),
     "scratch by one item": (function("body(i)", "out[i] = np.ones(2049)[i]"), "needs 16392 bytes"),

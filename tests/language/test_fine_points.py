@@ -275,3 +275,20 @@ def test_ties_between_classes_go_as_in_python(gpu):
 def test_a_nan_before_a_total_is_an_error(gpu):
     with pytest.raises(ValueError, match="put the total first"):
         extremes(gpu, [1, math.nan, 2.0])
+
+
+@like_python
+def test_a_list_that_a_closure_uses_may_differ_between_returns(gpu):
+    out = np.zeros(9, int)
+
+    @gpu.parallel_for(9)
+    def _(i):
+        stack = [i, 2]
+        if i % 3 == 0:
+            return
+        for k in range(i % 2):
+            if k + i > 6:
+                return
+        out[i] = stack.pop() + (lambda: stack[0])()
+
+    return out

@@ -263,6 +263,16 @@ class Compiler(Flow):
             self.budget.forecast(id(code), began, self.budget.mentions[id(code)])
         return result
 
+    def call_outermost(self, function: Val, *args: Val) -> Val:
+        """No statement surrounds this call, yet a guess may prove wrong as its returns meet."""
+        start = self.checkpoint()
+        while True:
+            try:
+                return self.call(function, *args)
+            except Redo as redo:
+                redo.learn()
+                self.restore(start)
+
     def run_generator(self, generator: Generator, on_yield: Callable[[Val], Any]) -> Val:
         return Frame(self, generator.function, on_yield).call(generator.arguments.as_dict())
 

@@ -12,6 +12,8 @@ from .merging import Merger, select, taken_option
 from .numbers import NO_ORIGIN, Number
 from .values import NONE, UNBOUND, Deferred, Identity, Pending, Static, Tuple, Union, Val
 
+MAX_HUGE_INTS = 4  # constants beyond 64 bits that one variable or list may take in turn
+
 
 class PathEnded(Exception):
     """The path being compiled has jumped away or failed. Caught where another path takes over."""
@@ -306,6 +308,17 @@ class Flow:
             return value if options == value.options else Union(value.tag, options)
         return value.map_parts(lambda part: self.settled(part, taken)) if isinstance(value, Val) else value
 
+    def with_few_huge_ints(self, value: Val, earlier: Val | None) -> Val:
+        """Each constant beyond 64 bits is a kind of its own, so computing one from the last would never end."""
+        known = set() if earlier is None else _huge_ints(earlier)
+
+        def admit(option: Val) -> Val:
+            if _huge_ints(option) - known:
+                self.fail_with(OverflowError, "a Python int that a loop computes does not fit in 64 bits")
+            return option
+
+        return self.split(value, admit) if len(known) >= MAX_HUGE_INTS and _huge_ints(value) - known else value
+
     def origin(self) -> ir.Value:
         """Names the current line, for an int that may overflow here."""
         if self.origins[-1] != self.location:
@@ -333,6 +346,10 @@ class Flow:
         except CompileError:
             self.restore(point)
             raise
+
+
+def _huge_ints(value: Val) -> set[int]:
+    return {each.object for each in value.nested() if isinstance(each, Static) and type(each.object) is int}
 
 
 def merge_states(merger: Merger, states: list[State]) -> State:

@@ -119,7 +119,7 @@ class _Attempts:
         with suppress(PathEnded):
             c.until(self.join, self.run)
             return {
-                slot: value if value is start.get(slot) else c.settled(value)
+                slot: value if value is start.get(slot) else c.with_few_huge_ints(c.settled(value), start.get(slot))
                 for slot, value in list(c.state.items())
                 if slot in start or isinstance(slot, Register)
             }

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_IN_REGISTERS = 16  # items of a list or an array
 MAX_SELECTED = 8  # items in registers among which a position that varies may choose
+MAX_WIDENINGS = 64  # of the items of the lists that are made at one place
 ITEM_BYTES = 8  # what a list's item counts against `scratch_bytes`, as its pointer does in Python
 _ALL_INNER = "all that a local list has held, since it was made,"
 _FULL = "{} needs {} bytes, and scratch_bytes is {}{}: open the Gpu with a larger scratch_bytes"
@@ -209,7 +210,7 @@ class Columns:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._example: Val | None = None  # every Val that is stored fits it
-        self._was_read = False
+        self._was_read, self._widenings = False, 0
 
     def load(self, c: "Compiler", position: ir.Value) -> Val:
         self._was_read = True
@@ -229,17 +230,23 @@ class Columns:
         return cast(Val, fill(self._example))
 
     def store(self, c: "Compiler", position: ir.Value, value: Val) -> None:
-        value = c.settled(value)
+        value = c.with_few_huge_ints(c.settled(value), self._example)
         for each in value.nested():
             self._admit(c, each)
         if self._example is None and not self._was_read:
             self._example = _widened(c, generalised(value), value)
         contents = self._contents(c, self._example, value) if self._example else None
         if contents is None:
-            wider = _widened(c, self._example or generalised(value), generalised(value))
-            raise Redo(self._shelf.born, lambda: setattr(self, "_example", wider))
+            self._widen(c, value)
         for column, bits in contents.items():
             c.build.store(self._shelf.storage(column, column.type), position, bits)
+
+    def _widen(self, c: "Compiler", value: Val) -> NoReturn:
+        self._widenings += 1
+        if self._widenings > MAX_WIDENINGS:
+            raise CompileError(f"a local list gets more than {MAX_WIDENINGS} kinds of item", "Keep numbers in it.")
+        wider = _widened(c, self._example or generalised(value), generalised(value))
+        raise Redo(self._shelf.born, lambda: setattr(self, "_example", wider))
 
     def _admit(self, c: "Compiler", value: Val) -> None:
         if isinstance(value, Function) and any(isinstance(cell, LocalCell) for cell in value.cells):

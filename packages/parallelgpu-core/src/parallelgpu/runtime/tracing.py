@@ -104,7 +104,7 @@ def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
 
     c.rank = rank
     with suppress(PathEnded):
-        if isinstance(c.call(c.capture(sources.BODY), *arguments), Generator):
+        if isinstance(c.call_outermost(c.capture(sources.BODY), *arguments), Generator):
             raise CompileError("a loop body cannot be a generator", "Use gpu.collect() to gather results.")
     while c.finishers:
         c.finishers.pop(0)()
