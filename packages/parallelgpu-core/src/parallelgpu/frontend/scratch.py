@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_IN_REGISTERS = 16  # items of a list or an array
 MAX_SELECTED = 8  # items in registers among which a position that varies may choose
-MAX_WIDENINGS = 64  # of the items of the lists that are made at one place
+MAX_WIDENINGS = 64  # of a list that has been read, and so may be making each new kind of item from the last
 ITEM_BYTES = 8  # what a list's item counts against `scratch_bytes`, as its pointer does in Python
 _ALL_INNER = "all that a local list has held, since it was made,"
 _FULL = "{} needs {} bytes, and scratch_bytes is {}{}: open the Gpu with a larger scratch_bytes"
@@ -242,7 +242,7 @@ class Columns:
             c.build.store(self._shelf.storage(column, column.type), position, bits)
 
     def _widen(self, c: "Compiler", value: Val) -> NoReturn:
-        self._widenings += 1
+        self._widenings += self._was_read
         if self._widenings > MAX_WIDENINGS:
             raise CompileError(f"a local list gets more than {MAX_WIDENINGS} kinds of item", "Keep numbers in it.")
         wider = _widened(c, self._example or generalised(value), generalised(value))
