@@ -224,7 +224,7 @@ def test_a_kernel_cut_into_many_functions(open_cpu, monkeypatch, case, target, t
 
 def test_no_function_grows_with_the_body(open_cpu):
     data = {"x": np.arange(64.0), "out": np.zeros(64)}
-    lines = [f"        out[i] += x[(i + {k}) % 64]" for k in range(80)]
+    lines = [f"        out[i] += x[(i + {k}) % 64]" for k in range(240)]
     exec("\n".join(["def body(i):", "    for _ in range(int(x[i])):", *lines]), data)
     functions = str(open_cpu("avx2", (64, 2, 1)).explain(64, data["body"])).split("define ")[1:]
     assert len(functions) > 3
