@@ -7,7 +7,9 @@ from typing import TypeAlias
 from parallelgpu.ir import (
     Access,
     Atomic,
+    Barrier,
     Block,
+    Body,
     Const,
     Fail,
     If,
@@ -16,13 +18,16 @@ from parallelgpu.ir import (
     Loop,
     Op,
     Statement,
+    Storage,
     Store,
+    Type,
     Value,
     escapes,
     walk,
 )
 
 Terms: TypeAlias = dict[Value | None, int]  # the factor of each value, and under None the constant
+Places: TypeAlias = dict[tuple[Value, Type], list[Access]]  # a storage's accesses, by offset and type
 _DEEPEST_SUM = 8
 _TOTALLING = ("add", "sub", "min", "max", "and", "or", "xor", "select", "lt", "le")
 
@@ -56,6 +61,12 @@ def _weights(op: Op) -> tuple[int, ...]:
     return {"add": (1, 1), "sub": (1, -1), "cast": (1,)}.get(op.name, ())
 
 
+def defined_in(body: Body) -> set[Value]:
+    statements = list(walk(body))
+    params = [param for each in statements if isinstance(each, Block | Loop) for param in each.params]
+    return {*params, *(each for each in statements if isinstance(each, Value))}
+
+
 class Count:
     """A loop that starts by leaving if its counter has reached an end, as one over a `range` does."""
 
@@ -79,10 +90,17 @@ class Count:
 
     @cached_property
     def changing(self) -> set[Value]:
-        params = [
-            param for each in (self.loop, *self.statements) if isinstance(each, Block | Loop) for param in each.params
-        ]
-        return {*params, *(each for each in self.statements if isinstance(each, Value))}
+        return {*self.loop.params, *defined_in(self.rest)}
+
+    def cacheable(self) -> list[Places]:
+        """Of each global storage. There are none beside a barrier, as lanes may then read each other's elements."""
+        found = defaultdict[Storage, Places](dict)
+        for each in self.statements:
+            if isinstance(each, Barrier):
+                return []
+            if isinstance(each, Access) and each.storage.space == "global":
+                found[each.storage].setdefault((each.args[0], each.type), []).append(each)
+        return list(found.values())
 
     def advance(self, access: Access) -> tuple[int, Terms] | None:
         """The counter's factor in an offset, and the rest of it, if that is the same in every pass."""

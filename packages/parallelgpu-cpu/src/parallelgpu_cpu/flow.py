@@ -37,7 +37,8 @@ class _Exit:
     reached: bool = False  # whether any lane may have left its values in `params`
 
 
-def is_check(branch: If) -> bool:
+def _is_straight_check(branch: If) -> bool:
+    """Whether operations alone lead to its failure."""
     return isinstance(branch.body[-1], Fail) and all(isinstance(each, Op) for each in branch.body[:-1])
 
 
@@ -76,7 +77,7 @@ class Flow:
                     tile.values[statement] = update_in_each_lane(tile, self._memory, statement)
                 case If() if not tile.shapes[statement.args[0]]:
                     self._uniform_if(statement, resume)
-                case If() if is_check(statement):
+                case If() if _is_straight_check(statement):
                     self._check(statement, resume)
                 case If():
                     self._varying_if(statement)
@@ -106,7 +107,7 @@ class Flow:
                 case Jump():
                     return statement.target in self._uniformity.divergent
                 case If():
-                    return bool(self._tile.shapes[statement.args[0]]) and not is_check(statement)
+                    return bool(self._tile.shapes[statement.args[0]]) and not _is_straight_check(statement)
                 case Repeat():
                     return True
             if not isinstance(statement, Op) or is_slow(statement):

@@ -1,5 +1,7 @@
 """Loads. None touches an aligned word that is outside its storage."""
 
+from collections.abc import Callable
+
 from parallelgpu.ir import I32, Load, Storage, Type
 
 from .assembly import Reg, Variable, constant, ramp, vector_type, word
@@ -57,18 +59,23 @@ class Loads:
         tile, code, element = self._tile, self._code, stored(load.type)
         lanes, step, offset = tile.layout.lanes, self._memory.step(load), load.args[0]
         addresses, conditions = self._memory.locate(load, load.type, tile.shapes[load], not self._may_load_all(load))
-        edge, after = code.label("edge"), code.label("loaded")
+        edge = code.label("edge")
         if conditions:
             code.require(self._lines.all_of(conditions), edge, expect=True)
         parts = [load_spaced(code, element, lanes, step, address) for address in addresses]
         if not conditions:
             return parts
-        result = Variable(code, parts)
-        code.goto(after)
-        code.start(edge)
         # A clamp or a remainder leaves the line in every row, but the bounds only at the ends of the storage.
         often = offset in self._lines.steps.doubtful and tile.target.gathers and load.type.size >= 4
-        result.set(self._gather(load) if often else self._load_one_by_one(load))
+        return self._or_else(parts, edge, self._gather if often else self._load_one_by_one, load)
+
+    def _or_else(self, parts: list[Reg], label: str, slowly: Callable[[Load], list[Reg]], load: Load) -> list[Reg]:
+        """Joins the quick way, which gave `parts`, with a slow one that starts at a label."""
+        code = self._code
+        result = Variable(code, parts)
+        code.goto(after := code.label("loaded"))
+        code.start(label)
+        result.set(slowly(load))
         code.enter(after)
         return result.get()
 
@@ -92,7 +99,7 @@ class Loads:
 
     def _load_crosswise(self, load: Load) -> list[Reg]:
         tile, code = self._tile, self._code
-        partly, after = code.label("partly"), code.label("loaded")
+        partly = code.label("partly")
         if not tile.mask.whole:
             code.require(tile.all_active(), partly)
         vectors = [
@@ -100,28 +107,16 @@ class Loads:
             for each in self._memory.columns(load, load.type)
         ]
         parts = [vectors[vector][row] for row, vector in tile.cells(tile.full)]
-        if tile.mask.whole:
-            return parts
-        result = Variable(code, parts)
-        code.goto(after)
-        code.start(partly)
-        result.set(self._gather(load))
-        code.enter(after)
-        return result.get()
+        return parts if tile.mask.whole else self._or_else(parts, partly, self._gather, load)
 
     def _look_up(self, load: Load) -> list[Reg]:
         code, storage = self._code, load.storage
         if storage not in self._tables:
             self._tables[storage] = Table(code, self._memory.spans[storage])
-        large, after = code.label("large"), code.label("loaded")
-        code.require(self._tables[storage].is_small, large)
+        code.require(self._tables[storage].is_small, large := code.label("large"))
         parts = self._tables[storage].look_up(self._tile.own(load.args[0]), load.type.size)
-        result = Variable(code, [code.convert("bitcast", part, stored(load.type)) for part in parts])
-        code.goto(after)
-        code.start(large)
-        result.set(self._gather(load))
-        code.enter(after)
-        return result.get()
+        parts = [code.convert("bitcast", part, stored(load.type)) for part in parts]
+        return self._or_else(parts, large, self._gather, load)
 
     def _gather(self, load: Load) -> list[Reg]:
         tile, code = self._tile, self._code

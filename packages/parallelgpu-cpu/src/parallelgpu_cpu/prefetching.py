@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from parallelgpu.ir import OPERATIONS, Access, Block, Body, If, Kernel, Load, Op, Rewriter, Store, Value, walk
+from parallelgpu.ir import OPERATIONS, Access, Block, Body, If, Kernel, Load, Op, Rewriter, Store, Value
 
-from .counting import terms_of
+from .counting import defined_in, terms_of
 from .lines import Steps
 from .tables import is_likely_small
 
@@ -46,11 +46,10 @@ class Forecast(NamedTuple):
 
 def find_forecasts(kernel: Kernel, hoisted: Mapping[Value, Value]) -> list[Forecast]:
     """For scalar code. `hoisted` gives what stands for the values that are worked out before the kernel's body."""
-    index, written, forecasts = kernel.indices[-1], kernel.written(), []
-    own = {each for each in walk(kernel.body) if isinstance(each, Value)}
-    own |= {param for each in walk(kernel.body) for param in getattr(each, "params", ())}
+    index, written, own, forecasts = kernel.indices[-1], kernel.written(), defined_in(kernel.body), []
 
     def trace(value: Value, recipe: dict[Op | Load, None], depth: int) -> bool:
+        """Adds the statements that a value needs, and tells whether they are few and may run early."""
         if value not in own or value in recipe:
             return True
         is_cheap = isinstance(value, Op) and not OPERATIONS[value.name].slow

@@ -1,26 +1,9 @@
 """Keeps in a register an element that every pass of a loop updates, as `c[i, j] += a[i, k] * b[k, j]` does."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from parallelgpu.ir import (
-    BOOL,
-    NESTING,
-    Access,
-    Barrier,
-    Block,
-    Body,
-    If,
-    Jump,
-    Load,
-    Loop,
-    Op,
-    Storage,
-    Store,
-    Value,
-    walk,
-)
+from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, If, Jump, Load, Loop, Op, Store, Value, walk
 
 from .counting import Count, count_of, terms_of
 
@@ -39,20 +22,14 @@ def promote(body: Body) -> set[Load]:
 
 def _cells(count: Count) -> Iterator[list[Access]]:
     """The accesses to each such element. The loop reaches no other part of its storage that might be the same."""
-    if not count.runs_to_its_end or any(isinstance(each, Barrier) for each in count.statements):
-        return
-    places = defaultdict[Storage, defaultdict[Value, list[Access]]](lambda: defaultdict(list))
-    for each in count.statements:
-        if isinstance(each, Access) and each.storage.space == "global":
-            places[each.storage][each.args[0]].append(each)
     always = {each for each in count.rest if isinstance(each, Load | Store)}
-    for cells in places.values():
-        accesses = [each for cell in cells.values() for each in cell]
-        is_plain = always.issuperset(accesses) and len({each.type for each in accesses}) == 1
-        gaps = (terms_of((a, 1), (b, -1)) for a, b in combinations(cells, 2))
-        is_fixed = len(cells) <= _MOST_ELEMENTS and count.changing.isdisjoint(cells)
+    for places in count.cacheable() if count.runs_to_its_end else ():
+        offsets, types = zip(*places, strict=True)
+        is_plain = all(map(always.issuperset, places.values())) and len(set(types)) == 1
+        is_fixed = len(offsets) <= _MOST_ELEMENTS and count.changing.isdisjoint(offsets)
+        gaps = (terms_of((a, 1), (b, -1)) for a, b in combinations(offsets, 2))
         if is_plain and is_fixed and all(gap.keys() == {None} for gap in gaps):
-            yield from (cell for cell in cells.values() if any(isinstance(each, Store) for each in cell))
+            yield from (cell for cell in places.values() if any(isinstance(each, Store) for each in cell))
 
 
 def _carrying(count: Count, cells: list[list[Access]], firsts: list[Load]) -> Body:

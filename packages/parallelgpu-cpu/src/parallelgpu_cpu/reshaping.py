@@ -100,7 +100,7 @@ class _Reshaper(Rewriter):
                 loop = self._with_shared_count(count, passes)
             elif start := self._lowest_start(count):
                 self.values[count.test] = FALSE
-                loop = self._with_shared_counter(count, start)
+                loop = self._with_shared_start(count, start)
         return super().loop(loop)
 
     def _total(self, terms: Terms) -> Value:
@@ -147,7 +147,7 @@ class _Reshaper(Rewriter):
                 return self.build.cast(self.build.op("max", start, I32.low), I32)
         return None
 
-    def _with_shared_counter(self, count: Count, start: Value) -> Loop:
+    def _with_shared_start(self, count: Count, start: Value) -> Loop:
         """Makes all lanes of `range(i + 1, n)` count from the lowest start. Each joins in when it reaches its own."""
         loop, number = count.loop, Value(I32)
         others = [at for at, param in enumerate(loop.params) if param is not count.counter]

@@ -2,7 +2,8 @@
 ;
 ; A launch starts on the caller's thread, with the GIL held. A kernel burns fuel as it runs and calls
 ; `tick` when it has none left. Only then does the caller release the GIL, recruit the pool and look for
-; signals, so a short launch pays for none of that. One launch at a time has the pool; others keep asking.
+; signals, so a short launch pays for none of that. One that is sure to be long ticks at its first claim.
+; One launch at a time has the pool; others keep asking.
 
 ; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
 %Job = type { ptr, i64, i64, ptr, i64, [3 x i64], i64, [7 x i64] }
@@ -14,7 +15,7 @@
 ; asleep, the lock that a thread sleeps on
 %Bed = type { i64, ptr }
 
-; Python sets these, and in a forked child clears all the rest.
+; Python sets these two, and in a forked child clears the pool.
 @threads = global i64 1
 @main_thread = global i64 0
 ; taken, job, epoch, workers inside the job, beds (the first is the caller's). Workers watch the epoch's cache line.

@@ -80,10 +80,8 @@ class Stores:
         with code.when(code.compare("eq", code.binary("and", bits, _PIECE - 1), 0)):
             for address, part in zip(addresses, parts, strict=True):
                 for first in range(0, part.lanes, count):
-                    piece, at = (
-                        code.shuffle(part, ramp("i32", first, count)),
-                        code.address(part.element, address, first),
-                    )
+                    piece = code.shuffle(part, ramp("i32", first, count))
+                    at = code.address(part.element, address, first)
                     code.do(f"store {piece}, {at}, align {_PIECE}, !nontemporal !{{i32 1}}")
             code.leave_for(after)
 

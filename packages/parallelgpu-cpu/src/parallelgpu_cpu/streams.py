@@ -3,13 +3,12 @@
 Instead, a strip of passes works on a buffer, which is a square of those rows transposed.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from parallelgpu.ir import I64, Access, Atomic, Barrier, Load, Storage, Store, Type, Value
+from parallelgpu.ir import I64, Access, Atomic, Load, Storage, Store, Type
 
 from .assembly import Reg, constant, vector_type, word
 from .counting import Count, Terms
@@ -44,20 +43,14 @@ class Stream:
 
 
 def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
-    places: defaultdict[Storage, defaultdict[tuple[Value, Type], list[Access]]] = defaultdict(lambda: defaultdict(list))
-    for each in count.statements:
-        if isinstance(each, Access) and each.storage.space == "global":
-            places[each.storage][each.args[0], each.type].append(each)
-    if any(isinstance(each, Barrier) for each in count.statements):  # the lanes may be reading each other's rows
-        return []
     streams = []
-    for groups in places.values():
-        writes = [each for accesses in groups.values() for each in accesses if not isinstance(each, Load)]
+    for places in count.cacheable():
+        writes = [each for accesses in places.values() for each in accesses if not isinstance(each, Load)]
         # A strip's elements are all written back, so every pass must set its own.
         in_every_pass = count.runs_to_its_end and all(each in count.rest for each in writes)
-        if writes and (len(groups) > 1 or not in_every_pass or any(isinstance(each, Atomic) for each in writes)):
+        if writes and (len(places) > 1 or not in_every_pass or any(isinstance(each, Atomic) for each in writes)):
             continue
-        for (offset, type_), accesses in groups.items():
+        for (offset, type_), accesses in places.items():
             factor, base = count.advance(accesses[0]) or (0, {})
             if factor == 1 and not steps.is_dense(offset) and (not writes or target.masks(type_)):
                 streams.append(Stream(accesses, type_, base))

@@ -50,10 +50,8 @@ class Table:
                 code.load(element, lanes, code.address(element, self._copy, code.binary("add", first, k)))
                 for k in (0, lanes)
             )
-            start, permute = (
-                code.splat(code.resize(first, element), lanes),
-                f"x86.avx512.vpermi2var.{'d' if bits == 32 else 'q'}.512",
-            )
+            start = code.splat(code.resize(first, element), lanes)
+            permute = f"x86.avx512.vpermi2var.{'d' if bits == 32 else 'q'}.512"
             pairs = zip(pieces, found.get(), strict=True)
             found.set(
                 [
