@@ -92,7 +92,7 @@ def main():
             calls = contenders(work, space, arrays, gpu)
             first[name], wrong = first_calls(work, space, arrays, calls, exact=not options.fast_math)
             mistakes += [f"{who} gave a wrong answer for {name}" for who in wrong]
-            warm[name] = race(calls, rounds=3, settle=0.03)
+            warm[name] = race(calls, rounds=5, settle=0.02)
 
     python_peers = {name: {who: t for who, t in times.items() if who != HANDWRITTEN} for name, times in warm.items()}
     report("A warm call, and the fastest peer's time over ours", python_peers, worst_first=True)

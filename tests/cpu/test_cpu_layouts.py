@@ -17,6 +17,7 @@ TILES = [
     ("avx512", (32, 2, 2)),
     ("avx512", (8, 1, 1)),
     ("avx512", (64, 1, 4)),
+    ("avx512", (32, 1, 1)),
     ("avx2", (32, 2, 2)),
     ("sse4", (32, 2, 4)),
     ("baseline", (64, 2, 1)),
@@ -121,6 +122,24 @@ def row_totals(gpu, n):
     return outs
 
 
+def row_products(gpu, n):
+    make, width = arrays(n), 9 + 7 * n % 61
+    table, weights, picks = make("f8", n, width), make("f4", n, width), make("i8", n, below=2)
+    out = make("f8", 2, n)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        total = 0.1
+        for k in range(width):
+            total += table[i, k] / 3 * k
+        out[0, i] = total
+        if picks[i]:
+            for k in range(2, width):
+                out[1, i] += weights[n - 1 - i, k - 2] / 7
+
+    return out
+
+
 def pairs(gpu, n):
     make, width = arrays(n), n % 11
     points, table, picks = make("f8", n, 2), make("i4", 5, width), make("i8", n, below=2)
@@ -201,7 +220,7 @@ def tickets(gpu, n):
     return counter, np.sort(owners)
 
 
-CASES = [lines, channels, lookups, rows, row_totals, pairs, uneven, transposes, tickets]
+CASES = [lines, channels, lookups, rows, row_totals, row_products, pairs, uneven, transposes, tickets]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)

@@ -185,9 +185,9 @@ class Function:
     def store(self, address: Reg, value: Reg, note: str = "") -> None:
         self.do(f"store {value}, {address}, align 1{note}")
 
-    def prefetch(self, address: Reg, distance: Reg | int = 0, cache: int = 1) -> None:
-        """Into the first or the second cache. Any address will do. `distance` is in bytes."""
-        self.do(f"call void @llvm.prefetch({self.address('i8', address, distance)}, i32 0, i32 {4 - cache}, i32 1)")
+    def prefetch(self, address: Reg, distance: Reg | int = 0) -> None:
+        """Any address will do. `distance` is in bytes."""
+        self.do(f"call void @llvm.prefetch({self.address('i8', address, distance)}, i32 0, i32 3, i32 1)")
 
     def alias_class(self) -> str:
         """A note for accesses that overlap none with the note of another class."""

@@ -40,6 +40,7 @@ _HIDDEN = 20  # cycles of such a chain in scalar code
 _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # throughput and latency
 _GATHER, _SCATTER, _LIBM = 3, 4, 20  # for each lane
 _BYTES_A_CYCLE = 12
+_LOOPING, _UNBUFFERED = 1.5, 0.7  # for a pass; and what is left of the rest, once its strip is unrolled
 _STALL = 12  # a load that waits for a masked store
 _MISS = 12  # for a cache line that the processor did not foresee
 _SPILL, _MASKS = 0.5, 4  # for each register too many; and the masks that leave room for conditions
@@ -50,6 +51,7 @@ _STREAM, _STRIP = 3, 12  # for each vector; and the passes that the start and th
 class _Pass:
     """One pass of a loop, or the rest of an iteration. Work and registers are keyed by shape and bits."""
 
+    loop: Loop | None = None
     count: float = 1  # in an iteration
     passes: int = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
@@ -119,7 +121,7 @@ class Costs:
         return across * (layout.rows if shape & ROWS else 1)
 
     def _cycles(self, one: _Pass, layout: Layout) -> float:
-        work = 1.5 + sum(cycles * self._parts(layout, *kind) for kind, cycles in one.work.items())
+        work = _LOOPING + sum(cycles * self._parts(layout, *kind) for kind, cycles in one.work.items())
         work += sum(cycles * self._parts(layout, shape, 1) * layout.lanes for shape, cycles in one.each_lane.items())
         for (shape, bits), count in one.masked.items():  # a mask that spans registers is cut up and joined again
             work += count * _VECTOR_OP * (self._parts(layout, shape, bits) - self._parts(layout, shape, 1))
@@ -129,6 +131,8 @@ class Costs:
         live = sum(count * self._parts(layout, *kind) for kind, count in one.registers.items())
         work += max(live - self._target.registers, 0) * _SPILL
         work += max(self._parts(layout, self._plan.uniformity.full, 1) - _MASKS, 0) * bool(one.uneven_loops)
+        if self._plan.unrolls(one.loop, layout, self._target):
+            return max((work - _LOOPING) * _UNBUFFERED, one.recurrence)
         return max(work, one.recurrence) + _EXPOSED * one.chain
 
     def _find_needed(self) -> set[Value]:
@@ -174,7 +178,7 @@ class Costs:
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
         uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
-        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven)
+        one = _Pass(loop, outer.count * passes, passes, outer.uneven_loops + uneven)
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
                 one.carried[param] = 0

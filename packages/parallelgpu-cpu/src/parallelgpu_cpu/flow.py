@@ -6,6 +6,7 @@ Lanes that part ways run one side after the other. When the active lanes have al
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
 
 from parallelgpu.ir import BOOL, Atomic, Barrier, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
 
@@ -250,14 +251,33 @@ class Flow:
         }
         [end], leave = tile.own(count.end), code.label("leave")
 
+        def run_pass() -> Reg:
+            [counter], tile.values[count.test] = tile.own(count.counter), [constant("i1", 0)]
+            run(count.rest)
+            variable.set([following := code.binary("add nsw", counter, 1)])  # so that LLVM may widen it
+            return following
+
+        def run_unrolled_strips() -> None:
+            rooms = [code.binary("add", buffer.room_from(start), length - 1) for buffer in buffers.values()]
+            most = reduce(
+                partial(code.intrinsic, "umin"), rooms, code.intrinsic("umin", left, _FUEL_FOR_A_STRIP // fuel)
+            )
+            with code.when(code.compare("uge", most, length), expect=True):
+                self._grid.burn(code.binary("mul", most, fuel), resume)
+                rows = {buffer: buffer.row_starts() for buffer in buffers.values()}
+                with code.counting(code.binary("udiv", most, length)) as number:
+                    counter = code.binary("add", start, code.binary("mul", number, length))
+                    for columns in zip(*[buffer.fetch(rows[buffer], counter) for buffer in rows], strict=True):
+                        enter()
+                        for stream, parts in zip(streams, columns, strict=True):
+                            self._memory.fetched.update(dict.fromkeys(stream.accesses, parts))
+                        run_pass()
+                code.leave_for(strip)
+
         strip, mask = enter(), tile.mask
         [first] = tile.own(count.counter)
         code.require(code.compare("slt", first, end), leave)
-        passes = code.intrinsic("umin", code.resize(code.binary("sub", end, first), "i64", signed=False), length)
-        start, stop = code.resize(first, "i64"), code.binary("add", first, code.resize(passes, first.element))
-        self._grid.burn(code.binary("mul", passes, fuel), resume)
-        for buffer in buffers.values():
-            buffer.begin(start)
+        start, left = code.resize(first, "i64"), code.resize(code.binary("sub", end, first), "i64", signed=False)
         code.goto(onward := code.label("onward"))
 
         code.start(leave)
@@ -265,15 +285,19 @@ class Flow:
 
         code.start(onward)
         tile.mask = mask
+        if self._plan.unrolls(count.loop, tile.layout, tile.target):
+            run_unrolled_strips()
+            tile.mask = mask
+        passes = code.intrinsic("umin", left, length)
+        stop = code.binary("add", first, code.resize(passes, first.element))
+        self._grid.burn(code.binary("mul", passes, fuel), resume)
+        for buffer in buffers.values():
+            buffer.begin(start)
         top = enter()
-        [counter] = tile.own(count.counter)
-        number = code.binary("sub", code.resize(counter, "i64"), start)
+        number = code.binary("sub", code.resize(tile.own(count.counter)[0], "i64"), start)
         for stream, buffer in buffers.items():
             self._memory.buffered.update(dict.fromkeys(stream.accesses, buffer.addresses(number)))
-        tile.values[count.test] = [constant("i1", 0)]
-        run(count.rest)
-        variable.set([following := code.binary("add nsw", counter, 1)])  # so that LLVM may widen it
-        code.require(code.compare("sge", following, stop), top)
+        code.require(code.compare("sge", run_pass(), stop), top)
         for buffer in buffers.values():
             buffer.end(passes)
         code.goto(strip)

@@ -1,6 +1,6 @@
 """In scalar code, one comparison tells that an index neither counts from the end nor is out of range."""
 
-from parallelgpu.ir import I64, Block, Body, Builder, Const, If, Op, Param, Rewriter, Value
+from parallelgpu.ir import I64, U64, Block, Body, Builder, Const, If, Op, Param, Rewriter, Value
 
 
 class IndexShortcuts(Rewriter):
@@ -23,7 +23,7 @@ class IndexShortcuts(Rewriter):
 
     def _limit(self, length: Value) -> Value:
         """What no negative index is below, as an unsigned number."""
-        return self.build.op("min", length, length.type.high // 2)
+        return self.build.op("min", self.build.cast(length, U64), I64.high)
 
     def branch(self, branch: If, condition: Value) -> None:
         match branch.args[0]:
@@ -38,12 +38,13 @@ class IndexShortcuts(Rewriter):
     def _take_shortcut(self, check: If, condition: Value, position: Op, length: Value) -> None:
         build, end = self.build, Block([Value(I64)])  # which saves widening it for an address
         index, length, wrapped = (self.values.get(each, each) for each in (position.args[2], length, position))
-        unusual = build.op("le", self._limit(length), build.cast(index, length.type))
+        wide = build.cast(index, I64)
+        unusual = build.op("le", self._limit(length), build.cast(wide, U64))
         with build.nest(end):
             with build.nest(If((unusual,), rare=True)):
                 super().branch(check, condition)
                 if build.reachable:
                     build.jump(end, [build.cast(wrapped, I64)])
-            build.jump(end, [build.cast(build.cast(index, length.type), I64)])
+            build.jump(end, [wide])
         self._replaced.append((position, wrapped))
         self.values[position] = build.cast(end.params[0], position.type, exact=True)

@@ -24,7 +24,9 @@ class Loads:
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]
-        if load in self._memory.buffered:
+        if load in self._memory.fetched:
+            parts = self._memory.fetched.pop(load)
+        elif load in self._memory.buffered:
             parts = [self._code.load(stored(load.type), tile.layout.lanes, at) for at in self._memory.buffered[load]]
         elif load.storage.space == "private":
             parts = self._load_private(load)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Value, walk
+from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Store, Value, walk
 
 from .counting import count_of
 from .crosswise import find_row_steps
@@ -11,10 +11,12 @@ from .lines import Steps
 from .lowering import Lowered
 from .prefetching import find_sweeps
 from .spacing import find_neighbours
-from .streams import find_streams
+from .streams import find_streams, strip_length
 from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
+
+_MOST_UNROLLED = 240  # statements
 
 
 class Plan:
@@ -56,6 +58,16 @@ class Plan:
         """The accesses whose memory is asked for ahead of time."""
         bypassed, sweeps = self.bypassed(layout), find_sweeps(self.kernel, self.steps) if layout.prefetches else ()
         return {each for each in sweeps if each.storage not in bypassed}
+
+    def unrolls(self, loop: Loop | None, layout: Layout, target: Target) -> bool:
+        """Whether a loop does so little with its streams that its whole strips should keep them in registers."""
+        if not (loop and (streams := self.streams.get(loop))) or any(
+            isinstance(x, If | Store) for x in self.strips[loop].rest
+        ):
+            return False
+        length = strip_length(streams, layout.lanes, target)
+        registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
+        return registers <= target.registers // 2 and length * self.sizes[loop] <= _MOST_UNROLLED
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
         self.sizes[loop] += len(body)

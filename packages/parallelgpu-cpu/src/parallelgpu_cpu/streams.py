@@ -89,6 +89,25 @@ class StreamBuffer:
         first = code.address(self._element, self._buffer, code.binary("mul", number, self._size))
         return [code.address(self._element, first, place) for place in range(0, self._size, lanes)]
 
+    def room_from(self, counter: Reg) -> Reg:
+        """A strip lies within the storage if it starts fewer than this many passes on."""
+        return self._code.intrinsic("usub.sat", self._room, self._code.binary("sub", counter, self._first))
+
+    def row_starts(self) -> list[Reg]:
+        offsets = [offset for lane in range(0, self._size, self._side) for offset in self._firsts(word(lane))]
+        return [self._code.address(self._element, self._start, offset) for offset in offsets]
+
+    def fetch(self, starts: list[Reg], counter: Reg) -> list[list[Reg]]:
+        """The parts for each pass of a strip that lies within the storage, with no use of the buffer."""
+        code, squares, count = self._code, [], self._tile.layout.lanes // self._side
+        self._done = code.binary("sub", counter, self._first)
+        for lane in range(0, self._size, self._side):
+            rows = [code.address(self._element, start, self._done) for start in starts[lane : lane + self._side]]
+            self._prefetch(word(lane), rows)
+            squares.append(load_square(code, self._element, rows))
+        columns = zip(*squares, strict=True)
+        return [[code.join(each[at : at + count]) for at in range(0, len(each), count)] for each in columns]
+
     def begin(self, counter: Reg) -> None:
         """Fills the buffer for the strip that starts at a counter."""
         code = self._code
@@ -129,13 +148,15 @@ class StreamBuffer:
         start = code.address(self._element, self._start, self._done)
         with code.counting(word(self._size // side)) as square:
             lane = code.binary("mul", square, side)
-            offsets, corner = code.address("i64", self._offsets, lane), code.address(self._element, self._buffer, lane)
-            rows = [code.load("i64", 0, code.address("i64", offsets, row)) for row in range(side)]
-            yield (
-                lane,
-                [code.address(self._element, start, row) for row in rows],
-                [code.address(self._element, corner, column * self._size) for column in range(side)],
-            )
+            corner = code.address(self._element, self._buffer, lane)
+            rows = [code.address(self._element, start, offset) for offset in self._firsts(lane)]
+            yield lane, rows, [code.address(self._element, corner, k * self._size) for k in range(side)]
+
+    def _firsts(self, lane: Reg) -> list[Reg]:
+        """The offsets at which a square's rows start in the first strip."""
+        code = self._code
+        offsets = code.address("i64", self._offsets, lane)
+        return [code.load("i64", 0, code.address("i64", offsets, row)) for row in range(self._side)]
 
     def _plan_prefetching(self, passes: Reg) -> None:
         """The processor cannot follow so many rows. Those of the next tile are probably as far apart as these."""
@@ -158,11 +179,11 @@ class StreamBuffer:
         fetched = code.binary("add", code.binary("mul", self._done, self._size), code.binary("mul", lane, self._side))
         start = code.address(self._element, self._next_tile, fetched)
         for byte in range(0, self._side**2 * self._stream.type.size, LINE):
-            code.prefetch(start, byte, cache=2)
+            code.prefetch(start, byte)
         code.goto(after)
         code.start(apart)
         for row in rows:
-            code.prefetch(row, self._ahead, cache=2)
+            code.prefetch(row, self._ahead)
         code.enter(after)
 
     def _fill_one_by_one(self) -> None:
