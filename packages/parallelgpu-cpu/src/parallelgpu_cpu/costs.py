@@ -41,6 +41,7 @@ _SLOW = {"div": (4, 12), "sqrt": (6, 16), "quot": (6, 14), "rem": (6, 16)}  # th
 _GATHER, _SCATTER, _LIBM = 3, 4, 20  # for each lane
 _BYTES_A_CYCLE = 12
 _LOOPING, _UNBUFFERED = 1.5, 0.7  # for a pass; and what is left of the rest, once its strip is unrolled
+_TEMPORARIES = 3  # values that code outside loops keeps at once, at a guess
 _STALL = 12  # a load that waits for a masked store
 _MISS = 12  # for a cache line that the processor did not foresee
 _SPILL, _MASKS = 0.5, 4  # for each register too many; and the masks that leave room for conditions
@@ -92,7 +93,7 @@ class Costs:
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code: Counter[tuple[int, int]] = Counter()
         self._written = plan.kernel.written()
-        self._passes = [_Pass()]
+        self._passes = [_Pass(registers=Counter({(plan.uniformity.full, 32): _TEMPORARIES}))]
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
 

@@ -64,7 +64,8 @@ class Grid:
     def fuel_for(self, loop: Loop | None) -> int:
         """For one pass of a loop, or for the rest of a tile."""
         layout = self._tile.layout
-        return 4 + self._plan.sizes[loop] * layout.vectors * layout.rows
+        registers = max(layout.lanes * 32 // self._tile.target.vector_bits, 1)  # for a value of the usual size
+        return 4 + self._plan.sizes[loop] * registers * layout.vectors * layout.rows
 
     def burn(self, amount: Reg, resume: str | None) -> None:
         """Uses up fuel. When it is gone, asks whether the active lanes are still wanted; if not, goes to `resume`."""

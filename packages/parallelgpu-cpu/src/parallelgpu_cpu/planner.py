@@ -68,7 +68,7 @@ class Planner:
         def fitted(layout: Layout) -> Layout:
             size = math.prod(extents) * costs[layout.axis].fresh_bytes if layout.lanes else 0
             overflows = size > _LAST_CACHE_BYTES and self._target.is_x86
-            return replace(layout, prefetches=size > OWN_CACHE * self._threads / 2, bypasses_caches=overflows)
+            return replace(layout, prefetches=size > OWN_CACHE * self._threads, bypasses_caches=overflows)
 
         def regret(layout: Layout) -> float:
             cycles = self._cycles(
