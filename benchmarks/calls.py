@@ -3,6 +3,7 @@
 python calls.py warm       one call on 64 elements, in each style, beside Numba's prange
 python calls.py sizes      a simple loop on 1 to 1e8 elements, beside Numba's prange
 python calls.py start      importing and compiling in a new process, with the disk cache empty and then filled
+python calls.py lengths    compiling bodies of 100 and of 1,000 lines
 python calls.py growth     memory over 100,000 fresh closures and 10,000 distinct bodies
 """
 
@@ -14,11 +15,12 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from harness import OURS, race, report
+from harness import OURS, duration, race, report
 
 import parallelgpu
 from parallelgpu.runtime.engine import CALLS_BEFORE_SHORTCUT
@@ -170,6 +172,33 @@ def start(gpu, rounds=3):
     report("Compiling in a new process", rows, ours="filled cache")
 
 
+REPEATED = {
+    "arithmetic": ["t = t * 0.99 + x[i] * {k}.5"],
+    "branches": ["if t > x[i] * {k}:", "    t = t * 0.5 - {k}"],
+    "inner loops": ["for k in range(rounds):", "    t += x[k] * x[i] * {k}.5"],
+    "wrapped indices": ["t += x[(i + {k}) % len(x)]"],
+    "gathers": ["t += x[where[i] + {k}]"],
+    "stores": ["table[{k}, i] = x[i] + {k}"],
+}
+
+
+def lengths(gpu, size=4096):
+    def first_call(lines, length):
+        data = {"x": np.ones(size), "where": np.arange(size) % 99, "table": np.zeros((1000, size)), "rounds": 20}
+        data["out"] = np.zeros(size)
+        repeated = [line.format(k=k) for k in range(length // len(lines)) for line in lines]
+        exec("\n    ".join(["def body(i):", "t = x[i]", *repeated, "out[i] = t"]), data)
+        start = time.process_time()
+        gpu.parallel_for(size, data["body"])
+        return time.process_time() - start
+
+    os.environ["PARALLELGPU_CACHE"] = "off"
+    first_call(["t += {k}"], 1)
+    for kind, lines in REPEATED.items():
+        short, long = first_call(lines, 100), first_call(lines, 1000)
+        print(f"{kind}: {duration(short)} and {duration(long)}, {long / short:.1f} times")
+
+
 def resident_bytes():
     gc.collect()
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
@@ -192,7 +221,7 @@ def growth(gpu, closures=100_000, bodies=10_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (warm, sizes, start, growth)}
+    parts = {part.__name__: part for part in (warm, sizes, start, lengths, growth)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--backend", default="cpu")

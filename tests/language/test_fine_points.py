@@ -292,3 +292,27 @@ def test_a_list_that_a_closure_uses_may_differ_between_returns(gpu):
         out[i] = stack.pop() + (lambda: stack[0])()
 
     return out
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 2, 2), (3, 2, 1, 4), (4, 6), (6, -1), (2, 12)], ids=str)
+@like_python
+def test_reshape_follows_later_writes_where_numpy_makes_a_view(gpu, shape):
+    blocks, out = np.arange(5 * 2 * 3 * 7).reshape(5, 2, 3, 7), np.zeros((5, 24), int)
+
+    @gpu.parallel_for(5)
+    def _(i):
+        reshaped = blocks[i, :, :, 1:5].reshape(shape)
+        blocks[i, 1, 2, 3] = -1
+        out[i] = reshaped.flatten()
+
+    return out
+
+
+def test_the_class_of_an_item_that_derives_from_str_is_not_guessed(gpu):
+    class Tag(str):
+        pass
+
+    words, out = ["a", Tag("b")], np.zeros(2, bool)
+    assert gpu.sum(2, lambda i: isinstance(words[i], str)) == 2
+    with pytest.raises(CompileError, match="ask for the class of text"):
+        gpu.map(lambda i: isinstance(words[i], Tag), np.arange(2), out=out)

@@ -83,6 +83,15 @@ def _cut(whole: Any, start: int, count: int, step: int) -> Any:
 class PooledText(Text):
     pool: Pool = field(kw_only=True)
 
+    def exact_type(self, c: Compiler) -> type:
+        self.require_plain(c.service(Heap), "ask for the class of text")
+        return self.cls
+
+    def require_plain(self, heap: Heap, deed: str) -> None:
+        if self.pool.schema is heap.schema and not heap.assume(_are_plain, self.pool):
+            name = self.cls.__name__
+            unsupported(f"{deed} while it reads some whose class derives from {name}", f"Convert that with {name}().")
+
     def to_python(self, read: Reader) -> Any:
         whole = _joined(read.source(self.pool.schema.source), self.pool)
         return _cut(whole, *map(read.scalar, (self.start, self.count, self.step)))
@@ -113,11 +122,7 @@ class MadeCharacter(Made):
 def _(value: PooledText, heap: Heap) -> tuple[Made, tuple[Val, ...]] | None:
     if value.pool.schema is not heap.schema:
         return None
-    if not heap.assume(_are_plain, value.pool):
-        unsupported(
-            f"store text while it reads some whose class derives from {value.cls.__name__}",
-            f"Convert that with {value.cls.__name__}() before the loop.",
-        )
+    value.require_plain(heap, "store text")
     return MadeText(value.cls, ("start", "count", "step")), tuple(map(integer, (value.start, value.count, value.step)))
 
 

@@ -53,6 +53,10 @@ class Val:
         """The object's class in plain Python."""
         raise NotImplementedError
 
+    def exact_type(self, c: "Compiler") -> type:
+        """`python_type`, for a use that could tell a subclass from it."""
+        return self.python_type
+
     @property
     def behaviour(self) -> type:
         """Where its methods and operators are looked up."""

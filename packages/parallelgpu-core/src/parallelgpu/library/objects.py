@@ -94,7 +94,7 @@ def _store_attribute(c: Compiler, owner: Val, name: Val, value: Val) -> Val | No
 
 @lowers(type, low_bits=True)
 def _type(c: Compiler, value: Val) -> Val:
-    return Static(value.python_type)
+    return Static(value.exact_type(c))
 
 
 @lowers((object, "__class__"), is_property=True, low_bits=True)
@@ -109,7 +109,8 @@ def _is_instance(c: Compiler, value: Val, classes: Val) -> Val:
     if _decides_by_instance(constant_of(classes)):
         unsupported("test for a class whose metaclass has an __instancecheck__")
     try:
-        return boolean(issubclass(value.python_type, constant_of(classes)))
+        wanted = constant_of(classes)
+        return boolean(issubclass(value.python_type, wanted) or issubclass(value.exact_type(c), wanted))
     except TypeError:
         unsupported("call isinstance() with anything but classes")
 

@@ -19,7 +19,7 @@ from ..primitives import fail_like
 from ..sequences.indexes import one_int
 from .assignment import assign
 from .formulas import elements
-from .local import dense_strides
+from .local import Shape, dense_strides
 from .making import as_array, extents_of, is_nested, tabulate
 
 
@@ -70,7 +70,7 @@ def _flip(m: Any, axis: Any = None) -> Any:
 
 @intrinsic
 def _reshaped(c: Compiler, array: Array, shape: Val, needs_neighbours: Val = NONE) -> Val:
-    """The shape has the array's size. A view needs elements that are evenly spaced, or else next to each other."""
+    """The shape has the array's size. It is a view where NumPy's is; `ravel` needs elements next to each other."""
     axes = [axis for axis in zip(map(c.known, array.shape), array.strides, strict=True) if axis[0] is not ONE]
     old, strides = tuple(zip(*axes, strict=True)) or ((), ())
     extents, step = extents_of(c, shape), strides[-1] if axes and needs_neighbours is NONE else _step_of(array)
@@ -79,12 +79,32 @@ def _reshaped(c: Compiler, array: Array, shape: Val, needs_neighbours: Val = NON
         return replace(of, shape=extents, strides=dense_strides(c, extents, step))  # type: ignore[no-any-return]
 
     def copy() -> Val:
-        # NumPy may make a view here too, so a change through this one is refused.
+        # A temporary may lie in another order in NumPy, which then makes a view, so a change to this one is refused.
         made: Any = c.apply(np.array, array)
         return replace(view(made, _step_of(made)), writable=False)
 
+    def uneven() -> Val:
+        if needs_neighbours is not NONE or len(extents) < 2:
+            return copy()
+        fits, found = _split_strides(c, old, strides, extents)
+        return c.choose(fits, lambda: replace(array, shape=extents, strides=found), copy)
+
     are_dense = map(partial(c.decided, "eq"), strides, dense_strides(c, old, step))
-    return c.choose(reduce(partial(c.build.op, "and"), [ir.TRUE, *are_dense]), lambda: view(array, step), copy)
+    return c.choose(reduce(partial(c.build.op, "and"), [ir.TRUE, *are_dense]), lambda: view(array, step), uneven)
+
+
+def _split_strides(c: Compiler, old: Shape, strides: Shape, new: Shape) -> tuple[ir.Value, Shape]:
+    """Whether each evenly spaced run of the old axes ends where a new axis does, and the new strides if so."""
+    op, fits, spans = c.build.op, ir.TRUE, dense_strides(c, new, ONE)  # a span is the elements in one step of an axis
+    found, unit, step = [ONE] * len(new), ONE, ir.const(ir.I64, 0)
+    for extent, stride, span in reversed([*zip(old, strides, dense_strides(c, old, ONE), strict=True)]):
+        is_uneven = op("or", op("eq", span, 1), op("ne", stride, op("mul", step, op("quot", span, unit))))
+        starts_run = op("and", is_uneven, op("ne", extent, 1))
+        unit, step = op("select", starts_run, span, unit), op("select", starts_run, stride, step)
+        fits = op("and", fits, reduce(partial(op, "or"), [op("eq", each, unit) for each in spans]))
+        scaled = [op("mul", step, op("quot", each, unit)) for each in spans]
+        found = [op("select", op("le", unit, x), y, z) for x, y, z in zip(spans, scaled, found, strict=True)]
+    return fits, tuple(found)
 
 
 def _step_of(array: Array) -> ir.Value:
