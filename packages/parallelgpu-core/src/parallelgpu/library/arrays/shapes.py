@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import ir
-from ...data.arrays import ONE, Array
+from ...data.arrays import ONE, ZERO, Array
 from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
@@ -95,8 +95,11 @@ def _reshaped(c: Compiler, array: Array, shape: Val, needs_neighbours: Val = NON
 
 def _split_strides(c: Compiler, old: Shape, strides: Shape, new: Shape) -> tuple[ir.Value, Shape]:
     """Whether each evenly spaced run of the old axes ends where a new axis does, and the new strides if so."""
-    op, fits, spans = c.build.op, ir.TRUE, dense_strides(c, new, ONE)  # a span is the elements in one step of an axis
-    found, unit, step = [ONE] * len(new), ONE, ir.const(ir.I64, 0)
+    op, spans = c.build.op, dense_strides(c, new, ONE)  # a span is the elements in one step of an axis
+    fits: ir.Value = ir.TRUE
+    unit: ir.Value = ONE  # the span of the current run's last axis
+    step: ir.Value = ZERO  # and its stride
+    found: list[ir.Value] = [ZERO] * len(new)
     for extent, stride, span in reversed([*zip(old, strides, dense_strides(c, old, ONE), strict=True)]):
         is_uneven = op("or", op("eq", span, 1), op("ne", stride, op("mul", step, op("quot", span, unit))))
         starts_run = op("and", is_uneven, op("ne", extent, 1))
