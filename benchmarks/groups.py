@@ -7,6 +7,7 @@ import sys
 from functools import partial
 
 import numpy as np
+from handwritten import opencl_call
 from harness import OURS, race, report
 
 import parallelgpu
@@ -94,24 +95,6 @@ def running(gpu, out, a):
         out[i] = g.scan(a[i])
 
 
-def by_hand(name, threads, group, *arrays):
-    import pyopencl as cl
-
-    context = cl.create_some_context(interactive=False)
-    queue, kernel = (
-        cl.CommandQueue(context),
-        cl.Kernel(cl.Program(context, HANDWRITTEN).build("-w -cl-std=CL3.0"), name),
-    )
-    buffers = [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=each) for each in arrays]
-
-    def run():
-        kernel(queue, threads, group, *buffers)
-        mapped, _ = cl.enqueue_map_buffer(queue, buffers[0], cl.map_flags.READ, 0, arrays[0].shape, np.float32)
-        mapped.base.release(queue).wait()
-
-    return run
-
-
 def main(backend="cpu"):
     rng, rows = np.random.default_rng(0), {}
     a, b = rng.integers(0, 8, (2, 512, 512)).astype(np.float32)
@@ -125,7 +108,8 @@ def main(backend="cpu"):
             ("g.scan, 2**22", running, line, (values,), parts.cumsum(1).ravel()),
         ]:
             out = np.zeros_like(expected)
-            runs = {OURS: partial(kernel, gpu, out, *inputs), "OpenCL": by_hand(kernel.__name__, *grid, out, *inputs)}
+            by_hand = opencl_call(HANDWRITTEN, kernel.__name__, *grid, (out, *inputs), "-w -cl-std=CL3.0")
+            runs = {OURS: partial(kernel, gpu, out, *inputs), "OpenCL": by_hand}
             for run in runs.values():
                 out[...] = 0
                 run()

@@ -2,8 +2,10 @@
 
 import math
 import os
+import sys
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
@@ -13,6 +15,10 @@ SHORTEST_SAMPLE = 1e-3  # seconds; quicker calls are timed in batches
 CPU_TIME = os.environ.get("BENCH_CLOCK") == "cpu"  # for a run on one core of a busy machine
 clock = time.process_time if CPU_TIME else time.perf_counter
 Times = Mapping[str, float]
+
+# Intel's wheel registers a path that does not exist, and the loader must know before anything asks it for devices.
+if (_intel := Path(sys.prefix, "lib", "libintelocl.so")).exists():
+    os.environ.setdefault("OCL_ICD_VENDORS", str(_intel))
 
 
 def _seconds(call: Callable[[], object], repeats: int) -> float:

@@ -7,14 +7,13 @@ import inspect
 import linecache
 import math
 import os
-import sys
 import textwrap
 import types
 from pathlib import Path
 
 import numba
 import numpy as np
-import pyopencl as cl
+from handwritten import opencl_call
 
 os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
 import taichi as ti
@@ -81,30 +80,9 @@ def with_taichi(work, space, arrays):
     return functools.partial(_define([*lines, _statements(work.item, len(space) + 1)], scope), *values)
 
 
-@functools.cache
-def _opencl_program():
-    intel = Path(sys.prefix, "lib", "libintelocl.so")
-    if intel.exists():  # its wheel registers a path that does not exist
-        os.environ.setdefault("OCL_ICD_VENDORS", str(intel))
-    context = cl.create_some_context(interactive=False)
-    source = Path(__file__).with_name("workloads").joinpath("handwritten.cl").read_text()
-    return context, cl.CommandQueue(context), cl.Program(context, source).build(cache_dir=False)
-
-
 def with_opencl(work, space, arrays):
-    """The kernel in handwritten.cl, on the arrays in place. PYOPENCL_CTX picks the device."""
-    context, queue, program = _opencl_program()
-    kernel, values = cl.Kernel(program, work.item.__name__), []
+    """The kernel in handwritten.cl, where each array is followed by its shape."""
+    source, arguments = Path(__file__).with_name("workloads").joinpath("handwritten.cl").read_text(), []
     for each in arrays:
-        if np.ndim(each):
-            values += [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=each), *map(np.int32, each.shape)]
-        else:
-            values.append(np.int32(each) if isinstance(each, int) else each)
-    kernel.set_args(*values)
-
-    def run():
-        cl.enqueue_nd_range_kernel(queue, kernel, space[::-1], None)
-        mapped, _ = cl.enqueue_map_buffer(queue, values[0], cl.map_flags.READ, 0, arrays[0].shape, arrays[0].dtype)
-        mapped.base.release(queue).wait()
-
-    return run
+        arguments += [np.int32(each) if isinstance(each, int) else each, *map(np.int32, np.shape(each))]
+    return opencl_call(source, work.item.__name__, space[::-1], None, arguments)

@@ -1,13 +1,12 @@
-"""What small values and local collections cost, and how compiling grows: `python benchmarks/records.py`."""
+"""What small values and local collections cost: `python benchmarks/records.py`."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numba
 import numpy as np
-from harness import OURS, duration, race, report
+from harness import OURS, race, report
 
 import parallelgpu
 
@@ -123,23 +122,6 @@ def checked_race(contenders):
     return race(contenders, settle=0.02)
 
 
-def seconds_to_compile(gpu, lines):
-    """The time of a first call, for a body that branches, loops, calls and keeps lists."""
-    pattern = (
-        "x = a[i] * {k} + y",
-        "if x > {k}: y = math.sqrt(abs(x))",
-        "pair = [x, y]",
-        "for j in range(i % 3): y += pair[j] / 8",
-        "y = min(y, (Vector(x, y, 1.0) * 0.5).square)",
-    )
-    source = ["def body(i):", "y = 0.0", *(pattern[k % 5].format(k=k) for k in range(lines)), "out[i] = y"]
-    scope = {"math": math, "Vector": Vector, "a": np.ones(64), "out": np.zeros(64)}
-    exec("\n    ".join(source), scope)
-    start = time.process_time()
-    gpu.parallel_for(64, scope["body"])
-    return time.process_time() - start
-
-
 def main():
     gpu, rng = parallelgpu.Gpu(allow_cpu_fallback=True), np.random.default_rng(0)
     starts = rng.uniform(1, 2, (100_000, 3))
@@ -161,9 +143,6 @@ def main():
     }
     rows = {f.__name__: checked_race({OURS: ours(gpu, f, a), "numba": with_numba(f, a)}) for f, a in workloads.items()}
     report("Local lists and arithmetic on rows", rows)
-
-    for lines in (100, 300, 1000):
-        print(f"first call of a body of {lines} lines: {duration(seconds_to_compile(gpu, lines))}")
 
 
 if __name__ == "__main__":
