@@ -12,8 +12,6 @@ from . import compiler
 from .api import GUARD, attribute, call
 from .driver import CudaDriver
 
-_OLDEST_ARCHITECTURE = 60  # the first that adds doubles atomically
-
 
 def find_devices() -> list[DeviceInfo]:
     try:
@@ -48,7 +46,7 @@ def _architecture(device: cuda.CUdevice, driver_version: int) -> int:
         raise NoDeviceError(f"its driver is too old: it supports CUDA {supported}, not {needed}. Update the driver.")
     major, minor = attribute(device, "COMPUTE_CAPABILITY_MAJOR"), attribute(device, "COMPUTE_CAPABILITY_MINOR")
     architecture = compiler.architecture_for(major, minor)
-    if architecture is None or architecture < _OLDEST_ARCHITECTURE:
+    if architecture is None:
         raise NoDeviceError(
             f"NVRTC {needed} cannot compile for its compute capability, {major}.{minor}. "
             "For a GPU newer than that, run: pip install --upgrade 'cuda-toolkit[nvrtc]'"

@@ -19,7 +19,7 @@ class Settings:
     python_float: Literal["float64", "float32"] = "float64"
     """What holds a Python float."""
     scratch_bytes: int = 16384
-    """Room for one iteration's local lists and arrays."""
+    """Room for each local list or array of an iteration."""
     check_races: bool = True
     """Whether a certain dependence between iterations raises RaceError."""
     debug: bool = False
