@@ -316,3 +316,17 @@ def test_the_class_of_an_item_that_derives_from_str_is_not_guessed(gpu):
     assert gpu.sum(2, lambda i: isinstance(words[i], str)) == 2
     with pytest.raises(CompileError, match="ask for the class of text"):
         gpu.map(lambda i: isinstance(words[i], Tag), np.arange(2), out=out)
+
+
+@like_python
+def test_a_slice_takes_any_integer_however_large(gpu):
+    bounds, row, items = np.array([2, 2**63, 2**64 - 1, 2**63 - 1], np.uint64), np.arange(7), list(range(7))
+    out = np.zeros((4, 6), int)
+
+    @gpu.parallel_for(4)
+    def _(i):
+        far, either = bounds[i], bounds[i] if i % 2 else 3
+        out[i, :3] = len(row[1:far]), len(items[far:]), row[either::-1].sum()
+        out[i, 3:] = row[1::far].sum(), sum(items[1 :: int(far)]), len(items[:: -(10**30)])
+
+    return out

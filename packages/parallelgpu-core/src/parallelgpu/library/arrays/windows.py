@@ -9,7 +9,7 @@ from ... import ir
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import Number, integer
 from ...frontend.values import Tuple, Val, is_static
-from ..sequences.indexes import Slice, index_of, positions_in
+from ..sequences.indexes import Slice, bound_of, positions_in
 
 _MAX_DEPTH = 6  # of the arithmetic that is looked into
 
@@ -32,7 +32,7 @@ def start_count_step(c: Compiler, key: Val, length: ir.Value) -> tuple[ir.Value,
 
     result: Any
     if isinstance(key, Slice) and is_static(key.step, None) and type(key.start) is type(key.stop) is Number:
-        result = window(index_of(c, key.start), index_of(c, key.stop))
+        result = window(bound_of(c, key.start), bound_of(c, key.stop))
     else:
         result = clipped()
     return tuple(item.bits for item in result.items)

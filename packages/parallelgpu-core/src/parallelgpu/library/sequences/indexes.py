@@ -4,6 +4,8 @@ import operator
 from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from ... import ir
 from ...data.arrays import ONE
 from ...errors import unsupported
@@ -13,6 +15,8 @@ from ...frontend.ranges import Range
 from ...frontend.rules import intrinsic, lowers
 from ...frontend.values import NONE, Sequence, Static, Val, is_static, value_class
 from ..scalars.conversions import as_index, is_big_constant
+
+_FAR = 2**62  # beyond every length, yet safe to add to one
 
 
 @value_class
@@ -68,13 +72,20 @@ def item_at(c: Compiler, items: Sequence, key: Val, kind: str) -> Val:
     return items.item(c, position_in(c, key, items.length(c), kind + " index out of range: {} of {} items"))
 
 
-def _bound_of(c: Compiler, bound: Val) -> ir.Value:
-    """A slice takes any int, however large."""
-    if is_big_constant(bound):
-        return ir.const(ir.I64, ir.I64.high if bound.object > 0 else ir.I64.low)
-    if isinstance(bound, Number) and bound.cls is int:
-        return c.build.op("select", is_huge(c.build, bound), ir.I64.high, c.fitting(bound).bits)
-    return index_of(c, bound)
+def bound_of(c: Compiler, bound: Val) -> ir.Value:
+    """A slice takes any integer, however large."""
+
+    def clamped(option: Val) -> Val:
+        if is_big_constant(option):
+            return integer(_FAR if option.object > 0 else -_FAR)
+        if isinstance(option, Number) and option.cls is np.uint64:
+            return integer(c.build.cast(c.build.op("min", option.bits, _FAR), ir.I64))
+        if isinstance(option, Number) and option.cls is int:
+            return integer(c.build.op("select", is_huge(c.build, option), _FAR, c.fitting(option).bits))
+        return integer(as_index(c, option))
+
+    found: Any = c.split(bound, clamped)
+    return found.bits  # type: ignore[no-any-return]
 
 
 def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
@@ -83,7 +94,7 @@ def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
         key = Slice(*(c.constant(getattr(key.object, name)) for name in ("start", "stop", "step")))
     bounds: Any = key
     op = c.build.op
-    step = ONE if is_static(bounds.step, None) else index_of(c, bounds.step)
+    step = ONE if is_static(bounds.step, None) else bound_of(c, bounds.step)
     c.check(op("eq", step, 0), lambda: c.fail_with(ValueError, "slice step cannot be zero"))
     falling = op("lt", step, 0)
     low, high = op("select", falling, -1, 0, to=ir.I64), op("select", falling, op("sub", length, 1), length)
@@ -91,6 +102,6 @@ def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
     def clipped(bound: Val, if_falling: ir.Value, if_rising: ir.Value) -> ir.Value:
         if is_static(bound, None):
             return op("select", falling, if_falling, if_rising)
-        return op("min", op("max", op("from_end", _bound_of(c, bound), length), low), high)
+        return op("min", op("max", op("from_end", bound_of(c, bound), length), low), high)
 
     return Range(clipped(bounds.start, high, low), clipped(bounds.stop, low, high), step)
