@@ -150,3 +150,25 @@ def test_a_variable_may_be_unbound_on_one_path(gpu):
         for k in range(7 - i):
             last = k
         out[i] = last
+
+
+@like_python
+def test_a_short_inner_loop_that_stores_passes_on_this_round_s_value(gpu):
+    marks, out, m = np.zeros(18), np.zeros((18, 2), int), 5
+
+    @gpu.parallel_for(18)
+    def _(i):
+        a, b = i, m
+        for _ in range(m):
+            for _ in range(3):
+                a, marks[i] = b, 0.5
+            b += 2
+        out[i] = a, b
+
+    return out, marks
+
+
+@like_python
+def test_clamping_a_widened_float_keeps_the_sign_of_zero(gpu):
+    x = np.array([-0.0, 0.0, np.nan, -1, 2], np.float32)
+    return gpu.map(lambda v: max(float(v), 0.0), x), gpu.map(lambda v: min(float(v), 0.0), x)

@@ -4,7 +4,8 @@ Where both ways of a divergent branch pass through loops, its vectoriser takes a
 be uniform where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it
 copies a loop for each value of a condition that the loop does not change.
 
-Its optimiser may lose a store, or crash, if that lies in a loop within another that has a small constant count.
+Its optimiser may lose a store, give a variable its value of a later round, or crash, in nested loops of which one has a
+small constant count. It also loses the sign of a zero in `max(float(x), 0.0)` of a float32.
 """
 
 from collections import defaultdict
@@ -12,7 +13,25 @@ from dataclasses import replace
 from itertools import combinations
 
 from parallelgpu.backend import Divergence
-from parallelgpu.ir import BOOL, OPERATIONS, Block, Body, Const, If, Jump, Kernel, Load, Loop, Op, Store, Value, walk
+from parallelgpu.ir import (
+    BOOL,
+    F32,
+    F64,
+    OPERATIONS,
+    Block,
+    Body,
+    Const,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Statement,
+    Store,
+    Value,
+    walk,
+)
 
 _SHORT = 8  # rounds
 _OPERATIONS_A_GATHER = 8  # that vectors must speed up to pay for it
@@ -21,8 +40,7 @@ _OPERATIONS_A_GATHER = 8  # that vectors must speed up to pay for it
 def precaution(kernel: Kernel) -> str:
     """An attribute for the kernel, or nothing."""
     loops = [each for each in walk(kernel.body) if isinstance(each, Loop)]
-    inner = [each for loop in filter(_is_short, loops) for each in walk(loop.body) if isinstance(each, Loop)]
-    if any(isinstance(each, Store) for loop in inner for each in walk(loop.body)):
+    if any(map(_defeats_optimiser, loops)) or any(map(_clamps_a_widened_float, walk(kernel.body))):
         return "__attribute__((optnone))"
     if not loops:
         return ""
@@ -32,9 +50,28 @@ def precaution(kernel: Kernel) -> str:
     return "__attribute__((intel_vec_len_hint(1)))" if scalar else ""
 
 
-def _is_short(loop: Loop) -> bool:
+def _defeats_optimiser(loop: Loop) -> bool:
+    def holds(outer: Loop, kind: type) -> bool:
+        return any(isinstance(each, kind) for each in walk(outer.body))
+
+    inner = [each for each in walk(loop.body) if isinstance(each, Loop)]
+    for rounds, kind in ((_SHORT, Store), (1, Loop)):
+        if _is_short(loop, rounds) and any(holds(each, kind) for each in inner):
+            return True
+    return any(_is_short(each) and len(each.params) > 1 and holds(each, Store) for each in inner)
+
+
+def _clamps_a_widened_float(statement: Statement) -> bool:
+    if not (isinstance(statement, Op) and statement.name == "select" and statement.type is F64):
+        return False
+    arms = statement.args[1:]
+    is_widened = any(isinstance(arm, Op) and arm.name == "cast" and arm.args[0].type is F32 for arm in arms)
+    return is_widened and any(isinstance(arm, Const) and not arm.value for arm in arms)
+
+
+def _is_short(loop: Loop, rounds: int = _SHORT) -> bool:
     tests = [each.args for each in loop.body if isinstance(each, Op) and each.name == "le"]
-    return any(isinstance(end, Const) and end.value <= _SHORT and counter in loop.params for end, counter in tests)
+    return any(isinstance(end, Const) and end.value <= rounds and counter in loop.params for end, counter in tests)
 
 
 def _walks_uneven_rows(kernel: Kernel, loops: list[Loop], divergence: Divergence) -> bool:
