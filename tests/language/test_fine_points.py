@@ -330,3 +330,15 @@ def test_a_slice_takes_any_integer_however_large(gpu):
         out[i, 3:] = row[1::far].sum(), sum(items[1 :: int(far)]), len(items[:: -(10**30)])
 
     return out
+
+
+def test_a_slice_of_a_range_whose_step_does_not_fit_is_refused(gpu):
+    for step in (2**61, 2**63):
+        with pytest.raises(OverflowError, match="step of this slice"):
+            gpu.sum(2, lambda i: len(range(i, 10, 4)[::step]))
+
+
+def test_none_for_a_body_is_not_taken_for_the_decorator(gpu):
+    for args in ((3, None), (0, 3, None)):
+        with pytest.raises(TypeError):
+            gpu.parallel_for(*args)

@@ -82,17 +82,17 @@ class Gpu:
     @overload
     def parallel_for(self, space: Space, stop: SupportsIndex = ..., /) -> Callable[[Body], Body]: ...
 
-    def parallel_for(self, space: Any, second: Any = None, /, body: Any = None) -> Any:
+    def parallel_for(self, space: Any, second: Any = ..., /, body: Any = ...) -> Any:
         """Calls `body` once for each point of a space, in any order, and has its results in place on return.
 
         The space is a count, a range, a tuple of those, or a start and a stop. Without `body` this is a
         decorator, which runs the loop at once and returns the function.
         """
-        if body is None and callable(second):
+        if body is ... and callable(second):
             return self._run(space, second)
-        if second is not None:
+        if second is not ...:
             space = range(space, second)
-        return partial(self._decorate, space) if body is None else self._run(space, body)
+        return partial(self._decorate, space) if body is ... else self._run(space, body)
 
     def _decorate(self, space: Space, body: Body) -> Body:
         self._run(space, body)

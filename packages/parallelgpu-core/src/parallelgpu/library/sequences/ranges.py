@@ -28,6 +28,8 @@ def _range_item(c: Compiler, whole: Range, key: Val) -> Val:
     if key.python_type is not slice:
         return item_at(c, whole, key, "range object")
     op, part = c.build.op, positions_in(c, key, whole.length(c))
+    overflows = op("mul_overflows", whole.step, part.step)
+    c.check(overflows, lambda: c.fail_with(OverflowError, "the step of this slice of a range is too large"))
     start, stop = (op("add", whole.start, op("mul", bound, whole.step)) for bound in (part.start, part.stop))
     return Range(start, stop, op("mul", whole.step, part.step))
 
