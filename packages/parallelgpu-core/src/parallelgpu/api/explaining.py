@@ -81,18 +81,19 @@ class Explanation(Report):
 def explain(engine: Engine, space: Any, body: Any) -> Explanation:
     axes, namings = axes_of(space), dict[Any, Naming]()
     check_body(body)
-    if not all(extents := extents_of(axes)):
+    if not all(extents_of(axes)):
         return Explanation([], [], {}, ["The space is empty, so nothing is compiled or run."], "", "")
     device = engine.device
     traced, bindings = trace(body, axes, engine.registry, engine.options, engine, namings)
     family, values, regions = Loop(traced, device, engine.options).arrange(bindings)
-    variant, scalars = family.variant(values, device)
+    variant, (extents, scalars) = family.variant(values, device)
     specialised, kernel, remarks = variant.specialised, variant.specialised.kernel, list[str]()
     if specialised.find_race and (race := specialised.find_race(values)):
         remarks.append(f"RaceError: {race_error(race, axes)}")
     if specialised.in_order:
         remarks.append("The iterations run one after another, as a shared update could not be made atomic.")
-        extents = (1,) * len(extents)
+    if len(extents) > len(axes):
+        remarks.append(f"An inner loop's passes are independent, so the space becomes {tuple(extents)}.")
     if variant.merges:
         remarks.append("Some arrays overlap, and are treated as one.")
     source = getattr(variant.program, "source", None)

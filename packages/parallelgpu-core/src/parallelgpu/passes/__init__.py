@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..ir import Kernel, Param, Rewriter, verify
 from ..lanes import remove_idle_barriers, without_lanes
 from .addresses import Addresses
 from .deadcode import remove_dead_code
+from .deepening import deepen
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
 from .meetings import find_meetings
@@ -17,8 +18,10 @@ from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
 from .selects import flatten_branches
-from .symbols import Assumptions, Bound, Formulas, Sum
+from .symbols import Assumptions, Bound, Formulas, Sum, value_of
 from .updates import Updates, make_indivisible, run_in_order
+
+Arguments: TypeAlias = tuple[Sequence[int], Sequence[Any]]  # the extents and the scalars of a launch
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,26 @@ class Specialised:
     params: Sequence[Param]
     find_race: Callable[[Sequence[Any]], Race | None] | None  # None where none could be found
     in_order: bool  # whether one iteration of the kernel runs the whole space
-    precondition: Sequence[tuple[Sum, int | None, int | None]]  # what `scalars` tests
+    extents: Sequence[Param | Bound]  # of the kernel's space, whose last axes may stand for inner loops
+    scalars: Sequence[Param | Bound]  # for the kernel's parameters
+    precondition: Sequence[tuple[Sum, int | None, int | None]]  # what `arguments` tests
     bounds: Sequence[Footprint[Bound]]  # what `footprints` computes
 
     @cached_property
-    def scalars(self) -> Callable[[Sequence[Any]], Sequence[Any] | None]:
-        """For the kernel's parameters; None if the call does not fit."""
+    def arguments(self) -> Callable[[Sequence[Any]], Arguments | None]:
+        """None if the call does not fit."""
         formulas = Formulas(self.params)
         for condition in self.precondition:
             formulas.require(*condition)
-        return formulas.function(self.kernel.params)
+        return formulas.function((self.extents, self.scalars))
+
+    def first_arguments(self, values: Sequence[Any]) -> Arguments:
+        """For the call that this was made for, which need not wait for `arguments` to be compiled."""
+        given = dict(zip(self.params, values, strict=True))
+        extents, scalars = (
+            [given[x] if isinstance(x, Param) else value_of(x) for x in part] for part in (self.extents, self.scalars)
+        )
+        return extents, scalars
 
     @cached_property
     def footprints(self) -> Callable[[Sequence[Any]], Sequence[tuple[int, int, int, int, int]]]:
@@ -63,11 +76,16 @@ def specialise(
 ) -> Specialised:
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting), list(values)
-    ranges = Ranges(kernel, extents, assumptions)
-    addresses = Addresses(kernel, ranges)
+    addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
+    while deeper := deepen(kernel, extents, addresses):
+        candidate, axes = _tidied(deeper.kernel), [*extents, deeper.extent]
+        proofs = Addresses(candidate, Ranges(candidate, axes, assumptions))
+        if any(find_meetings(candidate, proofs)):
+            break
+        kernel, extents, addresses = candidate, axes, proofs
     footprints = find_footprints(kernel, addresses, copying)
     meetings = find_meetings(kernel, addresses)
-    kernel = _tidied(flatten_branches(_tidied(narrow(kernel, ranges))))
+    kernel = _tidied(flatten_branches(_tidied(narrow(kernel, addresses.ranges))))
     updates = Updates(kernel, meetings.shared, meetings.among_groups)
     suspects = meetings.suspects - updates.settled
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None
@@ -77,4 +95,7 @@ def specialise(
         kernel = make_indivisible(kernel, updates.found)
     kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
     bounds = [footprints[storage] for storage in kernel.storages]
-    return Specialised(kernel, params, find_race, updates.needs_order, assumptions.precondition(), bounds)
+    sizes = [1 if updates.needs_order else assumptions.defined.get(each, each) for each in extents]
+    scalars = [assumptions.defined.get(each, each) for each in kernel.params]
+    precondition = assumptions.precondition()
+    return Specialised(kernel, params, find_race, updates.needs_order, sizes, scalars, precondition, bounds)

@@ -87,6 +87,12 @@ class Addresses:
             self._form(access.args[0], self.ranges.operands[access][0]).scaled(size), size, self.span(access)
         )
 
+    def distance(self, start: Value, stop: Value) -> Bound | None:
+        """From one integer to another, if that is the same in every iteration."""
+        first, last = (self._form(each, self.ranges.of(each)) for each in (start, stop))
+        gap = last.plus(first.scaled(-1))
+        return None if gap.terms else gap.constant
+
     def never_meet(
         self, writes: Sequence[Access], reads: Sequence[Access] | None = None, axes: Collection[Value] = ()
     ) -> bool:

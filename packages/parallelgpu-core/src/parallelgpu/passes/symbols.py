@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from ..ir import I32, Param
+from ..ir import I32, I64, Param
 
 
 @dataclass(eq=False, slots=True)
@@ -163,6 +163,7 @@ class Assumptions:
     def __init__(self, values: Mapping[Param, Any], trusting: bool) -> None:
         self.values, self.trusting = values, trusting
         self.limits: dict[Terms, tuple[int | None, int | None]] = {}  # the precondition: each lies within these
+        self.defined: dict[Param, Bound] = {}  # parameters that the host works out from the others
         self._symbols: dict[Param, Bound] = {}
         self._classes: dict[Terms, tuple[int | None, int | None]] = {}
 
@@ -177,6 +178,12 @@ class Assumptions:
             if (low, high) != (param.type.low, param.type.high):
                 self._classes[terms] = low, high
         return self._symbols[param]
+
+    def define(self, bound: Bound, name: str) -> Param:
+        """A new parameter, for a bound that fits 64 bits."""
+        param = Param(I64, name)
+        self.defined[param] = self._symbols[param] = bound
+        return param
 
     def holds(self, a: Bound, b: Bound) -> bool:
         """Whether `a <= b` in this call, and so from now on in each that meets the precondition."""

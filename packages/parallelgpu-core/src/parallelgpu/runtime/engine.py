@@ -92,7 +92,7 @@ class Engine:
         known, loop, bindings = self._find(axes, body)
         if not (quick := stopwatch.elapsed() < SLOW_BINDING):
             known.shortcuts = ()
-        launch = loop.prepare(axes, extents, bindings)
+        launch = loop.prepare(axes, bindings)
         variant, program = launch.variant, launch.variant.program
         variant.calls += 1
         if (hasattr(program, "prepare") and program.prepare(launch.extents, launch.scalars)) or variant.calls == 1:

@@ -1,5 +1,6 @@
 """A traced loop, and the variants of it that have been compiled for one device."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from ..backend.shortcuts import Shortcut
 from ..data.arrays import Place
 from ..errors import RaceError
 from ..lanes import without_lanes
-from ..passes import Specialised, simplify, specialise
+from ..passes import Arguments, Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
@@ -73,11 +74,11 @@ class Family:
         with deep_stack():
             return specialise(self._kernel, self.trace.extents, given, trusting, not device.shares_host_memory)
 
-    def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Sequence[Any]]:
-        """The first variant that fits a call, compiled now if need be, and the scalars for it."""
+    def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Arguments]:
+        """The first variant that fits a call, compiled now if need be."""
         for variant in self.variants:
-            if (scalars := variant.specialised.scalars(values)) is not None:
-                return variant, scalars
+            if arguments := variant.specialised.arguments(values):
+                return variant, arguments
         specialised = self.specialise(values, device)
         with deep_stack():
             kernel = specialised.kernel if getattr(device, "runs_groups", False) else without_lanes(specialised.kernel)
@@ -89,7 +90,7 @@ class Family:
         at_risk = [at for at, storage in enumerate(kernel.storages) if storage in written and lasting[at]]
         variant = Variant(specialised, program, storages, at_risk, Rollback(kernel, device), bool(self.twins))
         self.variants = [*self.variants[1 - MAX_VARIANTS :], variant]
-        return variant, tuple(map(dict(zip(self.params, values, strict=True)).get, kernel.params))
+        return variant, specialised.first_arguments(values)
 
 
 class Loop:
@@ -128,15 +129,13 @@ class Loop:
     def outputs(self, places: Sequence[Place]) -> list[Place]:
         return [places[position] for position in self.written]
 
-    def prepare(self, axes: Axes, extents: Sequence[int], bindings: Bindings) -> Launch:
+    def prepare(self, axes: Axes, bindings: Bindings) -> Launch:
         """Compiles a variant if none fits."""
         family, values, regions = self.arrange(bindings)
-        variant, scalars = family.variant(values, self.device)
+        variant, (extents, scalars) = family.variant(values, self.device)
         find_race = variant.specialised.find_race
         if find_race and self.options.check_races and (race := find_race(values)):
             raise race_error(race, axes)
-        if variant.specialised.in_order:
-            extents = [1] * len(extents)
         return Launch(variant, values, extents, scalars, [regions[position] for position in variant.storages])
 
     def run(
@@ -158,15 +157,16 @@ class Loop:
         else:
             record = program.launch(extents, scalars, regions)
         if record:
-            raise self.failure(record, body, axes)
+            raise self.failure(record, body, axes, math.prod(extents[len(axes) :]))
         if commits:
             commit_all(*commits)
 
-    def failure(self, record: Sequence[int], body: Any, axes: Axes) -> BaseException:
+    def failure(self, record: Sequence[int], body: Any, axes: Axes, points: int) -> BaseException:
+        """Each iteration became that many `points` of the kernel's space."""
         rank, site, *words = record
         binder = self.trace.binder
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})
-        return self.trace.sites[site].exception(words, objects, _iteration(body, axes, rank))
+        return self.trace.sites[site].exception(words, objects, _iteration(body, axes, rank // points))
 
 
 def _printing(

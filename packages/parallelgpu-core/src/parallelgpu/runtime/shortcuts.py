@@ -1,7 +1,7 @@
 """Records all that `Loop.run` does for one variant, so that a back end can repeat it without Python."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, combinations
 from typing import Any, NamedTuple
 
@@ -68,10 +68,12 @@ def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
     for at in variant.at_risk:
         footprint = specialised.bounds[at]
         saved += _save(recorder, used[at], bounds.slot(footprint.written_start), bounds.slot(footprint.written_end))
-    arguments = [recorder.word(1)] * len(extents) if specialised.in_order else extents
-    arguments += [params[param] for param in specialised.kernel.params] + [word for span in used for word in span[:2]]
+    arguments = [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in specialised.extents]
+    points = reduce(partial(recorder.do, "mul"), arguments[len(extents) :], recorder.word(1))
+    arguments += [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in specialised.scalars]
+    arguments += [word for span in used for word in span[:2]]
     commits = list(map(variables.object, trace.commits))
-    recorder.launch(arguments, partial(_fail, loop), body, axes, *saved)
+    recorder.launch(arguments, partial(_fail, loop), body, axes, recorder.do("box", points), *saved)
     if commits:
         recorder.do("call", recorder.constant(commit_all), *commits)
     return recorder.finish(MISMATCHES)
@@ -174,7 +176,7 @@ def _save(recorder: Recorder, span: _Span, low: Slot, high: Slot) -> list[Slot]:
     return [do("box", start), do("copy", start, size)]
 
 
-def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, *saved: Any) -> None:
+def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, points: int, *saved: Any) -> None:
     copies = [np.frombuffer(copy, np.uint8) for copy in saved[1::2]]
     views = [host_bytes(Region(None, start, len(x)), 0, len(x)) for start, x in zip(saved[::2], copies, strict=True)]
     outputs: list[Place] = []
@@ -183,4 +185,4 @@ def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, *saved: Any)
             outputs = loop.outputs(bindings[1])
     finally:
         restore(views, copies, outputs)
-    raise loop.failure(failure, body, axes)
+    raise loop.failure(failure, body, axes, points)

@@ -1,0 +1,114 @@
+"""An inner loop whose passes are independent becomes an axis of the space, and no other does."""
+
+import random
+
+import numpy as np
+import pytest
+
+from parallelgpu import atomic
+from parallelgpu.runtime.engine import CALLS_BEFORE_SHORTCUT
+
+from oracle import compare, like_python
+
+ROWS, WIDTH = 5, 37
+
+
+def run(source, gpu):
+    data = {"a": np.arange(ROWS * WIDTH).reshape(ROWS, WIDTH) * 7 % 23, "np": np, "atomic": atomic, "W": WIDTH}
+    data |= {"out": np.ones((ROWS, WIDTH), int), "flat": np.ones(ROWS * WIDTH, int), "jagged": data["a"].tolist()}
+    exec("def body(i):\n " + source.replace("\n", "\n "), data)
+    explanation = hasattr(gpu, "explain") and gpu.explain(ROWS, data["body"])
+    gpu.parallel_for(ROWS, data["body"])
+    return (data["out"], data["flat"], data["jagged"]), explanation and "independent" in str(explanation.remarks)
+
+
+@pytest.mark.parametrize(
+    ("source", "is_deepened"),
+    [
+        ("for k in range(W): out[i, k] += a[i, k] * k", True),
+        ("t = a[i, 0] / 3\nfor k in range(1, W - 1): out[i, k] = t + a[i, k - 1] + a[i, k + 1]", True),
+        ("for k, x in enumerate(a[i]): out[i, k] = x", True),
+        ("out[i] = a[i] * 2", True),
+        ("for k in range(i * W, (i + 1) * W): flat[k] = k - i", True),
+        ("if a[i, 1] > 9: return\nfor k in range(W):\n if k % 3: continue\n out[i, k] = k", True),
+        ("for k in range(W):\n t = 0\n for j in range(a[i, k]): t += j\n out[i, k] = t", True),
+        ("for k in range(W): out[i, k] = a[i, a[i, k]]", True),
+        ("for k in range(8): out[i, k] = k", False),
+        ("for k in range(1, W): out[i, k] += out[i, k - 1]", False),
+        ("for k in range(W - 1): out[i, k] += out[i, k + 1]", False),
+        ("for k in range(W): out[i, k] = out[i, W - 1 - k] + k", False),
+        ("for k in range(W - 1): out[i, k] = k; out[i, k + 1] = -k", False),
+        ("for k in range(W): out[i, k // 2] = k", False),
+        ("for k in range(W): out[i, a[i, k]] = k", False),
+        ("for k in range(W): flat[i] += a[i, k]", False),
+        ("t = out[i, 3]\nfor k in range(W): out[i, k] = t + k", False),
+        ("t = 0\nfor k in range(W): t += k; out[i, k] = t", False),
+        ("flat[i] += 1\nfor k in range(W): out[i, k] = k", False),
+        ("for k in range(W): out[i, k] = k\nflat[i] += 1", False),
+        ("for k in range(W):\n if a[i, k] == 5: break\n out[i, k] = k", False),
+        ("for k in range(i, W): out[i, k] = k", False),
+        ("for k in range(0, W, 2): out[i, k] = k", False),
+        ("t = np.zeros(3)\nfor k in range(W): t[k % 3] += 1; out[i, k] = t[0]", False),
+        ("for k in range(W): out[i, k] = atomic.add(flat, i, 1)", False),
+        ("for k in range(1, W): jagged[i][k] += jagged[i][k - 1]", False),
+    ],
+)
+def test_which_loops(gpu, source, is_deepened):
+    compare(gpu, lambda gpu: run(source, gpu)[0])
+    assert run(source, gpu)[1] == is_deepened
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_rows(gpu, seed):
+    rng = random.Random(seed)
+
+    def place():
+        return rng.choice(["k", "k", "k", "k + 1", "k - 1", "W - 1 - k", "2", "a[i, k]"])
+
+    lines = [f" out[i, {place()}] {rng.choice(['=', '+='])} {rng.choice(['a', 'out'])}[i, {place()}] + k" for _ in "12"]
+    source = "\n".join([f"for k in range({rng.randrange(3)}, W - {rng.randrange(3)}):", *lines[: rng.randint(1, 2)]])
+    compare(gpu, lambda gpu: run(source, gpu)[0])
+
+
+@like_python
+def test_two_loops_and_sizes_that_change(gpu):
+    results = []
+    for shape in [(3, 20, 33)] * (CALLS_BEFORE_SHORTCUT + 2) + [(2, 17, 70), (3, 20, 2), (3, 2, 20), (3, 0, 5)]:
+        results.append(out := np.zeros(shape))
+
+        @gpu.parallel_for(len(out))
+        def _(i, out=out):
+            for j in range(out.shape[1]):
+                for k in range(1, out.shape[2]):
+                    out[i, j, k] = i * 1e4 + j * 100 + k
+
+    return results
+
+
+@pytest.mark.parametrize("warm_calls", [0, CALLS_BEFORE_SHORTCUT + 1])
+def test_the_first_failure_in_the_lowest_row_is_raised(gpu, warm_calls):
+    out, table, where = np.zeros((40, 100)), np.ones(9), np.zeros((40, 100), int)
+
+    def body(i):
+        for k in range(out.shape[1]):
+            out[i, k] += table[where[i, k]]
+
+    for _ in range(warm_calls):
+        gpu.parallel_for(range(2, 40), body)
+    before = out.copy()
+    where[[8, 7, 7, 30], [0, 99, 70, 1]] = 111, 222, 333, 444
+    with pytest.raises(IndexError, match=r"(?s)333.*iteration 7\b"):
+        gpu.parallel_for(range(2, 40), body)
+    assert np.array_equal(out, before)
+
+
+def test_a_check_after_the_loop_comes_second(gpu):
+    out, divisors = np.zeros((2, 50)), [1] * 49 + [0]
+
+    def body(i):
+        for k in range(50):
+            out[i, k] = 1 / divisors[k]
+        assert divisors[i] > 1
+
+    with pytest.raises(ZeroDivisionError):
+        gpu.parallel_for(2, body)
