@@ -332,10 +332,24 @@ def test_a_slice_takes_any_integer_however_large(gpu):
     return out
 
 
-def test_a_slice_of_a_range_whose_step_does_not_fit_is_refused(gpu):
-    for step in (2**61, 2**63):
-        with pytest.raises(OverflowError, match="step of this slice"):
-            gpu.sum(2, lambda i: len(range(i, 10, 4)[::step]))
+@pytest.mark.parametrize(
+    "bound",
+    [
+        lambda i: range(i, 10, 4)[:: 2**61].step,
+        lambda i: range(i, 10)[:: 2**63].step,
+        lambda i: range(i, 10)[:: -(10**30)].step,
+        lambda i: range(i, 2**63 - 1, 2**62)[:].stop,
+    ],
+)
+def test_a_slice_of_a_range_that_does_not_fit_is_an_error(gpu, bound):
+    with pytest.raises(OverflowError, match="64 bits"):
+        gpu.sum(2, bound)
+
+
+@like_python
+def test_a_slice_of_a_range_keeps_a_large_step(gpu):
+    steps = np.array([2**62 + 5, 2**63 - 1], np.uint64)
+    return gpu.map(lambda step: range(10)[::step].step, steps)
 
 
 def test_none_for_a_body_is_not_taken_for_the_decorator(gpu):

@@ -16,6 +16,7 @@ from ...frontend.values import Val
 from ..equality import contains_by_search
 from ..primitives import refuse
 from .comparing import compare_sequences
+from .indexes import sliced_positions
 
 BUFFERS = (bytearray, array.array, memoryview)
 
@@ -53,7 +54,7 @@ def _set_item(buffer: Any, key: Any, value: Any) -> None:
         raise TypeError("cannot modify read-only memory")
     values = unwrap(buffer)
     if isinstance(key, slice):
-        positions, items = range(len(values))[key], list(value)
+        positions, items = sliced_positions(len(values), key), list(value)
         if len(positions) != len(items):
             raise ValueError(f"a parallel loop cannot put {len(items)} items in the place of {len(positions)}")
         for position, item in zip(positions, items, strict=False):

@@ -105,3 +105,9 @@ def positions_in(c: Compiler, key: Val, length: ir.Value) -> Range:
         return op("min", op("max", op("from_end", bound_of(c, bound), length), low), high)
 
     return Range(clipped(bounds.start, high, low), clipped(bounds.stop, low, high), step)
+
+
+@intrinsic
+def sliced_positions(c: Compiler, length: Number, key: Val) -> Val:
+    """`positions_in`, for plain rules. Unlike a slice of a range, it takes a step of any size."""
+    return positions_in(c, key, length.bits)

@@ -11,7 +11,7 @@ from ...frontend.numbers import Number, boolean
 from ...frontend.rules import implements, intrinsic, lowers
 from ...frontend.values import NOT_IMPLEMENTED, Sequence, Val
 from ..primitives import Absent
-from .indexes import index_of, item_at, position_in
+from .indexes import index_of, item_at, position_in, sliced_positions
 from .local_lists import LocalList, new_list, repeated_list
 
 
@@ -26,7 +26,7 @@ def _list(items: Any = (), /) -> Any:
 
 
 def _slice_of(items: Any, key: slice) -> Any:
-    return [items[position] for position in range(len(items))[key]]
+    return [items[position] for position in sliced_positions(len(items), key)]
 
 
 @lowers((list, "__getitem__"))
@@ -46,7 +46,7 @@ def _set_item(c: Compiler, items: Sequence, key: Val, value: Val) -> Val | None:
 
 
 def _set_slice(items: Any, key: slice, values: Any) -> None:
-    positions, new = range(len(items))[key], list(values)
+    positions, new = sliced_positions(len(items), key), list(values)
     if len(new) == len(positions):
         for position, value in zip(positions, new, strict=False):
             items[position] = value
@@ -140,7 +140,7 @@ def _delete(items: Any, key: Any) -> None:
     if not isinstance(key, slice):
         items.pop(key)
         return
-    gone = range(len(items))[key]
+    gone = sliced_positions(len(items), key)
     kept = gone.start if gone.step > 0 else 0
     for position in range(kept, len(items)):
         if position not in gone:
