@@ -13,11 +13,12 @@ from ...errors import CompileError
 from ...frontend.compiler import Compiler
 from ...frontend.numbers import boolean
 from ...frontend.rules import RULES, implements, lowers
-from ...frontend.values import NOT_IMPLEMENTED, Static, Val
+from ...frontend.values import NOT_IMPLEMENTED, Mapping, Static, Val
 from ..primitives import constant_only, fail_like
 from ..sequences.indexes import item_at, positions_in
 from .characters import has_trait, in_case
 from .forms import Formatted, character, codes, concatenate, part_of, positioned, spell
+from .rehearsal import require_valid
 from .snapshots import formatted
 
 
@@ -26,10 +27,17 @@ def _method(*names: str, lowering: bool = False) -> Callable[[Any], Any]:
     return (lowers if lowering else implements)(*targets, pure=True)
 
 
-for _function in (format, repr, str, ascii, hex, oct, bin, intrinsics.make_text):
+def _checked_format(function: Any, c: Compiler, *args: Val, **keywords: Val) -> Val:
+    require_valid(c, Formatted(Static(function), args, Mapping.of(keywords)))
+    return formatted(function, c, *args, **keywords)
+
+
+for _function in (repr, str, ascii, intrinsics.make_text):
     lowers(_function, pure=True, unions=True)(partial(formatted, _function))
+for _formatter in (format, hex, oct, bin):
+    lowers(_formatter, pure=True, unions=True)(partial(_checked_format, _formatter))
 for _name in ("format", "__mod__"):
-    lowers((str, _name), pure=True, unions=True)(partial(formatted, getattr(str, _name)))
+    lowers((str, _name), pure=True, unions=True)(partial(_checked_format, getattr(str, _name)))
 
 
 def _is_like(text: Any, other: Any) -> bool:

@@ -1,0 +1,106 @@
+"""Makes faulty formatting fail where it stands, although the host formats only the text that is shown.
+
+Whether a format suits a value depends on its class and on little else, so samples are formatted when compiling.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...data.heap import on_host
+from ...frontend.compiler import Compiler
+from ...frontend.failures import Misuse, constant_of
+from ...frontend.numbers import Complex, Number
+from ...frontend.values import Deferred, Mapping, Static, Tuple, Union, Val
+from .forms import Formatted
+
+_MAX_COMBINATIONS = 16  # of the classes that the values of one call may have
+# With a test for their like: "%d" takes no infinity, "c" only a code point, and a precision is not negative.
+_ODDITIES: dict[str, dict[float, Callable[[Any], Any]]] = {
+    "f": {math.inf: lambda x: not math.isfinite(x)},
+    "iu": {-1: lambda n: n < 0, sys.maxunicode + 1: lambda n: n > sys.maxunicode},
+}
+
+
+class _AnyText(str):
+    """Long enough for "{0[9]}", and short enough for "%c"."""
+
+    def __getitem__(self, key: object) -> str:
+        return self
+
+
+def require_valid(c: Compiler, text: Formatted) -> None:
+    unions = [each for each in _inputs(text) if isinstance(each, Union)]
+    if not unions:
+        _rehearse(c, text)
+    elif math.prod(len(each.options) for each in unions) <= _MAX_COMBINATIONS:
+        c.split(unions[0], lambda option: require_valid(c, _replaced(text, {unions[0]: option})))
+
+
+def _rehearse(c: Compiler, text: Formatted) -> None:
+    is_field = constant_of(text.function) is format
+    pattern = set(_inputs(Tuple(text.args[1:] if is_field else text.args[:1])))
+    samples: dict[Val, Any] = {each: _sample(c, each, each in pattern) for each in _inputs(text)}
+    if not all(samples.values()):
+        if is_field and len(text.args) == 2:
+            _require_no_spec(c, *text.args)
+        return
+    fail = partial(c.fail, Misuse(text.function, text.args, text.keywords))
+    if _raises(text, samples):
+        fail()
+    for number in samples:
+        for kinds, oddities in _ODDITIES.items():
+            for oddity, is_alike in oddities.items() if isinstance(number, Number) and number.kind in kinds else ():
+                if _raises(text, samples | {number: Static(oddity)}):
+                    c.check(c.truth(c.apply(is_alike, number)), fail)
+
+
+def _is_frame(value: Val) -> bool:
+    """Whether it only holds the arguments together, and has no methods of the user's."""
+    return isinstance(value, Formatted | Mapping) or (isinstance(value, Tuple) and value.cls is tuple)
+
+
+def _inputs(value: Val) -> Iterator[Val]:
+    """All that varies in it."""
+    if _is_frame(value):
+        for part in value.anatomy()[1]:
+            yield from _inputs(part)  # type: ignore[arg-type]
+    elif not value.is_constant:
+        yield value
+
+
+def _sample(c: Compiler, value: Val, is_pattern: bool) -> Val | None:
+    if isinstance(value, Number | Complex):
+        return Static(value.python_type(1))
+    if type(value) is Deferred or value.python_type is not str:
+        return None
+    if not is_pattern:
+        return Static(_AnyText("1"))
+    source = on_host(c, value)
+    return source and Static(c.sources.pin(source))
+
+
+def _require_no_spec(c: Compiler, value: Any, spec: Val) -> None:
+    """Of a list, an array or any other object that has no format of its own."""
+    if type(value) is not Deferred and spec.is_constant and constant_of(spec):
+        cls = value.python_type
+        if cls.__format__ is object.__format__ or (cls is np.ndarray and value.shape):
+            c.fail_with(TypeError, "unsupported format string passed to {}.__format__", Static(cls.__name__))
+
+
+def _replaced(value: Any, replacements: dict[Val, Val]) -> Any:
+    if _is_frame(value):
+        return value.map_parts(lambda part: _replaced(part, replacements))
+    return replacements.get(value, value)
+
+
+def _raises(text: Formatted, samples: dict[Val, Val]) -> bool:
+    try:
+        constant_of(_replaced(text, samples))
+    except Exception:
+        return True
+    return False
