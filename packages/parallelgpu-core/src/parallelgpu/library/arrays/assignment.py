@@ -34,13 +34,13 @@ def _reach(c: Compiler, array: Array) -> tuple[ir.Value, ir.Value]:
     return op("mul", low, array.unit), op("add", op("mul", high, array.unit), array.dtype.itemsize)
 
 
-def _share_memory(c: Compiler, a: Array, b: Array) -> str:
-    if a.storage is b.storage:
+def share_memory(c: Compiler, a: ir.Storage, b: ir.Storage) -> str:
+    if a is b:
         return "alike"
-    if c.service(Storages).is_entangled and a.storage.space == b.storage.space == "global":
+    if c.service(Storages).is_entangled and a.space == b.space == "global":
         return "overlapping"
     backings = c.service(Storages).backings
-    first, second = backings.get(a.storage), backings.get(b.storage)
+    first, second = backings.get(a), backings.get(b)
     if first is None or second is None or first.temporary or second.temporary:
         return "apart"
     return str(c.sources.pin(c.sources.read("{}({}, {})", _relation, first.source, second.source)))
@@ -57,7 +57,7 @@ def _is_same_view(c: Compiler, a: Array, b: Array) -> ir.Value:
 def _hazard(c: Compiler, target: Array, array: Array) -> ir.Value:
     """Whether filling the target in order may change an element of `array` before it is read."""
     op = c.build.op
-    if isinstance(array, SmallArray) or (relation := _share_memory(c, target, array)) == "apart":
+    if isinstance(array, SmallArray) or (relation := share_memory(c, target.storage, array.storage)) == "apart":
         return ir.FALSE  # registers are read as they were beforehand
     if relation == "overlapping":
         return ir.TRUE

@@ -1,5 +1,6 @@
 """`iter`, `next`, and the builtins that walk one or several iterables."""
 
+import itertools
 import operator
 from functools import partial, reduce
 from typing import Any, cast
@@ -10,15 +11,17 @@ from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
 from ...frontend.iteration import MAX_UNROLLED
-from ...frontend.numbers import Number, integer
+from ...frontend.numbers import Number, boolean, integer
 from ...frontend.rules import implements, intrinsic, lowers
-from ...frontend.values import NONE, Generator, Identity, LocalCell, Record, Sequence, Static, Tuple, Val, value_class
+from ...frontend.values import NONE, Bound, Generator, Identity, Mapping, Sequence, Static, Tuple, Val, value_class
 from ..primitives import Absent
 from ..scalars import ints
 from ..sequences.indexes import index_of
-from ..sequences.local_lists import LocalList
 from ..special_methods import by_method, catching, is_in_python
 from ..text.forms import positioned
+from .gathering import Gathering
+
+_UNEQUAL = "zip() arguments have different lengths"
 
 
 @value_class
@@ -96,24 +99,13 @@ def as_sequence(c: Compiler, items: Val) -> Val:
     return positioned(c, items)  # type: ignore[no-any-return]
 
 
-def _gathered(c: Compiler, items: Val) -> Val:
-    """Its items come sooner than in Python, so taking them must change nothing else."""
-    before = c.checkpoint()
-    gathered = c.apply(list, items)
-    stores = (each for each in ir.walk(c.build.body[before.length :]) if isinstance(each, ir.Store | ir.Atomic))
-    cells = (slot for slot in before.state if isinstance(slot, LocalCell))
-    objects = (each for value in c.state.values() for each in value.nested(before.serial))
-    if (
-        any(store.storage.space != "private" for store in stores)
-        or any(isinstance(c.state[slot], Number) and c.state[slot] is not before.state[slot] for slot in cells)
-        or any(isinstance(each, Record | LocalList) and each.identity.serial < before.serial for each in objects)
-    ):
-        unsupported("walk this generator beside others, since it has side effects", "Make a list of it first.")
-    return gathered
+def _has_positions(items: Val) -> bool:
+    """Or gets them from a list of its items, which cannot go out of date."""
+    return isinstance(items, Sequence) or items.is_constant or items.python_type is str
 
 
 def _sequences(c: Compiler, iterables: tuple[Val, ...], but: int | None = None) -> tuple[Any, ...]:
-    """Takes over the iterators among them; what has no positions is first gathered in a list."""
+    """Takes over the iterators among them, and makes lists of text and constants."""
     with c.held(Tuple(iterables)) as slot:  # where an iterator that is given twice is seen to be spent
         for at in range(len(iterables)):
             if at != but:
@@ -121,7 +113,7 @@ def _sequences(c: Compiler, iterables: tuple[Val, ...], but: int | None = None) 
                 if isinstance(taken, Sequence):
                     c.spend(taken)
                 else:
-                    taken = _gathered(c, taken) if len(iterables) > 1 else c.apply(list, taken)
+                    taken = c.apply(list, taken)
                 now = cast(Tuple, c.state[slot]).items
                 c.state[slot] = Tuple(iterables := (*now[:at], taken, *now[at + 1 :]))
     return iterables
@@ -146,22 +138,40 @@ def _zip_beside(before: Any, driver: Any, after: Any) -> Any:
             return
 
 
+def _zip_strictly_beside(before: Any, driver: Any, after: Any) -> Any:
+    count = 0
+    for item in driver:
+        if (earlier := _items_at(before, count)) is None or (later := _items_at(after, count)) is None:
+            raise ValueError(_UNEQUAL)
+        yield (*earlier, item, *later)
+        count += 1
+    _require_length(count, before, after)
+
+
+@intrinsic
+def _require_length(c: Compiler, length: Number, *zipped: _Zipped) -> None:
+    for source in (source for each in zipped for source in each.sources):
+        c.check(c.build.op("ne", source.length(c), length.bits), lambda: c.fail_with(ValueError, _UNEQUAL))
+
+
 @lowers(zip)
 def _zip(c: Compiler, *iterables: Val, strict: Val | None = None) -> Val:
     if strict and not strict.is_constant:
         unsupported("call zip() with a `strict` that varies")
-    is_strict = strict and constant_of(strict)
-    at = next((at for at, each in enumerate(iterables) if isinstance(each, Generator)), None)
-    if at is not None and not is_strict:
-        sources = _sequences(c, iterables, but=at)
+    is_strict = bool(strict and constant_of(strict))
+    lazy = [at for at, each in enumerate(iterables) if not _has_positions(each)]
+    lazy.sort(key=lambda at: not isinstance(iterables[at], Generator))  # which may be endless
+    if len(lazy) > 1:
+        again = Bound(Static(zip), (), Mapping.of({"strict": boolean(is_strict)}))
+        return c.apply(_map_each, c.constant(_unchanged), Gathering(again, iterables, lazy[1]))
+    if lazy:
+        sources = _sequences(c, iterables, but=(at := lazy[0]))
         before, after = (_Zipped(zip, part, Identity()) for part in (sources[:at], sources[at + 1 :]))
-        return c.apply(_zip_beside, before, sources[at], after)
-    sources = _sequences(c, iterables)
-    if is_strict:
-        for source in sources[1:]:
-            unequal = c.build.op("ne", source.length(c), sources[0].length(c))
-            c.check(unequal, lambda: c.fail_with(ValueError, "zip() arguments have different lengths"))
-    return _Zipped(zip, sources, Identity())
+        return c.apply(_zip_strictly_beside if is_strict else _zip_beside, before, sources[at], after)
+    zipped = _Zipped(zip, _sequences(c, iterables), Identity())
+    if is_strict and zipped.sources:
+        c.apply(_require_length, integer(zipped.sources[0].length(c)), zipped)
+    return zipped
 
 
 def _count_off(items: Any, count: int) -> Any:
@@ -198,6 +208,8 @@ def _map_each(function: Any, items: Any) -> Any:
 def _map(c: Compiler, function: Val, *iterables: Val) -> Val:
     if len(iterables) == 1 and not isinstance(iterables[0], Sequence):
         return c.apply(_map_each, function, *iterables)
+    if not all(map(_has_positions, iterables)):
+        return c.apply(itertools.starmap, function, c.apply(zip, *iterables))
     return _Mapped(map, _sequences(c, iterables), Identity(), function)
 
 
