@@ -15,6 +15,7 @@ from ..frontend.numbers import Number, machine_cast
 from ..frontend.sources import Source
 from ..frontend.values import NONE, Static, Tuple, Val, value_class
 from .arrays import ZERO, locate
+from .copying import ARRAYS
 from .lessons import Lessons, Recompile
 from .packing import Packing, once
 from .planes import Encoding, PlaneName, working, write_back
@@ -78,6 +79,13 @@ class Heap:
     def table(self, label: str, *call: Any, commit: Call = (write_back,)) -> ir.Storage:
         """Holds the array that `function(packing, *args)` gives once all is gathered."""
         return self._tables.setdefault(call, (ir.Storage(label), commit))[0]
+
+    def members_in(self, storages: set[ir.Storage]) -> list[Any]:
+        """The lists and arrays whose items lie in some storages."""
+        held = {call[1] for call, (storage, _) in self._tables.items() if storage in storages}
+        pools = {each.pool if isinstance(each, Column) else each for each in held}
+        members = (member for pool in pools for member in self.packing.members(pool))
+        return [each for each in members if isinstance(each, (list, *ARRAYS))]
 
     def look_up(self, type_: ir.Type, position: ir.Value, label: str, *call: Any) -> ir.Value:
         """An element of a table that the loop does not write."""

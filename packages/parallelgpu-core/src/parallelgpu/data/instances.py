@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import compress, repeat
 from operator import attrgetter, contains, countOf
 from types import FunctionType, MemberDescriptorType
@@ -16,11 +15,12 @@ from ..frontend.numbers import boolean
 from ..frontend.sources import Source
 from ..frontend.values import UNBOUND, Host, Sequence, Static, Val, value_class
 from .composites import PooledTuple
+from .computed import guard_computed
 from .heap import Heap, Member, heap_of, kinds_to_store, none_has, store_parts
 from .lessons import Lessons, Recompile
 from .packing import Packing, once
 from .scalars import Constant
-from .schema import Column, Indices, Kind, Link, Pool, Schema
+from .schema import Column, Indices, Kind, Link, Pool
 
 
 @dataclass(frozen=True)
@@ -94,28 +94,6 @@ def _is_inherited(packing: Packing, pool: Pool, name: str) -> bool:
         return False
 
 
-def _guard_computed(c: Compiler, cls: Any, name: str) -> None:
-    """The host runs a `cached_property` or a `__getattr__` before the loop, which must not set what it reads."""
-    cached, location = getattr(cls, name, None), c.location
-    intercepts = isinstance(cls.__getattribute__, FunctionType)
-    functions = [cls.__getattribute__, getattr(cls, "__getattr__", None)]
-    functions += [cached.func] if isinstance(cached, cached_property) else []
-    read = {each for function in functions if isinstance(function, FunctionType) for each in function.__code__.co_names}
-
-    def review() -> None:
-        for column in cast(Schema, c.service(Lessons)[Schema]).columns:
-            is_passed_on = column.field == name and (intercepts or column.pool.kind.cls is not cls)
-            if column.is_written and (is_passed_on or column.field in read - {name}):
-                c.location = location
-                unsupported(
-                    f"set `{column.label}` and read `{name}`, which a {cls.__name__} may compute from it",
-                    "Make that a plain property, or read it in another loop.",
-                )
-
-    if any(isinstance(function, FunctionType) for function in functions):
-        c.finishers.append(review)
-
-
 @value_class
 class Pooled(Member):
     def attribute(self, c: Compiler, name: str) -> Val | None:
@@ -126,7 +104,7 @@ class Pooled(Member):
             return None
         if isinstance(inherited, FunctionType) and heap.assume(_is_inherited, self.pool.current, name):
             return None
-        _guard_computed(c, cls, name)
+        guard_computed(c, cls, name, lambda: heap.packing.members(self.pool.current))
         return heap.load(heap.column(self.pool, name, f".{name}"), self.handle)
 
     def assign(self, c: Compiler, name: str, value: Val) -> None:
@@ -173,7 +151,7 @@ class Named(Host):
         if ("written", self.cls, name) in self.lessons:
             return self.pooled(c).attribute(c, name)
         c.service(_ReadOnHost).add((self.cls, name))
-        _guard_computed(c, self.cls, name)
+        guard_computed(c, self.cls, name, lambda: [c.sources[self.source]])
         return None
 
     def assign(self, c: Compiler, name: str, value: Val) -> None:

@@ -1,17 +1,16 @@
 """`print`. The loop logs the values, and the host prints them afterwards, in the order of the iterations."""
 
-import gc
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import ir
 from ..data.arrays import ZERO, Array, Element, Place, capture_array
+from ..data.changes import leads_to, places_of, written_storages
 from ..data.copying import ARRAYS
 from ..data.heap import Heap, Member
 from ..data.instances import Named
@@ -156,13 +155,12 @@ class _Printer:
     def _require_unchanged(self, value: Member | Named, location: Location | None) -> None:
         """The host prints the object itself, which does not follow the loop's changes."""
         c, heap, backings = self.c, self.c.service(Heap), self.c.service(Storages).backings
-        written = {each.storage for each in ir.walk(c.build.body) if isinstance(each, ir.Store | ir.Atomic)}
-        places = [each.source for storage, each in backings.items() if storage in written and not each.temporary]
+        written = written_storages(c)
         pools = {column.pool for column in heap.schema.columns if column.is_written}
         if any(storage.space == "global" for storage in written - backings.keys()):
             pools |= {pool for pool in heap.packing.pools if issubclass(pool.kind.cls, ARRAYS)}
         printed = value.source if isinstance(value, Named) else heap.read(Packing.members, value.pool.current)
-        is_changed = heap.read(_leads_to, printed, pools, *places)
+        is_changed = heap.read(_leads_to, printed, pools, *places_of(c, written))
         if c.sources.pin(is_changed) or (isinstance(value, Member) and value.pool.schema is not heap.schema):
             c.location, name = location, value.python_type.__name__
             unsupported(f"print a captured {name} that may have changed", "Print its fields or its items.")
@@ -170,18 +168,7 @@ class _Printer:
 
 def _leads_to(packing: Packing, printed: object, pools: set[Pool], *places: Place) -> bool:
     """Whether an object is, or holds, a member of those pools or an array in those places."""
-    changed = {id(member) for pool in pools for member in packing.members(pool)}
-    arrays = [place.holder for place in places if isinstance(place.holder, np.ndarray)]
-    seen, pending = set[int](), [printed] if changed or arrays else []
-    while pending:
-        if id(thing := pending.pop()) in changed:
-            return True
-        if isinstance(thing, ARRAYS) and any(np.may_share_memory(thing, array) for array in arrays):
-            return True
-        if id(thing) not in seen and not isinstance(thing, type | ModuleType | FunctionType):
-            seen.add(id(thing))
-            pending += gc.get_referents(thing)
-    return False
+    return leads_to(printed, (member for pool in pools for member in packing.members(pool)), places)
 
 
 @lowers(print, unions=True)
