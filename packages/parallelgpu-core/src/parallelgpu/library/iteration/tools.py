@@ -2,9 +2,15 @@
 
 import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
-from ...frontend.rules import implements
+from ... import ir
+from ...frontend.compiler import Compiler
+from ...frontend.flow import Register
+from ...frontend.iteration import MAX_COPIES, iterate
+from ...frontend.rules import implements, intrinsic
+from ...frontend.values import Producer, Sequence, Val, value_class
 from ..primitives import Absent
 
 
@@ -84,11 +90,30 @@ def _reusable(items: Any) -> Any:
     return items if isinstance(items, (tuple, range, str, bytes)) else list(items)
 
 
+@value_class
+class _Nested(Producer):
+    """One level of several. A generator's short loops are all unrolled, which here would multiply without bound."""
+
+    items: Val
+
+    @property
+    def python_type(self) -> type:
+        return _Nested
+
+    def produce(self, c: Compiler, run: Callable[[Val], Any], changing: list[Register] | None) -> None:
+        length = self.items.length(c) if isinstance(self.items, Sequence) else None
+        is_few = isinstance(length, ir.Const) and c.budget.copies * length.value <= MAX_COPIES
+        iterate(c, self.items, run, changing, unroll=is_few)
+
+
+_nested = intrinsic(lambda c, items: _Nested(items))
+
+
 def _product_after(chosen: Any, pools: Any) -> Any:
     if not pools:
         yield chosen
         return
-    for item in pools[0]:
+    for item in _nested(pools[0]):
         for found in _product_after((*chosen, item), pools[1:]):  # noqa: UP028
             yield found
 
@@ -100,7 +125,7 @@ def _choices_after(taken: Any, pool: Any, count: int, in_order: bool) -> Any:
     if len(taken) == count:
         yield tuple(pool[position] for position in taken)
         return
-    for position in range(taken[-1] + 1 if in_order and taken else 0, len(pool)):
+    for position in _nested(range(taken[-1] + 1 if in_order and taken else 0, len(pool))):
         if in_order or position not in taken:
             for found in _choices_after((*taken, position), pool, count, in_order):  # noqa: UP028
                 yield found
