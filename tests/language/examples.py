@@ -182,6 +182,16 @@ EXACT = {
         np.nan_to_num(np.sqrt(x)); np.convolve(row, vector, 'same'); np.convolve(few, many); np.trapezoid(row, dx=0.5)
         np.percentile(row, 10 * i); np.quantile(counts, (0.25, 0.5)); (row / 3).round(1); np.round(few)
     """,
+    "positions_and_differences": """
+        np.diff(matrix, 2, 0); np.diff(counts, 0); np.roll(matrix, n, axis=0); np.gradient(row); np.gradient(counts, x)
+        np.argwhere(matrix > 1); np.argwhere(k); after(matrix.copy(), lambda m: np.fill_diagonal(m[:2], x))
+        list(np.ndindex(2, k)); list(np.ndenumerate(matrix)); np.nanmedian(np.sqrt(row)); np.nanmedian(vector / 0 * 0)
+        np.nanargmin(np.sqrt(row)); np.nanargmax(np.sqrt(matrix), axis=0); np.nanargmax(counts)
+    """,
+    "many_combinations": """
+        sum(a * b * c * d * i for a, b, c, d in itertools.product(range(16), repeat=4))
+        max(order[0] * n + order[3] for order in itertools.permutations(range(7)))
+    """,
     "chosen_elements": """
         row[row > 0]; row[counts]; matrix[[k, 0]]; matrix[:, [k, 0]]; matrix[matrix > 1]; matrix[[0, 2], k]
         matrix[np.ix_([k, 1], [2, 0])]; after(row.copy(), lambda a: operator.setitem(a, a < 0, 0))
@@ -253,5 +263,13 @@ REGROUPED = {
     "statistics_and_solving": """
         row.var(); np.var(counts, ddof=1); row.std(); np.std(matrix, axis=0); np.interp(x, (-0.5, 0, 0.7), few)
         np.linalg.det(matrix); np.linalg.solve(matrix, vector + 9); np.linalg.inv(matrix[:2, :2] + 3)
+        np.nanvar(np.sqrt(row)); np.nanstd(np.sqrt(vector - 3), ddof=1); np.cov(row[:11], counts, ddof=0)
+        np.corrcoef(vector, vector**2)
+    """,
+    "totals_that_start_as_zero": """
+        np.linalg.det(sum(matrix for _ in many)); np.trace(sum(matrix for _ in many))
+        np.reshape(sum(matrix for _ in many), 9); np.stack((vector, sum(vector for _ in many)))
+        np.argsort(sum(vector for _ in many)); np.linalg.norm(sum(vector for _ in many), ord=1)
+        np.cross(vector + 1, sum(vector for _ in many)); np.where(k, sum(vector for _ in many), 0)
     """,
 }

@@ -19,6 +19,7 @@ from ..scalars.rounding import power_of_ten
 from .formulas import elementwise
 from .local import SmallArray
 from .making import as_array, as_numpy, class_of, converted, is_nested
+from .ranks import implements_by_rank
 from .reductions import least
 
 
@@ -31,7 +32,7 @@ def _operand_type(x: Any) -> Any:
     return type(x)(0) if type(x) in (int, float, complex) else class_of(x)
 
 
-@implements(np.where)
+@implements_by_rank(np.where)
 def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return np.nonzero(condition)

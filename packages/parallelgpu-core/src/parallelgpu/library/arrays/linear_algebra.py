@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...frontend.rules import implements
 from ..primitives import fail_like, refuse, select
 from .formulas import elementwise
 from .making import as_array, converted, tabulate
+from .ranks import implements_by_rank
 from .reductions import fold, reduction, squared_size
 from .shapes import flattened
 
@@ -19,7 +19,7 @@ def _inner(a: Any, b: Any) -> Any:
     return fold(operator.add, 0, products, products.dtype)
 
 
-@implements(np.matmul, (np.ndarray, "__matmul__"))
+@implements_by_rank(np.matmul, (np.ndarray, "__matmul__"))
 def _matmul(a: Any, b: Any, /) -> Any:
     a, b = as_array(a), as_array(b)
     if a.ndim > 2 or b.ndim > 2:
@@ -31,10 +31,10 @@ def _matmul(a: Any, b: Any, /) -> Any:
     return tabulate(a.shape[:-1] + b.shape[1:], lambda *index: _inner(a[index[:-1]], b[:, index[-1]]))
 
 
-implements((np.ndarray, "__rmatmul__"))(lambda b, a: _matmul(a, b))
+implements_by_rank((np.ndarray, "__rmatmul__"))(lambda b, a: _matmul(a, b))
 
 
-@implements((np.ndarray, "__imatmul__"))
+@implements_by_rank((np.ndarray, "__imatmul__"))
 def _matmul_in_place(a: Any, b: Any) -> Any:
     product = a @ b
     if np.shape(product) != a.shape:
@@ -43,34 +43,36 @@ def _matmul_in_place(a: Any, b: Any) -> Any:
     return a
 
 
-@implements(np.dot, (np.ndarray, "dot"))
+@implements_by_rank(np.dot, (np.ndarray, "dot"))
 def _dot(a: Any, b: Any) -> Any:
     return _matmul(a, b) if np.ndim(a) and np.ndim(b) else as_array(a) * as_array(b)
 
 
-implements(np.inner)(lambda a, b: _dot(a, np.transpose(b)))
-implements(np.vdot)(lambda a, b: _matmul(np.conjugate(flattened(a)), flattened(b)))
-implements(np.outer)(lambda a, b: flattened(a)[:, None] * flattened(b))
+implements_by_rank(np.inner)(lambda a, b: _dot(a, np.transpose(b)))
+implements_by_rank(np.vdot)(lambda a, b: _matmul(np.conjugate(flattened(a)), flattened(b)))
+implements_by_rank(np.outer)(lambda a, b: flattened(a)[:, None] * flattened(b))
 
 
-@implements(np.cross)
+@implements_by_rank(np.cross)
 def _cross(a: Any, b: Any) -> Any:
     u, v = as_array(a), as_array(b)
-    if u.ndim != 1 or v.ndim != 1:
+    if u.ndim > 1 or v.ndim > 1:
         refuse("take the cross product of anything but two vectors")
-    if len(u) != 3 or len(v) != 3:
+    if u.size != 3 or v.size != 3:
         raise ValueError("np.cross in a parallel loop takes vectors of 3 elements")
     return np.array((u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]))
 
 
-@implements(np.trace, (np.ndarray, "trace"))
+@implements_by_rank(np.trace, (np.ndarray, "trace"))
 def _trace(a: Any) -> Any:
-    if np.ndim(a) != 2:
+    if np.ndim(a) > 2:
         refuse("take the trace of anything but a matrix")
+    if np.ndim(a) < 2:  # as on the path where sum() of matrices has found none
+        raise ValueError("diag requires an array of at least two dimensions")
     return np.diag(a).sum()
 
 
-@implements(np.convolve)
+@implements_by_rank(np.convolve)
 def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     x, y = as_array(a), as_array(v)
     short, long = min(len(x), len(y)), max(len(x), len(y))
@@ -92,7 +94,9 @@ def _as_inexact(a: Any) -> Any:
 
 def _norm_of(a: Any, ord: Any = None) -> Any:
     x = _as_inexact(a)
-    if ord is not None and a.ndim != 1:
+    if ord is not None and not a.ndim:
+        raise ValueError("Improper number of dimensions to norm.")
+    if ord is not None and a.ndim > 1:
         refuse("take a matrix norm other than the default")
     if ord is None or ord == 2:
         return np.sqrt(np.sum(elementwise(squared_size, x)))
@@ -106,7 +110,7 @@ def _norm_of(a: Any, ord: Any = None) -> Any:
 _norm_along = reduction()(_norm_of)
 
 
-@implements(np.linalg.norm)
+@implements_by_rank(np.linalg.norm)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     return _norm_along(x, axis, keepdims=keepdims, ord=ord)
 
@@ -139,10 +143,10 @@ def _square(a: Any) -> Any:
     return m
 
 
-implements(np.linalg.det)(lambda a: _eliminate(_square(a).copy()))
+implements_by_rank(np.linalg.det)(lambda a: _eliminate(_square(a).copy()))
 
 
-@implements(np.linalg.solve)
+@implements_by_rank(np.linalg.solve)
 def _solve(a: Any, b: Any) -> Any:
     sides = _as_inexact(as_array(b))
     m = np.concatenate((_square(a), sides[:, None] if sides.ndim == 1 else sides), axis=1)
@@ -158,10 +162,10 @@ def _solve(a: Any, b: Any) -> Any:
     return (m[:, size] if sides.ndim == 1 else m[:, size:]).copy()
 
 
-implements(np.linalg.inv)(lambda a: _solve(a, np.eye(len(a), dtype=_square(a).dtype)))
+implements_by_rank(np.linalg.inv)(lambda a: _solve(a, np.eye(len(a), dtype=_square(a).dtype)))
 
 
-@implements(np.polyval)
+@implements_by_rank(np.polyval)
 def _polyval(p: Any, x: Any) -> Any:
     coefficients = as_array(p)
     result = np.zeros_like(x)[()] + coefficients.dtype.type(0)

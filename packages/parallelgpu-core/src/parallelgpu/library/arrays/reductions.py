@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...frontend.rules import implements
-from ..primitives import each_option, fail_like, select
+from ..primitives import each_option, fail_like, is_constant, refuse, select
 from .formulas import elements, elementwise
 from .making import as_array, converted, tabulate
+from .ranks import implements_by_rank
 from .shapes import axes_of, axis_last, axis_of, flattened
 
 
@@ -33,7 +33,7 @@ def reduction(*functions: Any) -> Callable[[Any], Any]:
             return result
 
         methods = [(np.ndarray, each.__name__) for each in functions if hasattr(np.ndarray, each.__name__)]
-        implements(*functions, *methods)(along)
+        implements_by_rank(*functions, *methods)(along)
         return along
 
     return register
@@ -150,17 +150,17 @@ def _quantile(values: Any, q: Any) -> Any:
     return found if ordered[-1] == ordered[-1] else type(found)(math.nan)
 
 
-implements(np.quantile)(lambda a, q: _quantile(a, q))
-implements(np.percentile)(lambda a, q: _quantile(a, q=np.true_divide(q, 100) if np.ndim(q) else q / 100))
+implements_by_rank(np.quantile)(lambda a, q: _quantile(a, q))
+implements_by_rank(np.percentile)(lambda a, q: _quantile(a, q=np.true_divide(q, 100) if np.ndim(q) else q / 100))
 
 
-@implements(np.trapezoid)
+@implements_by_rank(np.trapezoid)
 def _trapezoid(y: Any, x: Any = None, dx: float = 1.0) -> Any:
     heights = as_array(y)
     return ((dx if x is None else np.diff(x)) * (heights[..., 1:] + heights[..., :-1]) / 2.0).sum(-1)
 
 
-@implements(np.bincount)
+@implements_by_rank(np.bincount)
 def _bin_count(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     if any(k < 0 for k in x) or minlength < 0 or (weights is not None and len(weights) != len(x)):
         raise ValueError("np.bincount takes integers that are not negative, and as many weights")
@@ -170,7 +170,7 @@ def _bin_count(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     return counts
 
 
-@implements(np.average)
+@implements_by_rank(np.average)
 def _average(a: Any, *, weights: Any = None) -> Any:
     if weights is None:
         return np.mean(a)
@@ -198,12 +198,36 @@ def _run_along(combine: Any, rows: Any) -> None:
             rows[k] = combine(rows[k - 1], rows[k])
 
 
-implements(np.cumsum, (np.ndarray, "cumsum"))(lambda a, axis=None, dtype=None: _running(operator.add, a, axis, dtype))
-implements(np.cumprod, (np.ndarray, "cumprod"))(lambda a, axis=None, dtype=None: _running(operator.mul, a, axis, dtype))
+implements_by_rank(np.cumsum, (np.ndarray, "cumsum"))(
+    lambda a, axis=None, dtype=None: _running(operator.add, a, axis, dtype)
+)
+implements_by_rank(np.cumprod, (np.ndarray, "cumprod"))(
+    lambda a, axis=None, dtype=None: _running(operator.mul, a, axis, dtype)
+)
 
 
-@implements(np.diff)
-def _differences(a: Any, *, axis: int = -1) -> Any:
+@implements_by_rank(np.diff)
+def _differences(a: Any, n: int = 1, axis: int = -1) -> Any:
     a = as_array(a)
+    if not is_constant(n):
+        refuse("take differences of an order that varies", "Call np.diff in a loop.")
+    if n < 0:
+        raise ValueError("np.diff takes an order that is not negative")
+    if n == 0:
+        return a
     before = (slice(None),) * axis_of(axis, a.ndim)
-    return (np.not_equal if a.dtype.kind == "b" else np.subtract)(a[*before, 1:], a[*before, :-1])
+    first = (np.not_equal if a.dtype.kind == "b" else np.subtract)(a[*before, 1:], a[*before, :-1])
+    return first if n == 1 else _differences(first, n - 1, axis)
+
+
+@implements_by_rank(np.gradient)
+def _gradient(f: Any, spacing: Any = 1.0, /) -> Any:
+    y = as_array(f, _inexact(as_array(f)))
+    if y.ndim > 1 or np.ndim(spacing):
+        refuse("take the gradient of anything but a vector with one spacing")
+    if y.size < 2:
+        raise ValueError("np.gradient takes at least 2 elements")
+    slopes = np.empty_like(y)
+    slopes[1:-1] = (y[2:] - y[:-2]) / (2.0 * spacing)
+    slopes[0], slopes[-1] = (y[1] - y[0]) / spacing, (y[-1] - y[-2]) / spacing
+    return slopes

@@ -1,5 +1,6 @@
 """The NumPy functions that rearrange arrays, join them, or find positions in them."""
 
+import itertools
 import math
 import operator
 from dataclasses import replace
@@ -13,14 +14,15 @@ from ...data.arrays import ONE, ZERO, Array
 from ...errors import unsupported
 from ...frontend.compiler import Compiler
 from ...frontend.failures import constant_of
-from ...frontend.rules import implements, intrinsic
+from ...frontend.rules import intrinsic
 from ...frontend.values import NONE, Val
-from ..primitives import fail_like
+from ..primitives import fail_like, refuse
 from ..sequences.indexes import one_int
 from .assignment import assign
 from .formulas import elements
 from .local import Shape, dense_strides
 from .making import as_array, extents_of, is_nested, tabulate
+from .ranks import implements_by_rank
 
 
 def axis_of(axis: Any, rank: int) -> int:
@@ -40,7 +42,7 @@ def _permuted(c: Compiler, array: Array, axes: Val) -> Val:
     return replace(array, shape=tuple(array.shape[k] for k in order), strides=tuple(array.strides[k] for k in order))
 
 
-@implements(np.transpose)
+@implements_by_rank(np.transpose)
 def _transpose(a: Any, axes: Any = None) -> Any:
     a = as_array(a)
     return a.T if axes is None else _permuted(a, tuple(axis_of(axis, a.ndim) for axis in axes))
@@ -50,7 +52,7 @@ def _as_tuple(args: Any) -> Any:
     return args[0] if len(args) == 1 and is_nested(args[0]) else args
 
 
-implements((np.ndarray, "transpose"))(lambda a, *axes: _transpose(a, _as_tuple(axes) if axes else None))
+implements_by_rank((np.ndarray, "transpose"))(lambda a, *axes: _transpose(a, _as_tuple(axes) if axes else None))
 
 
 def axes_of(axis: Any, rank: int) -> Any:
@@ -62,7 +64,7 @@ def axis_last(a: Any, axis: Any) -> Any:
     return _permuted(a, (*(k for k in range(a.ndim) if k not in last), *last))
 
 
-@implements(np.flip)
+@implements_by_rank(np.flip)
 def _flip(m: Any, axis: Any = None) -> Any:
     a = as_array(m)
     return a[tuple(slice(None, None, -1 if axis is None or k in axes_of(axis, a.ndim) else 1) for k in range(a.ndim))]
@@ -123,7 +125,7 @@ def _extents(shape: Any) -> Any:
     return tuple(map(operator.index, shape if is_nested(shape) else (shape,)))
 
 
-@implements(np.reshape)
+@implements_by_rank(np.reshape)
 def _reshape(a: Any, /, shape: Any) -> Any:
     a, wanted = as_array(a), _extents(shape)
     given = math.prod(1 if extent < 0 else extent for extent in wanted)
@@ -133,12 +135,12 @@ def _reshape(a: Any, /, shape: Any) -> Any:
     return _reshaped(a, extents)
 
 
-implements((np.ndarray, "reshape"))(lambda a, *shape: _reshape(a, _as_tuple(shape)))
-implements((np.ndarray, "flatten"))(lambda a: _reshaped(a.copy(), a.size))
-implements(np.ravel, (np.ndarray, "ravel"))(lambda a: _reshaped(as_array(a), np.size(a), True))
+implements_by_rank((np.ndarray, "reshape"))(lambda a, *shape: _reshape(a, _as_tuple(shape)))
+implements_by_rank((np.ndarray, "flatten"))(lambda a: _reshaped(a.copy(), a.size))
+implements_by_rank(np.ravel, (np.ndarray, "ravel"))(lambda a: _reshaped(as_array(a), np.size(a), True))
 
 
-@implements(np.concatenate)
+@implements_by_rank(np.concatenate)
 def _concatenate(arrays: Any, axis: int = 0) -> Any:
     parts = tuple(map(as_array, arrays))
     along, first = axis_of(axis, parts[0].ndim), parts[0].shape
@@ -153,7 +155,7 @@ def _concatenate(arrays: Any, axis: int = 0) -> Any:
     return made
 
 
-@implements(np.stack)
+@implements_by_rank(np.stack)
 def _stack(arrays: Any, axis: int = 0) -> Any:
     parts = tuple(map(as_array, arrays))
     along = axis_of(axis, parts[0].ndim + 1)
@@ -165,21 +167,23 @@ def _with_rank(rank: int, a: Any) -> Any:
     return array[(None,) * (rank - array.ndim)] if array.ndim < rank else array
 
 
-@implements(np.hstack)
+@implements_by_rank(np.hstack)
 def _hstack(arrays: Any) -> Any:
     parts = tuple(_with_rank(1, each) for each in arrays)
     return _concatenate(parts, 0 if parts[0].ndim == 1 else 1)
 
 
-implements(np.vstack)(lambda arrays: _concatenate(tuple(_with_rank(2, each) for each in arrays)))
-implements(np.column_stack)(
+implements_by_rank(np.vstack)(lambda arrays: _concatenate(tuple(_with_rank(2, each) for each in arrays)))
+implements_by_rank(np.column_stack)(
     lambda arrays: _concatenate(tuple(each if np.ndim(each) > 1 else _with_rank(2, each).T for each in arrays), 1)
 )
-implements(np.append)(lambda arr, values: _concatenate((flattened(arr), flattened(values))))
-implements(np.expand_dims)(lambda a, axis: as_array(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)])
+implements_by_rank(np.append)(lambda arr, values: _concatenate((flattened(arr), flattened(values))))
+implements_by_rank(np.expand_dims)(
+    lambda a, axis: as_array(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)]
+)
 
 
-@implements(np.diag)
+@implements_by_rank(np.diag)
 def _diag(v: Any) -> Any:
     a = as_array(v)
     if a.ndim == 1:
@@ -195,14 +199,14 @@ def _diagonal(c: Compiler, matrix: Array) -> Val:
     return replace(matrix, shape=(length,), strides=(stride,), writable=False)
 
 
-implements(np.ix_)(
+implements_by_rank(np.ix_)(
     lambda *args: tuple(
         as_array(each)[(..., *(None,) * (len(args) - 1 - k))][(None,) * k] for k, each in enumerate(args)
     )
 )
 
 
-@implements(np.unravel_index)
+@implements_by_rank(np.unravel_index)
 def _unravel(indices: Any, shape: Any) -> Any:
     shape = _extents(shape)
     if not 0 <= one_int(indices) < math.prod(shape):
@@ -210,18 +214,37 @@ def _unravel(indices: Any, shape: Any) -> Any:
     return tuple(np.int64(indices) // math.prod(shape[k + 1 :]) % shape[k] for k in range(len(shape)))
 
 
-@implements(np.roll)
-def _roll(a: Any, shift: int) -> Any:
-    flat, shift = flattened(a), one_int(shift)
-    return tabulate(flat.size, lambda k: flat[(k - shift) % max(flat.size, 1)]).reshape(np.shape(a))
+@implements_by_rank(np.roll)
+def _roll(a: Any, shift: int, axis: Any = None) -> Any:
+    source, shift = flattened(a) if axis is None else as_array(a), one_int(shift)
+    along = 0 if axis is None else axis_of(axis, source.ndim)
+
+    def at(*index: int) -> Any:
+        return source[*index[:along], (index[along] - shift) % max(source.shape[along], 1), *index[along + 1 :]]
+
+    return tabulate(source.shape, at).reshape(np.shape(a))
 
 
-@implements(np.flatnonzero)
+@implements_by_rank(np.ndindex)
+def _indices(*shape: Any) -> Any:
+    extents = _extents(_as_tuple(shape))
+    if any(extent < 0 for extent in extents):
+        raise ValueError("negative dimensions are not allowed")
+    return itertools.product(*map(range, extents))
+
+
+@implements_by_rank(np.ndenumerate)
+def _indexed(arr: Any) -> Any:
+    a = as_array(arr)
+    return ((index, a[index]) for index in _indices(a.shape))
+
+
+@implements_by_rank(np.flatnonzero)
 def _flat_nonzero(a: Any) -> Any:
     return np.array([position for position, x in enumerate(elements(as_array(a))) if x], np.int64)
 
 
-@implements(np.nonzero, (np.ndarray, "nonzero"))
+@implements_by_rank(np.nonzero, (np.ndarray, "nonzero"))
 def _nonzero(a: Any) -> Any:
     flat, shape = _flat_nonzero(a), np.shape(a)
     if not shape:
@@ -229,3 +252,16 @@ def _nonzero(a: Any) -> Any:
     if len(shape) == 1:
         return (flat,)
     return tuple(np.array(flat // math.prod(shape[k + 1 :]) % shape[k]) for k in range(len(shape)))
+
+
+implements_by_rank(np.argwhere)(lambda a: _stack(_nonzero(_with_rank(1, a)), 1)[:, : np.ndim(a)])
+
+
+@implements_by_rank(np.fill_diagonal)
+def _fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim > 2 or np.ndim(val):
+        refuse("fill the diagonal of anything but a matrix with anything but a number")
+    if a.ndim < 2:
+        raise ValueError("array must be at least 2-d")
+    for k in range(min(a.shape)):
+        a[k, k] = val

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ...frontend.rules import implements
 from ..primitives import refuse
 from ..sequences.sorting import first_where, sort_in_place
 from .making import as_array, as_numpy, tabulate
-from .shapes import axis_last
+from .ranks import implements_by_rank
+from .shapes import axis_last, flattened
 
 
 def _nan_last(a: Any, b: Any) -> Any:
     return (a < b) | ((b != b) & (a == a))
 
 
-@implements((np.ndarray, "sort"))
+@implements_by_rank((np.ndarray, "sort"))
 def _sort_array(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
     rows = axis_last(a, axis)
     if rows.ndim == 1:
@@ -25,24 +25,24 @@ def _sort_array(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None)
             _sort_array(row)
 
 
-@implements(np.sort)
+@implements_by_rank(np.sort)
 def _sorted_array(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     made = as_array(a).flatten() if axis is None else np.array(a)
     made.sort(-1 if axis is None else axis)
     return made
 
 
-@implements(np.argsort, (np.ndarray, "argsort"))
+@implements_by_rank(np.argsort, (np.ndarray, "argsort"))
 def _argsort(a: Any, *, kind: Any = None, stable: Any = None) -> Any:
-    values = as_array(a)
-    if values.ndim != 1:
+    if np.ndim(a) > 1:
         refuse("argsort an array that has several axes", "Take one row at a time.")
+    values = flattened(a)
     order = np.arange(len(values))
     sort_in_place(order, lambda j, k: _nan_last(values[j], values[k]))
     return order
 
 
-@implements(np.unique)
+@implements_by_rank(np.unique)
 def _unique(ar: Any) -> Any:
     ordered, kept = np.sort(ar, axis=None), 0
     for x in ordered:
@@ -57,7 +57,7 @@ def _for_each(function: Any, x: Any) -> Any:
     return tabulate(values.shape, lambda *index: function(values[index]))
 
 
-@implements(np.searchsorted, (np.ndarray, "searchsorted"))
+@implements_by_rank(np.searchsorted, (np.ndarray, "searchsorted"))
 def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
     if np.ndim(a) != 1 or side not in ("left", "right"):
         raise ValueError("np.searchsorted takes an array with one axis, and a side of 'left' or 'right'")
@@ -71,10 +71,12 @@ def _search_sorted(a: Any, v: Any, side: str = "left") -> Any:
     return _for_each(place, v)
 
 
-implements(np.isin)(lambda element, test_elements: _for_each(lambda x: np.any(as_array(test_elements) == x), element))
+implements_by_rank(np.isin)(
+    lambda element, test_elements: _for_each(lambda x: np.any(as_array(test_elements) == x), element)
+)
 
 
-@implements(np.interp)
+@implements_by_rank(np.interp)
 def _interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     if len(xp) != len(fp) or not len(xp):
         raise ValueError("np.interp takes xp and fp of one length, which is not 0")
