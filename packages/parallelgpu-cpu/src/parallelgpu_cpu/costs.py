@@ -85,7 +85,7 @@ class Costs:
         self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
         guesses.liken(plan.corners)
         streams = [stream for each in plan.streams.values() for stream in each]
-        self._streamed = {each for stream in streams for each in stream.accesses}
+        self._streamed = plan.streamed
         in_loops = {each for loop in plan.sizes if loop for each in (*loop.params, *walk(loop.body))}
         self._revisited = {each for stream in streams if in_loops.isdisjoint(stream.base) for each in stream.accesses}
         self._needed = self._find_needed()
@@ -98,8 +98,8 @@ class Costs:
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
 
     @property
-    def goes_lane_by_lane(self) -> bool:
-        return any(each.each_lane for each in self._passes)
+    def goes_across_memory(self) -> bool:
+        return any(each.each_lane or each.crosswise for each in self._passes)
 
     def cycles(self, layout: Layout, cached: bool, waiting: Waiting | None) -> float:
         """`cached` says that the launch's data fits in a core's own cache."""
@@ -222,6 +222,12 @@ class Costs:
             one.each_lane[shape] += _SCATTER
         elif access in self._streamed:
             one.work[shape, value.type.bits] += _STREAM * (1 + _STRIP / one.passes)
+        elif (record := isinstance(access, Load) and self._plan.records.get(access)) or (
+            access in self._plan.neighbours and not self._plan.steps.is_dense(offset)
+        ):
+            fields = len(record.fields) if record else len(self._plan.neighbours[access])
+            one.work[shape, value.type.bits] += 1
+            one.each_lane[shape] += 1 / fields if record else fields and 1 + fields / 8
         elif access in self._plan.row_steps:
             one.crosswise[self._plan.row_steps[access], value.type.bits] += 1
             one.scalar += _MISS

@@ -9,6 +9,7 @@ from .crosswise import is_transposed, load_columns
 from .lines import Lines
 from .memory import Memory
 from .plan import Plan
+from .records import load_record
 from .spacing import load_spaced
 from .tables import Table, cut_from_words
 from .tile import Tile, stored
@@ -20,10 +21,13 @@ class Loads:
         self._tile, self._code, self._lines, self._memory = tile, tile.code, lines, memory
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
         self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
-        self._lookups, self._tables = plan.lookups, dict[Storage, Table]()
+        self._lookups, self._tables, self._records = plan.lookups, dict[Storage, Table](), plan.records
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]
+        if (record := self._records.get(load)) and load is next(iter(record.fields)):
+            is_masked = all(map(self._has_own_mask, record.fields))
+            self._memory.fetched.update(load_record(tile, self._memory, record, is_masked))
         if load in self._memory.fetched:
             parts = self._memory.fetched.pop(load)
         elif load in self._memory.buffered:

@@ -26,7 +26,7 @@ class Memory:
         self._tile, self._code, self._lines, self._sweeps = tile, tile.code, lines, sweeps
         self.spans: dict[Storage, Span] = {}
         self.buffered: dict[Access, list[Reg]] = {}  # the addresses of the parts, for a stream
-        self.fetched: dict[Access, list[Reg]] = {}  # or the parts themselves, in a strip that is unrolled
+        self.fetched: dict[Access, list[Reg]] = {}  # or the parts themselves, in an unrolled strip or a record
 
     def count(self, storage: Storage, type_: Type) -> Reg:
         return self._code.binary("udiv", self.spans[storage].size, type_.size)

@@ -10,6 +10,7 @@ from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
 from .prefetching import find_sweeps
+from .records import find_records
 from .spacing import find_neighbours
 from .streams import find_streams, strip_length
 from .target import Target
@@ -46,6 +47,11 @@ class Plan:
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
+        self.streamed = {each for streams in self.streams.values() for stream in streams for each in stream.accesses}
+        gathers = {each for each in walk(self.kernel.body) if isinstance(each, Load) and self._is_gather(each)}
+        records = find_records(self.kernel.body, gathers, target) if gathers else ()
+        self.records = {load: record for record in records for load in record.fields}
+
         self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)
 
@@ -68,6 +74,10 @@ class Plan:
         length = strip_length(streams, layout.lanes, target)
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
         return registers <= target.registers // 2 and length * self.sizes[loop] <= _MOST_UNROLLED
+
+    def _is_gather(self, load: Load) -> bool:
+        is_far = load.storage.space != "private" and not self.steps.is_dense(load.args[0])
+        return is_far and load not in self.streamed and self.row_steps.get(load) != 1
 
     def _weigh(self, body: Body, loop: Loop | None) -> None:
         self.sizes[loop] += len(body)

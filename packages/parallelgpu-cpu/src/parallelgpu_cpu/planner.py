@@ -56,7 +56,7 @@ class Planner:
         guesses, costs = Guesses(self._kernel, extents, scalars), dict[int, Costs]()
         for axis in reversed(range(len(extents))):
             costs[axis] = Costs(self._plan(constants, axis, axis > 0), self._target, guesses)
-            if extents[axis] >= _WIDE and not costs[axis].goes_lane_by_lane:
+            if extents[axis] >= _WIDE and not costs[axis].goes_across_memory:
                 break
 
         @cache

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from parallelgpu.ir import OPERATIONS, Access, Block, Body, If, Kernel, Load, Op, Rewriter, Store, Value
+from parallelgpu.ir import OPERATIONS, Access, Block, Body, Const, If, Kernel, Load, Op, Rewriter, Store, Value
 
 from .counting import defined_in, terms_of
 from .lines import Steps
 from .tables import is_likely_small
 
-_ITERATIONS_AHEAD = 48
+_ITERATIONS_AHEAD = 192
 _MOST_PLACES = 12
 _LONGEST_RECIPE = 16  # statements
 
@@ -44,6 +44,16 @@ class Forecast(NamedTuple):
     offset: Value
 
 
+class _Guesser(Rewriter):
+    """Takes it that no index counts from the end."""
+
+    def op(self, op: Op, args: list[Value]) -> Value:
+        match op.name, op.args:
+            case "select", (Op(name="lt", args=(tested, Const(value=0))), _, index) if tested is index:
+                return args[2]
+        return super().op(op, args)
+
+
 def find_forecasts(kernel: Kernel, hoisted: Mapping[Value, Value]) -> list[Forecast]:
     """For scalar code. `hoisted` gives what stands for the values that are worked out before the kernel's body."""
     index, written, own, forecasts = kernel.indices[-1], kernel.written(), defined_in(kernel.body), []
@@ -65,7 +75,7 @@ def find_forecasts(kernel: Kernel, hoisted: Mapping[Value, Value]) -> list[Forec
             continue
         loads = [each for each in recipe if isinstance(each, Load)]
         if loads and all(index in terms_of((each.args[0], 1)) for each in loads):
-            copier = Rewriter()
+            copier = _Guesser()
             copier.values = {**hoisted, index: copier.build.op("add", index, _ITERATIONS_AHEAD)}
             copier.body(list(recipe))
             forecasts.append(Forecast(access, copier.build.body, copier.args(access)[0]))

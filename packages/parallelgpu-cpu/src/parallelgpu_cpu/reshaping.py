@@ -16,11 +16,13 @@ from parallelgpu.ir import (
     If,
     Jump,
     Kernel,
+    Load,
     Loop,
     Op,
     Param,
     Repeat,
     Rewriter,
+    Store,
     Value,
     const,
     walk,
@@ -29,7 +31,7 @@ from parallelgpu.ir import (
 from .counting import Count, Terms, count_of, terms_of
 
 _MOST_UNROLLED = 8  # passes
-_UNROLLING_BUDGET = 150  # statements
+_UNROLLING_BUDGET, _BUDGET_FOR_STORES = 150, 400  # statements
 _FUNCTION_SIZE = 30
 
 
@@ -65,8 +67,11 @@ def _without_leading_invariants(loop: Loop) -> tuple[Body, Loop]:
 
 
 def _can_unroll(count: Count, passes: int) -> bool:
+    """Stores are worth more code, since those side by side then become one."""
     sizes = [_FUNCTION_SIZE if isinstance(x, Op) and OPERATIONS[x.name].approximate else 1 for x in count.statements]
-    return count.is_innermost and passes <= _MOST_UNROLLED and passes * sum(sizes) <= _UNROLLING_BUDGET
+    is_straight = all(isinstance(each, Op | Load | Store | Repeat) for each in count.rest)
+    budget = _BUDGET_FOR_STORES if is_straight and Store in map(type, count.rest) else _UNROLLING_BUDGET
+    return count.is_innermost and passes <= _MOST_UNROLLED and passes * sum(sizes) <= budget
 
 
 class _Reshaper(Rewriter):
@@ -85,6 +90,12 @@ class _Reshaper(Rewriter):
         if op in self._counters:
             self.values[self._counters[op]] = result
         return result
+
+    def branch(self, branch: If, condition: Value) -> None:
+        """Unrolled passes repeat their checks."""
+        if not self.build.knows((condition, FALSE)):
+            super().branch(branch, condition)
+            self.build.note((condition, FALSE))
 
     def loop(self, loop: Loop) -> None:
         invariants, loop = _without_leading_invariants(loop)

@@ -73,7 +73,8 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
     def close(storage: Storage) -> None:
         if len(run := runs.pop(storage, [])) > 1:
             fields = {terms_of((each.args[0], 1), (run[0].args[0], -1)).get(None, 0): each for each in run}
-            if len(run) == len(fields) == max(fields) - min(fields) + 1 <= abs(steps.of(run[0].args[0]) or 0):
+            room = abs(steps.of(offset) or 0) if steps.is_dense(offset := run[0].args[0]) else len(run)
+            if len(run) == len(fields) == max(fields) - min(fields) + 1 <= room:
                 found.update({each: [] for each in run} | {run[-1]: [fields[place] for place in sorted(fields)]})
 
     for statement in body:
@@ -97,7 +98,7 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
 
 def _is_spaced(store: Store, steps: Steps) -> bool:
     offset = store.args[0]
-    return store.storage.space != "private" and steps.is_dense(offset) and offset not in steps.doubtful
+    return store.storage.space != "private" and not (steps.is_dense(offset) and offset in steps.doubtful)
 
 
 def _share_a_record(one: Store, other: Store) -> bool:

@@ -9,6 +9,7 @@ from .crosswise import is_transposed, store_columns
 from .lines import Lines
 from .memory import Memory
 from .plan import Plan
+from .records import store_record
 from .spacing import store_spaced
 from .tile import Tile, stored
 
@@ -36,6 +37,10 @@ class Stores:
         elif abs(step) == 1 or (step and (tile.target.masks(value.type) or store in self._neighbours)):
             if stores := self._neighbours.get(store, [store]):
                 self._store_along_line(stores)
+        elif store in self._neighbours:
+            if stores := self._neighbours[store]:
+                fields = [self._stored_parts(each.args[1], tile.full) for each in stores]
+                store_record(tile, self._memory, stores[0], fields)
         elif store in self._crosswise:
             self._store_crosswise(store)
         else:

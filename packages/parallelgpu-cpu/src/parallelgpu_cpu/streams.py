@@ -80,7 +80,8 @@ class StreamBuffer:
             code.store(code.address("i64", self._offsets, place * lanes), part)
         highest = code.reduce("umax", reduce(partial(code.intrinsic, "umax"), offsets))
         self._room = code.intrinsic("usub.sat", code.intrinsic("usub.sat", self._last, side - 2), highest)
-        self._plan_prefetching(code.binary("sub", end, self._first))
+        if tile.layout.prefetches:
+            self._plan_prefetching(code.binary("sub", end, self._first))
         self._done = word(0)  # passes before this strip
 
     def addresses(self, number: Reg) -> list[Reg]:
