@@ -159,6 +159,24 @@ def test_intel_walks_sparse_rows_without_vectors(gpu, monkeypatch):
     assert ["vec_len_hint" in intel.precaution(kernel) for kernel in kernels] == [True, False]
 
 
+def test_intel_is_told_to_pass_over_slow_operations(gpu):
+    if not gpu._engine.device.driver.dialect.expect:
+        pytest.skip("only Intel's CPU runtime needs telling")
+    x, out = np.arange(-50.0, 50.0), np.zeros(100)
+
+    def guarded(i):
+        if x[i] > 0:
+            out[i] = np.sqrt(x[i])
+
+    def repeated(i):
+        while out[i] > 2:
+            out[i] = np.sqrt(out[i])
+
+    assert ["__builtin_expect" in str(gpu.explain(100, body)) for body in (guarded, repeated)] == [True, False]
+    gpu.parallel_for(100, guarded)
+    assert out.tolist() == np.sqrt(np.maximum(x, 0)).tolist()
+
+
 def test_all_kernels_have_one_name(sketch, monkeypatch):
     """pyopencl never frees what it generates for a name."""
     kernel, names, sketches = cl.Kernel, set(), [sketch(ir.I32), sketch(ir.I64)]

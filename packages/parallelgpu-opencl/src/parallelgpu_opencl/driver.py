@@ -143,6 +143,8 @@ class OpenClDriver:
                 # PoCL 7.1 miscompiles some kernels with barriers or local memory: it forwards stores over barriers.
                 self.dialect = replace(self.dialect, barrier="")
             self._is_intel_cpu = is_cpu(device) and "cl_intel_vec_len_hint" in device.extensions.split()
+            if self._is_intel_cpu:
+                self.dialect = replace(self.dialect, expect="__builtin_expect({0}, {1})")
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)

@@ -16,6 +16,7 @@ from itertools import zip_longest
 
 from ... import ir
 from .accumulations import TABLE_LENGTH, Accumulator, find_accumulators, find_tables, invariant_operations
+from .branches import quick_ways
 from .dialect import Dialect
 from .expressions import Expressions
 from .status import report_failure
@@ -57,6 +58,7 @@ class _Emitter:
         self.accumulators = find_accumulators(kernel)
         self.tables = find_tables(kernel) if dialect.barrier else {}
         self.hoisted = dict.fromkeys(invariant_operations(kernel) if self.accumulators else ())
+        self.expected = dict(quick_ways(kernel.body)) if dialect.expect else {}
         self.axes = list(zip(("column", "row"), dialect.axes, strict=True))[: max(1, len(kernel.indices))]
         self.in_scratch: dict[ir.Storage, int] = {}  # to the bytes that an iteration has in scratch before it
         self.scratch_bytes = 0
@@ -277,6 +279,8 @@ class _Emitter:
                 case ir.Atomic():
                     self.atomic(statement, args[1:])
                 case ir.If():
+                    if statement in self.expected:
+                        args[0] = self.dialect.expect.format(args[0], int(self.expected[statement]))
                     with self.braces(f"if ({args[0]})"):
                         self.body(statement.body)
                 case ir.Block():
