@@ -312,7 +312,8 @@ class _Emitter:
     def operation(self, op: ir.Op) -> None:
         wide = [self.widened.get(arg, arg) for arg in op.args]
         args = wide if op.name == "cast" and op.type is ir.I64 else op.args
-        self.define(op, self.spell.operation(op, [self.name(arg) for arg in args]))
+        may_fuse = self.kernel.fast_math and op.name in ("add", "sub") and op.type.kind == "f"
+        self.define(op, self.spell.operation(op, list(map(self.term if may_fuse else self.name, args))))
         if not (self.dialect.wide_offsets and op.exact and op.type is ir.I32):
             return
         if op.name == "cast" and op.args[0].type is ir.I64:
@@ -320,6 +321,12 @@ class _Emitter:
         elif op.name in ("add", "sub", "mul") and any(arg in self.widened for arg in op.args):
             twin = self.widened[op] = replace(op, type=ir.I64)
             self.define(twin, self.spell.operation(twin, [f"(i64){self.name(arg)}" for arg in wide]))
+
+    def term(self, value: ir.Value) -> str:
+        """A product is spelled out, since C fuses operations only within one expression."""
+        if isinstance(value, ir.Op) and value.name == "mul":
+            return " * ".join(map(self.name, value.args))
+        return self.name(value)
 
     def assign(self, params: list[ir.Value], values: list[str]) -> None:
         for param, value in zip(params, values, strict=True):

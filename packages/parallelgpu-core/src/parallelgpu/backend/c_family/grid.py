@@ -9,7 +9,7 @@ LARGEST_BOX = 1 << 30  # iterations, so that a thread's place in its box is an i
 _GROUPS_A_UNIT = 8  # enough to even out groups of unequal cost
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # each launch hashes it
 class Limits:
     memory: int  # bytes
     scratch: int  # the most bytes of private storages that one launch should take
