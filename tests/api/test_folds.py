@@ -1,6 +1,7 @@
 """reduce and scan, and totals in captured names."""
 
 import functools
+import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -150,6 +151,48 @@ def test_totals_end_as_in_plain_python(gpu):
     for _ in range(2):
         gpu.parallel_for(len(a), body)
     return count, large, wrapped, real, wave, untouched, lowest, highest, greatest, found, every, mixed
+
+
+@pytest.mark.parametrize("items", [(0.0, -0.0), (np.float32(0), np.float32(-0.0)), (3, 3.0), (0, 0.0, -0.0)])
+def test_extremes_that_tie_keep_the_order_of_the_iterations(gpu, items):
+    def extremes(run, values):
+        low, high, late_low, late_high = 9, -9, 9, -9
+
+        def body(i):
+            nonlocal low, high, late_low, late_high
+            low, high = min(low, values[i]), max(high, values[i])
+            late_low, late_high = min(values[i], late_low), max(values[i], late_high)
+
+        run(len(values), body)
+        return repr((low, high, late_low, late_high))
+
+    rng = np.random.default_rng(0)
+    for count in [2, 3, 70, 5000] * 4:
+        values = [*items[::-1], *(items[k] for k in rng.integers(len(items), size=count))][count % 2 :]
+        assert extremes(gpu.parallel_for, values) == extremes(in_order, values)
+
+
+@pytest.mark.parametrize("items", [(0.0, -0.0), (3, 3.0), (0, 0.0, -0.0)])
+def test_extremes_that_tie_keep_the_order_within_an_iteration(gpu, items):
+    def extremes(run, rows):
+        low, high = 9, -9
+
+        def body(i):
+            nonlocal low, high
+            for value in rows[i]:
+                low, high = min(low, value), max(high, value)
+
+        run(len(rows), body)
+        return repr((low, high))
+
+    for row in itertools.permutations(items):
+        rows = [[], list(row * 2), *[list(row[::-1])] * 40]
+        assert extremes(gpu.parallel_for, rows) == extremes(in_order, rows)
+
+
+def in_order(count, body):
+    for i in range(count):
+        body(i)
 
 
 def test_an_int_total_is_exact_beyond_64_bits(gpu):

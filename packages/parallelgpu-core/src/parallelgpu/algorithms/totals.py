@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ir
+from ..data.arrays import ZERO
 from ..data.lessons import Lessons, Recompile
 from ..data.storages import Storages
 from ..errors import CompileError
@@ -24,12 +25,11 @@ from ..library.scalars.arithmetic import strong
 from .frozen import as_scalar
 from .ordering import from_ordinal, ordinal
 from .sweeps import Scratch, quietly, widened
+from .ties import rank_in, tie_breaker, zero_in, zero_word
 
 _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
 _EXTREMES = {"min": min, "max": max, "rmin": lambda old, new: min(new, old), "rmax": lambda old, new: max(new, old)}
 _FUNCTIONS |= _EXTREMES
-_RANKS = 2**31 - 1  # a mask for the bits of a `_tie_breaker` that hold an iteration's rank
-_FROM_LAST = "max", "rmin"  # their atomic operation finds the wanted rank only if ranks count down
 _UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
 
@@ -42,8 +42,7 @@ class Tally:
 
     def rank(self) -> int:
         """Of the iteration that gave an extreme."""
-        word: int = self.words.tolist()[1]
-        return (~word if self.operation in _FROM_LAST else word) & _RANKS
+        return rank_in(self.words.item(1), self.operation)
 
     @quietly
     def commit(self) -> None:
@@ -55,9 +54,12 @@ class Tally:
         else:
             self.holder[self.name] = new
 
-    def _applied(self, old: Any, first: Any, second: Any) -> Any:
+    def _applied(self, old: Any, first: Any, second: Any, zero: Any) -> Any:
         if self.operation in _EXTREMES:
-            return self.function(old, self.cls(from_ordinal(first, self.dtype)))
+            extreme = from_ordinal(first, self.dtype)
+            if not extreme and self.dtype.kind == "f":
+                extreme = zero_in(zero)
+            return self.function(old, self.cls(extreme))
         gathered = complex(first, second) if self.dtype.kind == "c" else first
         if self.function is operator.add and self.dtype.kind in "biu":
             gathered = (second << 32) + ir.I64.wrap(first - (second << 32))
@@ -87,7 +89,7 @@ class _Contenders(dict[str, tuple[str, type]]):
 @cache
 def _blank(operation: str, word: ir.Type) -> Scratch:
     """Only -0.0 adds nothing to every float."""
-    return np.full(2, word.wrap(-1) if operation in ("min", "and") else -0.0, word.dtype).view(Scratch)
+    return np.full(3, word.wrap(-1) if operation in ("min", "and") else -0.0, word.dtype).view(Scratch)
 
 
 def _current(holder: Any, name: str) -> Any:
@@ -138,8 +140,10 @@ def _contribute(total: Any, operation: str, cls: type, number: Any) -> None:
     elif not operation.endswith(("min", "max")):
         _gather(total, operation, cls, number, *_words(operation, number))
     elif number == number:
-        ties = (_tie_breaker(operation, number),) if _may_tie(total, operation, cls) else ()
-        _gather(total, operation, cls, number, ordinal(number), *ties)
+        tie = tie_breaker(total, operation, number) if _may_tie(total, operation, cls) else None
+        _gather(total, operation, cls, number, ordinal(number), tie)
+        if isinstance(number, np.floating) and number == 0:
+            _gather(total, operation, cls, number, None, None, zero_word(total, operation, number))
     elif operation.startswith("r"):  # a NaN that comes second is passed over
         raise ValueError("a NaN before a total in min() or max() makes the order matter: put the total first")
 
@@ -151,18 +155,6 @@ def _may_tie(c: Compiler, total: totals.Place, operation: Static, cls: Static) -
         lessons[_Rivals] = True
         raise Recompile
     return boolean(_Rivals in lessons)
-
-
-def _tie_breaker(operation: str, number: Any) -> Any:
-    """The number's place at or between the float32s, above the iteration's rank, since one word must hold both."""
-    near, rank = np.float32(number) + np.float32(0), min(_rank(), np.uint64(_RANKS))
-    place = 2 * ordinal(near) + (float(number) > float(near)) - (float(number) < float(near))
-    return place * (_RANKS + 1) + (_RANKS - rank if operation in _FROM_LAST else rank)
-
-
-@intrinsic
-def _rank(c: Compiler) -> Val:
-    return Number(np.uint64, c.rank())
 
 
 def _words(operation: str, number: Any) -> Any:
@@ -181,17 +173,19 @@ def _needs_unsigned(c: Compiler, number: Number) -> Val:
 
 
 @intrinsic
-def _gather(c: Compiler, total: totals.Place, operation: Static, cls: Static, number: Val, *words: Number) -> None:
+def _gather(c: Compiler, total: totals.Place, operation: Static, cls: Static, number: Val, *given: Val) -> None:
+    """Each of the tally's words takes the number given for it, or stays as it is for None."""
     sources, dtype = c.sources, np.dtype(number.python_type)
-    blank = _blank(atomic := operation.object.removeprefix("r"), words[0].bits.type)
+    words = {position: word.bits for position, word in enumerate(given) if isinstance(word, Number)}
+    blank = _blank(atomic := operation.object.removeprefix("r"), words[min(words)].type)
     details = total.holder, total.name, operation.object, cls.object, dtype, blank
     tally = sources.read("{}({}, {}, {}, {}, {}, {})", Tally, *details, label=total.name)
     used, gathered = (c.capture(sources.read(part, tally)).storage for part in ("{}.used", "{}.words"))  # type: ignore[attr-defined]
     backings, committer = c.service(Storages).backings, tally
-    if operation.object in _EXTREMES and len(words) > 1:
+    if operation.object in _EXTREMES and _Rivals in c.service(Lessons):
         sources.read("{}.append({})", committer := sources.read("{}({})", _Rivals, sources.BODY), tally)
     backings[used] = replace(backings[used], commit=sources.read("{}.commit", committer))
     c.build.atomic("or", used, ir.const(ir.I64, 0), ir.const(ir.U32, 1))
-    for position, word in enumerate(words):
-        if word.bits is not ir.const(ir.I64, 0) or not position:
-            c.build.atomic(atomic, gathered, ir.const(ir.I64, position), word.bits)
+    for position, word in words.items():
+        if word is not ZERO or not position:
+            c.build.atomic(atomic, gathered, ir.const(ir.I64, position), word)
