@@ -1,5 +1,6 @@
 """map, sum, min, max, argmin, argmax, any and all."""
 
+import decimal
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,6 +30,24 @@ def test_map_gives_the_dtype_of_the_results_that_occur(gpu):
     rectified = [gpu.map(lambda x: x if x > 0 else 0, each) for each in (a, a[40:], a[:30])]
     powers = [gpu.map(lambda k: 3 ** int(k), each) for each in (range(39), range(-3, 9))]
     return rectified, powers, gpu.map(lambda x: (x > 0) & (x < 0.5), a), gpu.map(lambda x: x * 1j, a)
+
+
+def test_reductions_neither_heed_nor_change_numpys_error_settings(gpu):
+    huge, total = np.full(9, 3e38, np.float32), np.float32(3e38)
+
+    def body(i):
+        nonlocal total
+        total += huge[i]
+
+    with np.errstate(all="raise"):
+        gpu.parallel_for(9, body)
+        assert gpu.sum(huge) == gpu.sum(9, lambda i: huge[i]) == total == math.inf
+        assert set(np.geterr().values()) == {"raise"}
+
+
+def test_a_sum_of_objects_sees_the_callers_context(gpu):
+    with decimal.localcontext(prec=2):
+        assert gpu.sum([decimal.Decimal("1.23")] * 2) == decimal.Decimal("2.5")
 
 
 def test_ints_from_2_to_the_63_stay_exact(gpu):

@@ -60,6 +60,23 @@ def test_captures_of_every_kind_and_layout_are_read_afresh(gpu, warm):
         assert axpy(gpu, a, x, np.zeros(len(x))).tolist() == (a * x + 1).tolist()
 
 
+def test_buffers_of_every_layout_are_read_afresh(gpu, warm):
+    base = np.arange(60.0)
+    pairs = [(gpu.upload(each), each) for each in (base, -base, base.astype("i4"))]
+    keys = slice(None), slice(7), slice(3, 10), slice(None, None, 2), slice(None, None, -3)
+    views = [(buffer[key], array[key]) for buffer, array in pairs for key in keys]
+    for view, _ in views:
+        warm(lambda: axpy(gpu, 2.0, view, np.zeros(len(view))))
+    for view, array in random.Random(1).choices(views, k=100):
+        assert axpy(gpu, 2.0, view, np.zeros(len(view))).tolist() == (2.0 * array + 1).tolist()
+
+
+def test_each_reduction_of_one_buffer_has_a_shortcut(gpu, warm):
+    buffer, reductions = gpu.upload(np.arange(9.0)), (gpu.sum, gpu.min, gpu.max, gpu.argmin, gpu.argmax, gpu.any)
+    warm(lambda: [reduce(buffer) for reduce in reductions])
+    assert [reduce(buffer) for reduce in reductions] == [36, 0, 8, 0, 8, True]
+
+
 @pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")
 def test_an_array_that_changes_in_place_is_noticed(gpu, warm):
     x, out = np.arange(8.0), np.zeros(8)

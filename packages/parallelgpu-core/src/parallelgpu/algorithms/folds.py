@@ -26,7 +26,6 @@ from .sweeps import (
     is_small,
     nearby,
     point,
-    quietly,
     ranked,
     result_like,
     scratch_like,
@@ -35,7 +34,7 @@ from .sweeps import (
 )
 
 Combine = Callable[[Any, Any], Any]
-_accumulate = quietly(np.add.accumulate)
+_accumulate = np.errstate(all="ignore")(np.add.accumulate)
 
 
 def _run_length(engine: Engine, count: int, costly: bool = False) -> int:

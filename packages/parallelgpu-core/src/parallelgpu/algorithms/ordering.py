@@ -1,5 +1,7 @@
 """Numbers as unsigned integers that are in the same order."""
 
+import struct
+import sys
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,13 @@ def ordinal(number: Any) -> Any:
 
 
 def from_ordinal(word: int, dtype: np.dtype[Any]) -> Any:
-    """On the host."""
-    if dtype == np.float16:
-        return np.float16(from_ordinal(word, np.dtype(np.float32)))
+    """On the host, as a Python number."""
+    if dtype.char == "e":
+        return from_ordinal(word, np.dtype(np.float32))
     sign = 1 << 8 * dtype.itemsize - 1
     if dtype.kind in "if":
         word ^= 2 * sign - 1 if dtype.kind == "f" and word < sign else sign
-    return np.array(word, f"u{dtype.itemsize}").view(dtype)[()]
+    return struct.unpack(dtype.char, word.to_bytes(dtype.itemsize, sys.byteorder))[0]
 
 
 _UNSIGNED = np.uint8, np.uint16, np.uint32, np.uint64

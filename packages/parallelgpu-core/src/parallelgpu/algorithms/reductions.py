@@ -27,7 +27,7 @@ from ..spaces import Axes, axes_of, extents_of
 from .buffers import as_data
 from .dtypes import Dtype
 from .results import Cell, Form, Results, as_terms, in_columns, store_numbers
-from .sweeps import Constant, ceiling, elements_of, is_small, point, quietly, ranked, sweep, unravel, widened
+from .sweeps import Constant, ceiling, elements_of, is_small, point, quiet, ranked, sweep, unravel, widened
 
 _SMALL = 1 << 18  # elements of a host array that NumPy reduces before threads could have woken
 _SHORT = 80  # statements, checks included
@@ -56,7 +56,6 @@ class Sum:
         return (earlier[0] + later[0],)
 
     @staticmethod
-    @quietly
     def finish(dtype: Dtype, totals: Any) -> Any:
         total = np.add.reduce(totals, None)
         return dtype.type(total) if dtype.kind in "fc" else total.astype(np.uint64 if dtype.kind == "u" else np.int64)
@@ -120,7 +119,9 @@ class ArgMin(Min):
 
     @classmethod
     def finish(cls, dtype: Dtype, totals: Any, ranks: Any) -> Any:  # type: ignore[override]
-        return ranks[(totals == cls.choose.reduce(totals, None)) | (totals != totals)].min()
+        best = totals.item(totals.argmin() if cls.choose is np.minimum else totals.argmax())
+        rivals = ranks[totals == best if best == best else totals != totals]
+        return rivals[rivals.argmin()]
 
 
 class ArgMax(ArgMin):
@@ -134,14 +135,12 @@ def reduce_unordered(engine: Engine, reduction: type[Sum], source: Any, function
     if type(source) is int or (not data.ndim and data.dtype.hasobject):  # such as a generator or a set
         raise TypeError(f"{reduction.numpy.__name__} takes an array, or a space and a function, not {source!r:.80}")
     kinds = "biufc" if reduction in (Sum, AnyTrue, AllTrue) else "biuf"
-    if is_small(data, _SMALL) or data.dtype.kind not in kinds or data.dtype.char in "gG":
-        return _by_numpy(reduction, np.asarray(data))
+    if data.dtype.kind not in kinds or data.dtype.char in "gG":
+        with np.errstate(all="ignore"):  # objects, such as decimals, may need the caller's context
+            return reduction.numpy(np.asarray(data))
+    if is_small(data, _SMALL):
+        return quiet().run(getattr(data, reduction.numpy.__name__))
     return _reduce_space(engine, reduction, *elements_of(data))
-
-
-@quietly
-def _by_numpy(reduction: type[Sum], array: Any) -> Any:
-    return getattr(array, reduction.numpy.__name__)()
 
 
 class Tiling(NamedTuple):
@@ -188,10 +187,10 @@ def _reduce_space(engine: Engine, reduction: type[Sum], axes: Axes, function: Ca
     if results.form is None:
         return reduction.numpy(())
     if (dtype := results.plain_dtype()) is not None:
-        return reduction.finish(dtype, *map(np.asarray, results.columns))
+        return quiet().run(reduction.finish, dtype, *map(np.asarray, results.columns))
     columns, size = list(map(np.asarray, results.columns)), 2 if issubclass(reduction, ArgMin) else 1
     totals = (reduction.finish(dtype, *columns[at * size :][:size]) for dtype, at in results.decisions())
-    return _rebuilt(results.form, totals)
+    return quiet().run(_rebuilt, results.form, totals)
 
 
 def _rebuilt(form: Form, totals: Iterator[Any]) -> Any:

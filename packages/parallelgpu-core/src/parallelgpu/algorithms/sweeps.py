@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextvars import Context
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -22,7 +23,9 @@ from ..runtime.loops import Sweep
 from ..spaces import Axes
 from .buffers import Buffer, Data, empty, is_contiguous, upload
 
-quietly = np.errstate(all="ignore")  # as a decorator, it takes half the time of a `with`
+_QUIET = Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet = _QUIET.copy  # `quiet().run(f)` calls `f` without NumPy's warnings, in an eighth of the time of `np.errstate`
 
 
 def sweep(engine: Engine, launch: Axes, space: Axes, body: Callable[..., Any], *args: Any) -> None:

@@ -5,7 +5,7 @@ Each class of operand has its own words, so the name ends with the class that pl
 
 import operator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from types import CellType
 from typing import Any
 
@@ -24,48 +24,62 @@ from ..frontend.values import Static, Val
 from ..library.scalars.arithmetic import strong
 from .frozen import as_scalar
 from .ordering import from_ordinal, ordinal
-from .sweeps import Scratch, quietly, widened
+from .sweeps import Scratch, quiet, widened
 from .ties import rank_in, tie_breaker, zero_in, zero_word
 
 _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
 _EXTREMES = {"min": min, "max": max, "rmin": lambda old, new: min(new, old), "rmax": lambda old, new: max(new, old)}
 _FUNCTIONS |= _EXTREMES
+_NUMPY_INTEGERS = np.integer, np.bool_
 _UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
 
 class Tally:
     """`cls` is the operands' class, and `dtype` that of their bits."""
 
+    __slots__ = ("cls", "dtype", "holder", "name", "operation", "used", "words")
+
     def __init__(self, holder: Any, name: str, operation: str, cls: type, dtype: np.dtype[Any], blank: Scratch) -> None:
-        self.holder, self.name, self.operation, self.cls, self.dtype = holder, name, operation, cls, dtype
-        self.function, self.words, self.used = _FUNCTIONS[operation], blank.copy(), _UNUSED.copy()
+        self.holder, self.name, self.operation = holder, name, operation
+        self.cls, self.dtype = cls, dtype
+        self.words, self.used = blank.copy(), _UNUSED.copy()
 
     def rank(self) -> int:
         """Of the iteration that gave an extreme."""
         return rank_in(self.words.item(1), self.operation)
 
-    @quietly
     def commit(self) -> None:
-        if not self.used.item():
+        if not self.used:
             return
-        new = self._applied(_current(self.holder, self.name), *self.words.tolist())
+        apply = self._compared if self.operation in _EXTREMES else self._combined
+        new = quiet().run(apply, _current(self.holder, self.name), _FUNCTIONS[self.operation])
         if isinstance(self.holder, CellType):
             self.holder.cell_contents = new
         else:
             self.holder[self.name] = new
 
-    def _applied(self, old: Any, first: Any, second: Any, zero: Any) -> Any:
-        if self.operation in _EXTREMES:
-            extreme = from_ordinal(first, self.dtype)
-            if not extreme and self.dtype.kind == "f":
-                extreme = zero_in(zero)
-            return self.function(old, self.cls(extreme))
-        gathered = complex(first, second) if self.dtype.kind == "c" else first
-        if self.function is operator.add and self.dtype.kind in "biu":
-            gathered = (second << 32) + ir.I64.wrap(first - (second << 32))
-        cls = type(self.function(old, self.cls(0)))
-        exact = self.function(int(old) if isinstance(old, (np.integer, np.bool_)) else old, gathered)
-        return np.uint64(exact % 2**64).astype(cls) if issubclass(cls, np.integer) else cls(exact)
+    def _compared(self, old: Any, function: Any) -> Any:
+        word, _, zero = self.words.tolist()
+        extreme = from_ordinal(word, self.dtype)
+        return function(old, self.cls(zero_in(zero) if not extreme and self.dtype.kind == "f" else extreme))
+
+    def _combined(self, old: Any, function: Any) -> Any:
+        gathered, second, _ = self.words.tolist()
+        if (kind := self.dtype.kind) == "c":
+            gathered = complex(gathered, second)
+        elif kind != "f" and function is operator.add:
+            gathered = (second << 32) + ir.I64.wrap(gathered - (second << 32))
+        cls = _result_class(function, old.__class__, self.cls)
+        exact = function(int(old) if isinstance(old, _NUMPY_INTEGERS) else old, gathered)
+        try:
+            return cls(exact)
+        except OverflowError:  # where plain Python's NumPy integer has wrapped
+            return np.uint64(exact % 2**64).astype(cls)
+
+
+@lru_cache(maxsize=256)
+def _result_class(function: Any, total: type, operand: type) -> Any:
+    return type(function(total(0), operand(0)))
 
 
 class _Rivals(list[Tally]):

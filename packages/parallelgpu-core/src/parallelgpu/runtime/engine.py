@@ -47,6 +47,8 @@ def key_of(function: Any) -> Hashable:
             if callable(arg):
                 key = key, key_of(arg)
         return key
+    if isinstance(function, type):
+        return id(function)
     return id(getattr(function, "__code__", None) or type(function))
 
 

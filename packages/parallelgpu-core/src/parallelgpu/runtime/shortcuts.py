@@ -74,8 +74,10 @@ def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
     arguments += [word for span in used for word in span[:2]]
     commits = list(map(variables.object, trace.commits))
     recorder.launch(arguments, partial(_fail, loop), body, axes, recorder.do("box", points), *saved)
-    if commits:
+    if len(commits) > 1:
         recorder.do("call", recorder.constant(commit_all), *commits)
+    elif commits:
+        recorder.do("call", *commits)
     return recorder.finish(MISMATCHES)
 
 
