@@ -1,15 +1,21 @@
-"""Runs a hand-written OpenCL kernel on host arrays, in place. PYOPENCL_CTX picks the device."""
+"""Runs a hand-written OpenCL kernel on host arrays, in place. PYOPENCL_CTX picks the device.
+
+With BENCH_FUSING=off it may not fuse a product with a sum, as parallelgpu may not without `fast_math`.
+"""
 
 import functools
+import os
 
 import numpy as np
 import pyopencl as cl
+
+PRELUDE = "#pragma OPENCL FP_CONTRACT OFF\n" if os.environ.get("BENCH_FUSING") == "off" else ""
 
 
 @functools.cache
 def _built(source, options):
     context = cl.create_some_context(interactive=False)
-    return context, cl.CommandQueue(context), cl.Program(context, source).build(options, cache_dir=False)
+    return context, cl.CommandQueue(context), cl.Program(context, PRELUDE + source).build(options, cache_dir=False)
 
 
 def opencl_call(source, name, threads, group, arguments, options=""):
