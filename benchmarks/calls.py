@@ -69,6 +69,7 @@ def warm_race(ours, numba, **how):
 def warm(gpu):
     peer, (x, y, out), where = with_numba(), np.ones((3, 64)), np.arange(64)
     buffers, steps, backend = [gpu.upload(x) for _ in range(3)], iter(range(10**12)), gpu.backend
+    records = np.ones(64, [("x", float), ("y", float), ("out", float)])
 
     def decorated(a, x, y, out):
         @gpu.parallel_for(len(x))
@@ -103,6 +104,11 @@ def warm(gpu):
         gpu.parallel_for(len(x), body)
         return found
 
+    def visit(records):
+        @gpu.for_each(records)
+        def _(each):
+            each["out"] = 2.0 * each["x"] + each["y"]
+
     def pair(ours, name, *args):
         return warm_race(lambda: ours(*args), lambda: peer[name](*args), rounds=40)
 
@@ -122,6 +128,11 @@ def warm(gpu):
             lambda a, x, y, out: gpu.map(lambda p, q: a * p + q, x, y, out=out), "axpy", 2, x, y, out
         ),
         "sum": pair(lambda x, y: gpu.sum(len(x), lambda i: x[i] * y[i]), "dot", x, y),
+        "min": pair(lambda x, y: gpu.min(len(x), lambda i: x[i] * y[i]), "dot", x, y),
+        "argmax": pair(lambda x, y: gpu.argmax(len(x), lambda i: x[i] * y[i]), "dot", x, y),
+        "sum of an array": pair(lambda x, _: gpu.sum(x), "dot", x, y),
+        "for_each": pair(lambda *_: visit(records), "axpy", 2.0, x, y, out),
+        "collect": pair(lambda a, x, y: gpu.collect(len(x), lambda i: a * x[i] if y[i] else None), "mapped", 2.0, x, y),
     }
     report("A warm call on 64 elements, with a fresh closure", rows)
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Set
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..data.captures import sort_instances
 from ..runtime.engine import Engine, check_body
 from .graphs import Graph
@@ -22,5 +24,6 @@ def _has_positions(engine: Engine, items: Any) -> bool:
 
 def for_each(engine: Engine, items: Any, body: Callable[[Any], Any]) -> None:
     check_body(body)
-    items = items.roots if isinstance(items, Graph) else items if _has_positions(engine, items) else list(items)
+    if type(items) is not np.ndarray:
+        items = items.roots if isinstance(items, Graph) else items if _has_positions(engine, items) else list(items)
     engine.run(len(items), partial(_visit, body, items))

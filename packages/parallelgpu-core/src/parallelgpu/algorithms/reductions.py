@@ -79,7 +79,12 @@ class Min(Sum):
 
     @classmethod
     def finish(cls, dtype: Dtype, totals: Any) -> Any:
-        return dtype.type(cls.choose.reduce(totals, None))
+        return dtype.type(cls.extreme(totals) or cls.choose.reduce(totals, None))  # which chooses a zero's sign
+
+    @classmethod
+    def extreme(cls, totals: Any) -> Any:
+        """On a few elements, this takes a quarter of the time of a ufunc's `reduce`."""
+        return totals.item(totals.argmin() if cls.choose is np.minimum else totals.argmax())
 
 
 class Max(Min):
@@ -119,7 +124,7 @@ class ArgMin(Min):
 
     @classmethod
     def finish(cls, dtype: Dtype, totals: Any, ranks: Any) -> Any:  # type: ignore[override]
-        best = totals.item(totals.argmin() if cls.choose is np.minimum else totals.argmax())
+        best = cls.extreme(totals)
         rivals = ranks[totals == best if best == best else totals != totals]
         return rivals[rivals.argmin()]
 

@@ -87,7 +87,7 @@ class Results:
         """As `np.array` of the values, with records in a structured array."""
         if self.form is None:
             return np.empty(shape)
-        if shape == self.shape and self.plain_dtype() is not None:
+        if len(shape) == len(self.shape) and self.plain_dtype() is not None:
             return np.asarray(columns[0])
         arrays = (np.asarray(columns[column]).astype(dtype, copy=False) for dtype, column in self.decisions())
         array = _assembled(self.form, arrays, len(self.shape))
