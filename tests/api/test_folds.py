@@ -155,8 +155,8 @@ def test_totals_end_as_in_plain_python(gpu):
 
 @pytest.mark.parametrize("items", [(0.0, -0.0), (np.float32(0), np.float32(-0.0)), (3, 3.0), (0, 0.0, -0.0)])
 def test_extremes_that_tie_keep_the_order_of_the_iterations(gpu, items):
-    def extremes(run, values):
-        low, high, late_low, late_high = 9, -9, 9, -9
+    def extremes(run, values, start):
+        low, high, late_low, late_high = start, -start, start, -start
 
         def body(i):
             nonlocal low, high, late_low, late_high
@@ -169,7 +169,8 @@ def test_extremes_that_tie_keep_the_order_of_the_iterations(gpu, items):
     rng = np.random.default_rng(0)
     for count in [2, 3, 70, 5000] * 4:
         values = [*items[::-1], *(items[k] for k in rng.integers(len(items), size=count))][count % 2 :]
-        assert extremes(gpu.parallel_for, values) == extremes(in_order, values)
+        for start in (-1.0, 0.0, 9.0, -0.0):
+            assert extremes(gpu.parallel_for, values, start) == extremes(in_order, values, start)
 
 
 @pytest.mark.parametrize("items", [(0.0, -0.0), (3, 3.0), (0, 0.0, -0.0)])

@@ -30,6 +30,7 @@ from .ties import rank_in, tie_breaker, zero_in, zero_word
 _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in ("add", "and", "or", "xor")}
 _EXTREMES = {"min": min, "max": max, "rmin": lambda old, new: min(new, old), "rmax": lambda old, new: max(new, old)}
 _FUNCTIONS |= _EXTREMES
+_BEATEN_BY_ZERO = {"min": ">", "max": "<", "rmin": ">=", "rmax": "<="}
 _NUMPY_INTEGERS = np.integer, np.bool_
 _UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
@@ -156,7 +157,7 @@ def _contribute(total: Any, operation: str, cls: type, number: Any) -> None:
     elif number == number:
         tie = tie_breaker(total, operation, number) if _may_tie(total, operation, cls) else None
         _gather(total, operation, cls, number, ordinal(number), tie)
-        if isinstance(number, np.floating) and number == 0:
+        if isinstance(number, np.floating) and _zero_may_win(total, operation) and number == 0:
             _gather(total, operation, cls, number, None, None, zero_word(total, operation, number))
     elif operation.startswith("r"):  # a NaN that comes second is passed over
         raise ValueError("a NaN before a total in min() or max() makes the order matter: put the total first")
@@ -169,6 +170,14 @@ def _may_tie(c: Compiler, total: totals.Place, operation: Static, cls: Static) -
         lessons[_Rivals] = True
         raise Recompile
     return boolean(_Rivals in lessons)
+
+
+@intrinsic
+def _zero_may_win(c: Compiler, total: totals.Place, operation: Static) -> Val:
+    """It cannot in the usual `peak = 0.0`, which spares the loop a test of each operand."""
+    old = "{0}.cell_contents" if isinstance(c.sources[total.holder], CellType) else "{0}[{1}]"
+    test = f"bool({old} {_BEATEN_BY_ZERO[operation.object]} 0)"
+    return boolean(c.sources.pin(c.sources.read(test, total.holder, total.name)))
 
 
 def _words(operation: str, number: Any) -> Any:
