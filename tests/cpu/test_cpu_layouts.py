@@ -1,6 +1,7 @@
 """Each way of reaching memory and of parting lanes, in each instruction set and shape of tile, at every tail length."""
 
 import functools
+import random
 
 import numpy as np
 import pytest
@@ -220,7 +221,30 @@ def tickets(gpu, n):
     return counter, np.sort(owners)
 
 
-CASES = [lines, channels, lookups, rows, row_totals, row_products, pairs, uneven, transposes, tickets]
+def records(gpu, n):
+    make = arrays(n)
+    picks, points, colours, blocks = make("i8", n, below=n), make("f8", n, 3), make("u1", n, 3), make("f4", n, 11)
+    order, flat = np.random.default_rng(n).permutation(n), make("i4", n + 1)
+    outs = moved, products, drifting, last = make("i2", n, 3), make("f4", n, 3, 3), make("f8", n, 3), make("i4", n)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        j = picks[i]
+        for k in range(3):
+            drifting[i, k] += points[j, k] * points[i, 2 - k]
+            for m in range(3):
+                products[i, k, m] = blocks[i, 3 * k + m] - blocks[j, 10 - m]
+        if j % 3:
+            for k in range(3):
+                moved[order[i], k] += colours[j, k]
+        last[i] = flat[j]
+        if j < n - 2:
+            last[i] += flat[j + 1] * flat[j + 3]
+
+    return outs
+
+
+CASES = [lines, channels, lookups, records, rows, row_totals, row_products, pairs, uneven, transposes, tickets]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
@@ -239,6 +263,27 @@ def test_a_kernel_cut_into_many_functions(open_cpu, monkeypatch, case, target, t
     gpu = open_cpu(target, tile)
     for n in (130, 97):
         compare(gpu, functools.partial(case, n=n))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_reads_and_writes_of_one_record(open_cpu, seed):
+    rng = random.Random(seed)
+    width, row = rng.choice([3, 4, 9]), rng.choice(["i", "order[i]"])
+
+    def statement():
+        target, a, b = (f"table[{row}, {rng.randrange(min(width, 5))}]" for _ in range(3))
+        return rng.choice([f"{target} = t", f"{target} = {a} + t", f"t += {a} * {b}", f"if t % 2: {target} = {a}"])
+
+    source = "\n ".join(["def body(i):", "t = np.int64(i)", *(statement() for _ in range(9)), "out[i] = t"])
+
+    def case(gpu):
+        make = arrays(70)
+        data = {"np": np, "table": make("i8", 70, width), "out": make("i8", 70), "order": np.arange(70) * 3 % 70}
+        exec(source, data)
+        gpu.parallel_for(70, data["body"])
+        return data["table"], data["out"]
+
+    compare(open_cpu(*rng.choice(TILES[:6])), case)
 
 
 def test_no_function_grows_with_the_body(open_cpu):

@@ -22,7 +22,9 @@ _SMALL = 8  # a stride or a count up to this may become a constant
 _WORTH_CONSTANTS = 2048  # iterations
 _MOST_SETS_OF_CONSTANTS = 4
 _WIDE = 32  # an extent that leaves few lanes idle
-_DEAR_INSTRUCTIONS = 3500  # each 1% of these must gain 1% in speed, as they take time to compile
+_THRIFT = 0.2  # each 1% more code must gain this many percent in speed, as it takes time to compile
+_LEAST_CODE = 140
+_DEAR_INSTRUCTIONS = 9000  # past which it must gain as much as it grows
 _GAIN_WORTH_COMPILING = 0.8
 _LAST_CACHE_BYTES = 96 << 20
 _WAKING_CYCLES = 30_000
@@ -76,7 +78,8 @@ class Planner:
             )
             if Choice(constants, layout) in self._chosen and not waiting:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
-            return cycles * (1 + costs[layout.axis].instructions(layout) / _DEAR_INSTRUCTIONS)
+            size = costs[layout.axis].instructions(layout)
+            return cycles * (1 + size / _DEAR_INSTRUCTIONS) * math.pow(1 + size / _LEAST_CODE, _THRIFT)
 
         choice = Choice(constants, min(map(fitted, self.layouts(extents, list(costs))), key=regret))
         if choice not in self._chosen:
@@ -104,7 +107,7 @@ class Planner:
     def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
-        each = costs.cycles(layout, math.prod(extents) * costs.fresh_bytes < OWN_CACHE, waiting) * layout.size
+        each = costs.cycles(layout, extents, waiting) * layout.size
         return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
 
     def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:

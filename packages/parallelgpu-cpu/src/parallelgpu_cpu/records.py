@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
-from parallelgpu.ir import NESTING, Access, Atomic, Barrier, Body, Load, Store, walk
+from parallelgpu.ir import NESTING, Access, Atomic, Barrier, Body, Load, Storage, Store, walk
 
 from .assembly import Reg, Variable, constant, word
 from .counting import terms_of
@@ -30,19 +30,26 @@ def longest_record(target: Target) -> int:
 
 
 def find_records(body: Body, gathers: Collection[Load], target: Target) -> Iterator[Record]:
-    rows = defaultdict[Hashable, dict[Load, int]](dict)
-    epochs = defaultdict[object, int](int)
+    rows: list[dict[Load, int]] = []
+    growing = defaultdict[Storage, dict[Hashable, dict[Load, int]]](dict)  # the rows that a load may still join
+    changed = set[tuple[Storage, Hashable, int]]()  # also before a row's first load, as a store may wait for others
     for statement in body:
         if isinstance(statement, Load) and statement in gathers:
-            terms = terms_of((statement.args[0], 1))
-            place, storage = terms.pop(None, 0), statement.storage
-            rows[storage, epochs[storage], epochs[None], statement.type, frozenset(terms.items())][statement] = place
+            (base, place), known = _locate(statement), growing[statement.storage]
+            if base not in known or (statement.storage, base, place) in changed:
+                known[base] = {}
+                rows.append(known[base])
+            known[base][statement] = place
         elif isinstance(statement, NESTING):
             yield from find_records(statement.body, gathers, target)
         for each in walk([statement]):
-            if isinstance(each, Store | Atomic | Barrier):
-                epochs[getattr(each, "storage", None)] += 1
-    for row in rows.values():
+            if isinstance(each, Barrier):
+                growing.clear()
+            elif isinstance(each, Store | Atomic):
+                (base, place), known = _locate(each), growing[each.storage]
+                changed.add((each.storage, base, place))
+                growing[each.storage] = {base: known[base]} if base in known else {}
+    for row in rows:
         while row:
             start = min(row.values())
             fields = {load: place - start for load, place in row.items() if place - start < longest_record(target)}
@@ -51,7 +58,13 @@ def find_records(body: Body, gathers: Collection[Load], target: Target) -> Itera
                 yield Record(fields, length)
 
 
-def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> dict[Load, list[Reg]]:
+def _locate(access: Access) -> tuple[Hashable, int]:
+    terms = terms_of((access.args[0], 1))
+    place = terms.pop(None, 0)
+    return (access.type, frozenset(terms.items())), place
+
+
+def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> dict[Access, list[Reg]]:
     """The parts of each load. Later ones may never be reached, so their elements may lie outside the storage."""
     code, lanes, ((first, place), *_) = tile.code, tile.layout.lanes, record.fields.items()
     element, (start, last), shape = stored(first.type), memory.limits(first.storage, first.type), tile.shapes[first]
@@ -72,10 +85,10 @@ def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> 
 
     code.start(edge)
     buffer = code.reserve(f"[{record.length * size} x {element}]")
-    with code.counting(word(record.length * size)) as number:
-        offset = code.binary("add", _offset(tile, code.binary("urem", number, size)), code.binary("udiv", number, size))
+    with code.counting(word(record.length * size)) as at:
+        offset = code.binary("add", _offset(tile, code.binary("urem", at, size)), code.binary("udiv", at, size))
         value = code.load(element, 0, code.address(element, start, code.intrinsic("umin", offset, last)))
-        code.store(code.address(element, buffer, number), value)
+        code.store(code.address(element, buffer, at), value)
     for load, field in record.fields.items():
         parts = tile.spread(first.type, code.address(element, buffer, field * size), shape)
         found[load].set([code.load(element, lanes, at) for at in parts])

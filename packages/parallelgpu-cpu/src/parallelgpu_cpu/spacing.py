@@ -5,11 +5,13 @@ An address is that of the lowest element. Nothing past the highest one is touche
 
 from collections.abc import Sequence
 
-from parallelgpu.ir import ENDINGS, NESTING, Access, Barrier, Body, Storage, Store, escapes, walk
+from parallelgpu.ir import ENDINGS, NESTING, Access, Barrier, Body, Load, Storage, Store, escapes, walk
 
 from .assembly import Function, Reg, indices, numbers
 from .counting import terms_of
 from .lines import Steps
+
+_LONGEST_RUN = 32  # of stores that wait for one another
 
 
 def _windows(lanes: int, step: int, fields: int) -> dict[int, list[tuple[int, int] | None]]:
@@ -72,14 +74,16 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
 
     def close(storage: Storage) -> None:
         if len(run := runs.pop(storage, [])) > 1:
-            fields = {terms_of((each.args[0], 1), (run[0].args[0], -1)).get(None, 0): each for each in run}
+            fields = {_distance(each, run[0]) or 0: each for each in run}
             room = abs(steps.of(offset) or 0) if steps.is_dense(offset := run[0].args[0]) else len(run)
             if len(run) == len(fields) == max(fields) - min(fields) + 1 <= room:
                 found.update({each: [] for each in run} | {run[-1]: [fields[place] for place in sorted(fields)]})
 
     for statement in body:
         if isinstance(statement, Store) and _is_spaced(statement, steps):
-            if (run := runs.get(statement.storage)) and not _share_a_record(run[0], statement):
+            if (run := runs.get(statement.storage)) and (
+                _distance(run[0], statement) is None or len(run) == _LONGEST_RUN
+            ):
                 close(statement.storage)
             runs.setdefault(statement.storage, []).append(statement)
             continue
@@ -88,7 +92,7 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
         if runs:  # a store may wait past a check, since a failure undoes it, but not past a way out
             inside = list(walk([statement]))
             leaves = escapes([statement]) or any(isinstance(each, Barrier) for each in inside)
-            touched = [each.storage for each in inside if isinstance(each, Access)]
+            touched = [x.storage for x in inside if isinstance(x, Access) and not _passes(x, runs.get(x.storage, []))]
             for storage in list(runs) if leaves or isinstance(statement, ENDINGS) else touched:
                 close(storage)
     for storage in list(runs):
@@ -101,5 +105,12 @@ def _is_spaced(store: Store, steps: Steps) -> bool:
     return store.storage.space != "private" and not (steps.is_dense(offset) and offset in steps.doubtful)
 
 
-def _share_a_record(one: Store, other: Store) -> bool:
-    return one.type is other.type and terms_of((one.args[0], 1), (other.args[0], -1)).keys() <= {None}
+def _passes(access: Access, waiting: list[Store]) -> bool:
+    """Whether this is a load of another field than some stores set."""
+    return isinstance(access, Load) and all(_distance(access, each) for each in waiting)
+
+
+def _distance(one: Access, other: Access) -> int | None:
+    """In elements, if they are fields of one record."""
+    terms = terms_of((one.args[0], 1), (other.args[0], -1))
+    return terms.get(None, 0) if one.type is other.type and terms.keys() <= {None} else None
