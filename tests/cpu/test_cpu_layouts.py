@@ -244,7 +244,78 @@ def records(gpu, n):
     return outs
 
 
-CASES = [lines, channels, lookups, records, rows, row_totals, row_products, pairs, uneven, transposes, tickets]
+def quotients(gpu, n):
+    make, width = arrays(n), 1 + n % 67
+    table, scales, long = make("f8", n, width), make("u1", n), make("i4", 600)
+    outs = copied, shifted = make("f8", n, width), make("i8", n * width)
+
+    @gpu.parallel_for(n * width)
+    def _(k):
+        r, c = k // width, k % width
+        copied[n - 1 - r, c] = table[r, c] + scales[r] + table[(k - width) // width, 0]
+        shifted[k] = long[(k >> 8) * 2 + (k & 255)] + long[(9000 - k) // 300]
+
+    return outs
+
+
+def recurrences(gpu, n):
+    make, width = arrays(n), n % 23
+    steps, starts = make("f8", n, width), make("i8", n, below=4)
+    outs = smooth, backward, skipping = make("f8", n, width), make("i4", n, width), make("i4", n, width)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        for k in range(1, width):
+            smooth[i, k] = smooth[i, k - 1] / 3 + steps[i, k]
+        for k in range(width - 2, starts[i], -1):
+            backward[i, k] += backward[i, k + 1] % 7
+            if backward[i, k + 1] + backward[i, k - 1] > 190:
+                break
+        for k in range(2, width):
+            skipping[i, k] = skipping[i, k - 1] % 5 + skipping[i, k - 2]
+
+    return outs
+
+
+def branches(gpu, n):
+    make = arrays(n)
+    x, outs = make("f4", 5, n), (make("u1", 5, n), make("f8", 5, n), make("f8", 5, n))
+    flags, first, second = outs
+
+    @gpu.parallel_for((5, n))
+    def _(r, c):
+        if x[r, c] < 30:
+            first[r, c], flags[r, c] = 1, 2
+        elif x[r, c] > 95:
+            return
+        elif c > 0:
+            first[r, c], flags[r, c] = x[r, c - 1], flags[r, c] + 1
+        else:
+            second[r, c], flags[r, c] = 3, 4
+        if r == 0 or c == n - 1:
+            second[r, c], first[r, c] = 5, first[r, c] + 1
+        else:
+            second[r, c], first[r, c] = x[r - 1, c + 1], second[r, c]
+
+    return outs
+
+
+CASES = [
+    quotients,
+    recurrences,
+    branches,
+    lines,
+    channels,
+    lookups,
+    records,
+    rows,
+    row_totals,
+    row_products,
+    pairs,
+    uneven,
+    transposes,
+    tickets,
+]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)

@@ -36,3 +36,14 @@ def test_results_that_are_floats_come_out_exactly(open_cpu, target):
         out[3, i], out[4, i], out[5, i] = np.cbrt(n[i] ** 3), np.hypot(3 * n[i], 4 * n[i]), n[i] ** (n[0] * 7)
 
     assert_same(out, np.array([[float(10 ** int(k)) for k in n], n, n, n, 5 * n, n**7]))
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2"])
+def test_a_power_with_a_whole_exponent_that_varies(open_cpu, target):
+    rng = np.random.default_rng(0)
+    edges = 2 ** (rng.uniform(1010, 1080, 200) / rng.integers(-33, 33, 200).clip(2) * rng.choice([-1, 1], 200))
+    bases = np.concatenate([*special_arguments("exp", np.float64), rng.uniform(-3, 3, 200), edges, [10]])
+    x, k = np.meshgrid(bases, np.arange(-40, 41))
+    got = open_cpu(target, (64, 1, 1)).map(lambda x, k: x**k, x, k)
+    assert_same(got, plainly("pow", x.ravel(), k.ravel()).reshape(x.shape), ulp=2)
+    assert got[40:63, -1].tolist() == [float(10**n) for n in range(23)]

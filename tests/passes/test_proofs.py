@@ -86,6 +86,7 @@ def distance(i):
 
 SAFE = [
     distance,
+    lambda i: 0 if i == 0 or i == len(octets) - 1 else octets[i - 1] ^ octets[i + 1],
     lambda i: table[int(0.3 * octets[i] + 0.69 * octets[-1])] & 255,
     *(clamped, guarded, counted, escaping, searching, nearest, hashing),
     lambda i: int(octets[(i + 1) % N]) + int(octets[i - 1]) + int(octets[-1]) + int(octets[N - 1 - i]),
@@ -120,6 +121,17 @@ def test_integers_are_narrow(gpu, value):
 
     operations = [each for each in ir.walk(analyse(gpu, N, body)[0].kernel.body) if isinstance(each, ir.Op)]
     assert not [op.name for op in operations if op.type.size == 8 and op.name != "cast"]
+
+
+@like_python(raises=IndexError)
+def test_an_edge_that_a_later_call_passes_is_checked_again(gpu):
+    for count in (9, 12):
+        out = np.zeros(count)
+
+        @gpu.parallel_for(count)
+        def _(i, line=source[:9]):
+            if i != len(line) - 1:
+                out[i] = line[i + 1]
 
 
 @like_python

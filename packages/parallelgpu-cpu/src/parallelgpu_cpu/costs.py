@@ -27,7 +27,7 @@ from parallelgpu.ir import (
     walk,
 )
 
-from .counting import count_of, terms_of
+from .counting import count_of, split_offset, terms_of
 from .crosswise import is_transposed
 from .guesses import Guesses
 from .occupancy import Waiting
@@ -207,8 +207,9 @@ class Costs:
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
                 one.carried[param] = 0
         stores = [each for each in inside if isinstance(each, Store)]
-        written, places = {each.storage for each in stores}, {(each.storage, each.args[0]) for each in stores}
-        echoes = [x for x in inside if type(x) is Load and x.storage in written and (x.storage, *x.args) not in places]
+        written = {(each.storage, base): place for each in stores for base, place in [split_offset(each)]}
+        loads = {each: split_offset(each) for each in inside if isinstance(each, Load)} if stores else {}
+        echoes = [each for each, (base, place) in loads.items() if written.get((each.storage, base), place) != place]
         one.carried.update(dict.fromkeys(echoes, _LOADED_FAR))  # they probably read what the pass before stored
         self._passes.append(one)
         outer.scalar += _MISPREDICTION if uneven else 2
@@ -249,7 +250,7 @@ class Costs:
         kind, step = (shape, value.type.bits), abs(plan.steps.of(offset) or 0) * is_dense
         one.scalar += 1 if isinstance(access, Atomic) else 0.3
         self._code[kind] += 2 * step or 4
-        if isinstance(access, Atomic) and plan.steps.of(offset) != 0:
+        if isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
         elif access in plan.streamed:
             one.work[kind] += _STREAM * (1 + _STRIP / one.passes)

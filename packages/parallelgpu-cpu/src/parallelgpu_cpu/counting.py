@@ -1,15 +1,18 @@
 """Recognises loops that count up by one, and sums of multiples of integers."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
 from parallelgpu.ir import (
+    I64,
     Access,
     Atomic,
     Barrier,
     Block,
     Body,
+    Builder,
     Const,
     Fail,
     If,
@@ -22,6 +25,7 @@ from parallelgpu.ir import (
     Store,
     Type,
     Value,
+    const,
     escapes,
     walk,
 )
@@ -51,6 +55,22 @@ def terms_of(*multiples: tuple[Value, int]) -> Terms:
         else:
             terms[value] += factor
     return {value: factor for value, factor in terms.items() if factor}
+
+
+def add_up(build: Builder, terms: Terms, values: Mapping[Value, Value]) -> Value:
+    """As an i64. `values` stand in for some of the terms."""
+    total: Value = const(I64, 0)
+    for value, factor in terms.items():
+        term = build.cast(values.get(value, value), I64) if value else const(I64, 1)
+        total = build.op("add", total, build.op("mul", term, factor))
+    return total
+
+
+def split_offset(access: Access) -> tuple[Hashable, int]:
+    """What it has in common with the accesses beside it, and its place among them."""
+    terms = terms_of((access.args[0], 1))
+    place = terms.pop(None, 0)
+    return (access.type, frozenset(terms.items())), place
 
 
 def _weights(op: Op) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """Offsets that step evenly along the lanes, so that one scalar stands for all of them.
 
 Beside such an integer, the code computes its value in lane 0 as an i64 that does not wrap, even where
-lane 0 is inactive. Clamps, remainders and the like step evenly in most tiles, and a scalar test says where.
+lane 0 is inactive. Clamps, remainders, quotients and the like step evenly in most tiles, and a scalar test says where.
 """
 
 from functools import partial, reduce
@@ -15,6 +15,7 @@ from .tile import Tile
 from .uniformity import LANES, ROWS, Uniformity
 
 WIDEST_STEP = 8  # that loads and stores take with shuffles
+_LONG_PERIOD = 256  # lanes, so that few tiles hold the end of one
 _ARITHMETIC = ("add", "sub", "mul", "shl", "cast")
 
 
@@ -71,7 +72,7 @@ class Steps:
             sources = (*condition.args, *op.args[1:])
         if op.type.kind not in "iu" or any(self.of(each) is None for each in sources):
             return
-        if (step := self._step(op)) and abs(step) < 1 << 16:
+        if (step := self._step(op)) is not None and abs(step) < 1 << 16:
             self._steps[op], self._sources[op] = step, sources
             if not sure or self.doubtful.intersection(sources):
                 self.doubtful.add(op)
@@ -87,17 +88,21 @@ class Steps:
             case "cast":
                 return a
             case "mul":
-                return number and a * number
+                return a * number if number else None if a or b else 0
             case "shl" if _is_arithmetic(op):
                 return a << (number or 0)
             case "min" | "max" if not (a and b):
-                return a or b
+                return a or b or None
             case "select" if a == b or not (a and b):
-                return a or b
+                return a or b or None
             case "rem" if not b:
                 return a
-            case "and" if number and number >= 255 and not number & (number + 1):
+            case "and" if number and number + 1 >= _LONG_PERIOD and not number & (number + 1):
                 return a
+            case "quot" if not b and (number is None or number >= _LONG_PERIOD):
+                return 0
+            case "shr" if number and 0 < number < op.type.bits - 1 and 1 << number >= _LONG_PERIOD:
+                return 0
         return None
 
     def _follow_counters(self, loop: Loop) -> None:
@@ -152,12 +157,19 @@ class Lines:
             lowest, highest = self._bounded_ends(op, start, conditions)
             at_most = "sle" if op.type.kind == "i" else "ule"
             conditions.append(code.compare(at_most, *((highest, limit) if op.name == "min" else (limit, lowest))))
-        elif op.name in ("rem", "and"):
-            lowest, _ = self._bounded_ends(op, a, conditions)
-            modulus = code.binary("add", b, 1) if op.name == "and" else b
-            start = code.binary("urem", a, code.intrinsic("umax", modulus, 1))
-            conditions += [code.compare("sge", lowest, 0), code.compare("sgt", modulus, 0)]
-            conditions += [code.compare("ult", end, modulus) for end in self.ends(op, start)]
+        elif op.name in ("rem", "and", "quot", "shr"):
+            lowest, _ = self._bounded_ends(op.args[0], a, conditions)
+            period = (
+                code.binary("add", b, 1)
+                if op.name == "and"
+                else code.binary("shl", word(1), b)
+                if op.name == "shr"
+                else b
+            )
+            rest = code.binary("urem", a, divisor := code.intrinsic("umax", period, 1))
+            conditions += [code.compare("sge", lowest, 0), code.compare("sgt", period, 0)]
+            conditions += [code.compare("ult", end, period) for end in self.ends(op.args[0], rest)]
+            start = rest if op.name in ("rem", "and") else code.binary("udiv", a, divisor)
         else:
             start = a if op.name == "cast" else code.binary(op.name, a, b)
             if not never_wraps(op):

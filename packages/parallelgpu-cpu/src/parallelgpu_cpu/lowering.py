@@ -8,6 +8,7 @@ from parallelgpu.ir import Body, Const, Kernel, Load, Op, Param, Rewriter, Value
 from .hoisting import Hoisting
 from .index_checks import IndexShortcuts
 from .integers import WideIntegers
+from .joining import join_stores
 from .maths import FUNCTIONS, MathBuilder, Number
 from .prefetching import Forecast, find_forecasts
 from .promotion import promote
@@ -27,7 +28,9 @@ class Lowered:
 def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_lanes: bool) -> Lowered:
     corners = {index: Value(index.type) for index in kernel.indices if has_lanes}
     kernel = reshape_loops(kernel, constants, corners)
-    kernel = WideIntegers().rewrite(kernel) if has_lanes else kernel
+    if has_lanes:
+        join_stores(kernel.body)
+        kernel = WideIntegers().rewrite(kernel)
     hoisting = Hoisting(kernel, corners.values())
     early = hoisting.speculative | promote(kernel.body)
     build = MathBuilder(has_lanes and target.mask_registers, kernel.fast_math)

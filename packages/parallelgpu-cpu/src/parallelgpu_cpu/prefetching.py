@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from parallelgpu.ir import OPERATIONS, Access, Block, Body, Const, If, Kernel, Load, Op, Rewriter, Store, Value
 
-from .counting import defined_in, terms_of
+from .counting import defined_in, split_offset, terms_of
 from .lines import Steps
 from .tables import is_likely_small
 
@@ -24,9 +24,7 @@ def _outside_loops(body: Body) -> Iterator[Load | Store]:
 
 def _distinct(accesses: list[Load | Store]) -> list[Load | Store]:
     """One stands for all that lie beside it."""
-    places = {
-        (each.storage, frozenset(x for x in terms_of((each.args[0], 1)).items() if x[0])): each for each in accesses
-    }
+    places = {(each.storage, split_offset(each)[0]): each for each in accesses}
     return list(places.values())[:_MOST_PLACES]
 
 

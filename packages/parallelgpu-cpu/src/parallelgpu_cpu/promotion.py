@@ -1,11 +1,14 @@
-"""Keeps in a register an element that every pass of a loop updates, as `c[i, j] += a[i, k] * b[k, j]` does."""
+"""Keeps in a register what one pass of a loop stores and the next loads.
+
+That is one element in `c[i, j] += a[i, k] * b[k, j]`, and a moving one in `x[i, t] = f(x[i, t - 1])`.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, If, Jump, Load, Loop, Op, Store, Value, walk
+from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, Builder, If, Jump, Load, Loop, Op, Store, Value, walk
 
-from .counting import Count, count_of, terms_of
+from .counting import Count, add_up, count_of, terms_of
 
 _MOST_ELEMENTS = 8  # of one storage
 
@@ -13,11 +16,34 @@ _MOST_ELEMENTS = 8  # of one storage
 def promote(body: Body) -> set[Load]:
     """Changes a body whose invariants were hoisted. Gives the new loads, which may run where the old would not."""
     early = {load for each in body if isinstance(each, NESTING) for load in promote(each.body)}
-    if body and isinstance(loop := body[-1], Loop) and (count := count_of(loop)) and (cells := list(_cells(count))):
+    if not (body and isinstance(loop := body[-1], Loop) and (count := count_of(loop))):
+        return early
+    for load, store in list(_recurrences(count)):
+        before, terms = Builder(), terms_of((load.args[0], 1))
+        early.add(first := Load(load.type, load.storage, (add_up(before, terms, {count.counter: count.first}),)))
+        body[-1:-1] = [*before.body, first]
+        loop.params, loop.args = [*loop.params, param := Value(load.type)], (*loop.args, first)
+        loop.body[-1].args += (store.args[1],)
+        loop.body.remove(load)
+        _substitute(loop.body, {load: param})
+    if (count := count_of(loop)) and (cells := list(_cells(count))):
         firsts = [Load(first.type, first.storage, first.args[:1]) for first, *_ in cells]
         body[-1:] = [*firsts, *_carrying(count, cells, firsts)]
         early.update(firsts)
     return early
+
+
+def _recurrences(count: Count) -> Iterator[tuple[Load, Store]]:
+    """Each load of the element that its storage's only store set in the pass before."""
+    always = {each for each in count.rest if isinstance(each, Load | Store)}
+    for places in count.cacheable() if count.is_innermost else ():
+        accesses = [each for same in places.values() for each in same]
+        match [each for each in accesses if not isinstance(each, Load)]:
+            case [Store() as store] if store in always and (pace := (count.advance(store) or [0])[0]):
+                for each in accesses:
+                    is_behind = terms_of((store.args[0], 1), (each.args[0], -1)) == {None: pace}
+                    if isinstance(each, Load) and each in always and each.type is store.type and is_behind:
+                        yield each, store
 
 
 def _cells(count: Count) -> Iterator[list[Access]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from parallelgpu.ir import NESTING, Access, Atomic, Barrier, Body, Load, Storage, Store, walk
 
 from .assembly import Reg, Variable, constant, word
-from .counting import terms_of
+from .counting import split_offset
 from .crosswise import load_columns, store_columns
 from .memory import Memory
 from .target import Target
@@ -35,7 +35,7 @@ def find_records(body: Body, gathers: Collection[Load], target: Target) -> Itera
     changed = set[tuple[Storage, Hashable, int]]()  # also before a row's first load, as a store may wait for others
     for statement in body:
         if isinstance(statement, Load) and statement in gathers:
-            (base, place), known = _locate(statement), growing[statement.storage]
+            (base, place), known = split_offset(statement), growing[statement.storage]
             if base not in known or (statement.storage, base, place) in changed:
                 known[base] = {}
                 rows.append(known[base])
@@ -46,7 +46,7 @@ def find_records(body: Body, gathers: Collection[Load], target: Target) -> Itera
             if isinstance(each, Barrier):
                 growing.clear()
             elif isinstance(each, Store | Atomic):
-                (base, place), known = _locate(each), growing[each.storage]
+                (base, place), known = split_offset(each), growing[each.storage]
                 changed.add((each.storage, base, place))
                 growing[each.storage] = {base: known[base]} if base in known else {}
     for row in rows:
@@ -56,12 +56,6 @@ def find_records(body: Body, gathers: Collection[Load], target: Target) -> Itera
             row = {load: place for load, place in row.items() if load not in fields}
             if (length := 1 << max(fields.values()).bit_length()) > 1 and length < 4 * len(fields):
                 yield Record(fields, length)
-
-
-def _locate(access: Access) -> tuple[Hashable, int]:
-    terms = terms_of((access.args[0], 1))
-    place = terms.pop(None, 0)
-    return (access.type, frozenset(terms.items())), place
 
 
 def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> dict[Access, list[Reg]]:

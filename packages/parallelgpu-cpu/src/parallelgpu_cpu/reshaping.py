@@ -1,5 +1,6 @@
 """Gives counted loops the form that suits vector code: short ones are unrolled, and lanes share their counts."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
@@ -28,7 +29,7 @@ from parallelgpu.ir import (
     walk,
 )
 
-from .counting import Count, Terms, count_of, terms_of
+from .counting import Count, add_up, count_of, terms_of
 
 _MOST_UNROLLED = 8  # passes
 _UNROLLING_BUDGET, _BUDGET_FOR_STORES = 150, 400  # statements
@@ -103,7 +104,7 @@ class _Reshaper(Rewriter):
         count = count_of(loop)
         if count and count.counter.type is I32:  # so that its length cannot overflow an i64
             length = terms_of((count.end, 1), (count.first, -1))
-            passes = self._total(length) if length.keys() <= self._fixed else None
+            passes = add_up(self.build, length, self.values) if length.keys() <= self._fixed else None
             if isinstance(passes, Const) and _can_unroll(count, passes.value):
                 return self._unroll(count, passes.value)
             if passes and not (isinstance(count.first, Const) or count.first in self._fixed):
@@ -113,14 +114,6 @@ class _Reshaper(Rewriter):
                 self.values[count.test] = FALSE
                 loop = self._with_shared_start(count, start)
         return super().loop(loop)
-
-    def _total(self, terms: Terms) -> Value:
-        build = self.build
-        total: Value = const(I64, 0)
-        for value, factor in terms.items():
-            term = build.cast(self.values.get(value, value), I64) if value else const(I64, 1)
-            total = build.op("add", total, build.op("mul", term, factor))
-        return total
 
     def _unroll(self, count: Count, passes: int) -> None:
         loop = count.loop
@@ -153,8 +146,8 @@ class _Reshaper(Rewriter):
         """In a tile, of a count from beside an index to a fixed end."""
         terms = terms_of((count.first, 1))
         match [(term, factor) for term, factor in terms.items() if term not in self._fixed]:
-            case [(index, 1)] if index in self._corners and terms_of((count.end, 1)).keys() <= self._fixed:
-                start = self._total({self._corners.get(term, term) if term else None: n for term, n in terms.items()})
+            case [(Value() as index, 1)] if index in self._corners and terms_of((count.end, 1)).keys() <= self._fixed:
+                start = add_up(self.build, terms, ChainMap({index: self._corners[index]}, self.values))
                 return self.build.cast(self.build.op("max", start, I32.low), I32)
         return None
 

@@ -43,6 +43,8 @@ def _merge(code: Function, vectors: Sequence[Reg], picks: list[tuple[int, int] |
 def load_spaced(code: Function, element: str, lanes: int, step: int, address: Reg) -> Reg:
     if step == 1:
         return code.load(element, lanes, address)
+    if step == 0:
+        return code.splat(code.load(element, 0, address), lanes)
     windows = _windows(lanes, step, 1)
     picks = {
         owner: (place, number) for number, owners in enumerate(windows.values()) for place, owner in enumerate(owners)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from ..ir import Const, Op, Param, Value
 from . import reals
 from .intervals import EITHER, ONE, WHOLE, ZERO, Interval
-from .symbols import Assumptions
+from .symbols import Assumptions, value_of
 
 Subject: TypeAlias = Value | tuple[Value, Value]  # a pair stands for its difference
 _CARRIED = 32  # the most refinements that outlive a block
@@ -113,9 +113,11 @@ class Facts:
                 self._order(a, b, 0)
                 self._order(b, a, 0)
             case "eq" | "ne", _:
-                apart = self.difference(a, b)
-                if 0 in apart:
-                    self._order(*((a, b) if apart.high == 0 else (b, a)), 1)
+                apart = self.difference(a, b)  # as `r != height - 1` does, this may cut off one end
+                for excess, small, large in ((apart.high, a, b), (-apart.low, b, a)):
+                    if value_of(excess) == 0 and self.assumptions.holds(excess, 0):
+                        self._order(small, large, 1)
+                        break
             case "outside", False:
                 self._narrow(a, Interval(0, self.of(a).high))
                 self._order(a, b, 1)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 
-from parallelgpu.ir import F32, F64
+from parallelgpu.ir import F32, F64, I32, Op
 
 from .coefficients import ATANH, ERF, ERFC, EXP, EXPM1, FINE_ATANH, FINE_ERFC, LOG, SINH, TANH
-from .numbers import Number, clamp, fma, polynomial, two_product, two_sum, unless, where
+from .numbers import Number, clamp, fma, otherwise, polynomial, two_product, two_sum, unless, where
 
 # Each is the nearest double and what that leaves.
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
@@ -14,6 +14,8 @@ _LOG2_E = (1.4426950408889634, 2.0355273740931033e-17)
 _LOG10_E = (0.4342944819032518, 1.098319650216765e-17)
 _LOG10_2 = (0.3010299956639812, -2.8037281277851704e-18)
 _TWO_THIRDS = (0.6666666666666666, 3.700743415417188e-17)
+
+_SMALL_POWER_BITS = 5  # of a whole exponent that is quicker by multiplying
 
 
 def _nearest_power(x: Number, log2_base: float, shift: int = 0) -> tuple[Number, Number, Callable[[Number], Number]]:
@@ -221,6 +223,34 @@ def _positive_power(x: Number, y: Number) -> Number:
 
 
 def power(x: Number, y: Number) -> Number:
+    match y.value:
+        case Op(name="cast", args=(whole,)) if whole.type.kind in "iu" and x.type is F64:
+            product = _small_power(x, y)
+            is_small = (abs(y) < 1 << _SMALL_POWER_BITS) & (abs(product) < math.inf)
+            return otherwise(~is_small, product, lambda: _any_power(x, y))
+    return _any_power(x, y)
+
+
+def _small_power(x: Number, y: Number) -> Number:
+    """Squares and multiplies, and keeps what the roundings lose."""
+    inverse, bits = 1 / x, abs(y).to(I32)
+    base, base_low = where(y < 0, inverse, x), where(y < 0, fma(-inverse, x, 1) * inverse, 0)
+
+    def factor(bit: int) -> tuple[Number, Number]:
+        is_set = (bits & 1 << bit).differs(0)
+        return where(is_set, base, 1), where(is_set, base_low, 0)
+
+    def times(a: Number, a_low: Number, b: Number, b_low: Number) -> tuple[Number, Number]:
+        high, low = two_product(a, b)
+        return high, fma(a, b_low, fma(a_low, b, low))
+
+    high, low = factor(_SMALL_POWER_BITS - 1)
+    for bit in reversed(range(_SMALL_POWER_BITS - 1)):
+        high, low = times(*times(high, low, high, low), *factor(bit))
+    return where(abs(low) < abs(high), high + low, high)  # which keeps the sign of a zero
+
+
+def _any_power(x: Number, y: Number) -> Number:
     size = where(y.equals(0) | x.equals(1) | (x.equals(-1) & y.equals(y)), 1, _positive_power(abs(x), y))
     whole, half = y.apply("trunc").equals(y), y * 0.5
     signed = where(whole & half.apply("trunc").differs(half), size.with_sign_of(x), size)

@@ -125,9 +125,13 @@ def two_product(a: Number, b: Operand) -> tuple[Number, Number]:
 
 def unless(rare: Number, usual: Number, name: str, *operands: Number) -> Number:
     """Leaves rare arguments to the C library."""
+    return otherwise(rare, usual, lambda: Number(usual.build, usual.build.op(name, *(x.value for x in operands))))
+
+
+def otherwise(rare: Number, usual: Number, slowly: Callable[[], Number]) -> Number:
     build, end = usual.build, Block([Value(usual.type)])
     with build.nest(end):
         with build.nest(If((rare.value,), rare=True)):
-            build.jump(end, [build.op(name, *(each.value for each in operands))])
+            build.jump(end, [slowly().value])
         build.jump(end, [usual.value])
     return Number(build, end.params[0])
