@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from parallelgpu.ir import OPERATIONS, Access, Block, Body, Const, If, Kernel, Load, Op, Rewriter, Store, Value
+from parallelgpu.ir import OPERATIONS, Access, Block, Body, Const, If, Kernel, Load, Op, Rewriter, Store, Value, walk
 
 from .counting import defined_in, split_offset, terms_of
 from .lines import Steps
@@ -29,8 +29,12 @@ def _distinct(accesses: list[Load | Store]) -> list[Load | Store]:
 
 
 def find_sweeps(kernel: Kernel, steps: Steps) -> set[Access]:
-    """The accesses that pass through memory from one tile to the next."""
-    accesses = _outside_loops(kernel.body)
+    """The accesses that pass through memory from one tile to the next. Those that each row repeats stay cached."""
+    moving = set(kernel.indices[:-1] or kernel.indices)
+    for each in walk(kernel.body):
+        if isinstance(each, Value) and not moving.isdisjoint(each.args):
+            moving.add(each)
+    accesses = [each for each in _outside_loops(kernel.body) if each.args[0] in moving]
     return set(_distinct([each for each in accesses if steps.of(each.args[0]) and steps.is_dense(each.args[0])]))
 
 
