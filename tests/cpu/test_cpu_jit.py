@@ -38,3 +38,29 @@ def test_a_child_that_is_forked_while_a_thread_is_in_llvm_can_compile():
         child.kill()
     """
     assert run_script("cpu", script, PARALLELGPU_CACHE="off") == "14"
+
+
+def test_the_passes_that_a_loop_skips_still_run_for_others():
+    script = '''
+        import llvmlite.binding as llvm
+        text = """define void @clear(ptr %to, i64 %count, i64 %step) {
+        entry:
+          br label %top
+        top:
+          %number = phi i64 [0, %entry], [%next, %top]
+          %offset = mul i64 %number, %step
+          %at = getelementptr i64, ptr %to, i64 %offset
+          store i64 %number, ptr %at
+          %next = add i64 %number, 1
+          %more = icmp ult i64 %next, %count
+          br i1 %more, label %top, label %done
+        done:
+          ret void
+        }"""
+        llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
+        machine = llvm.Target.from_triple("x86_64-unknown-linux-gnu").create_target_machine()
+        from parallelgpu_cpu import jit, target
+        ours = jit.compiler(target.TARGETS["avx2"]).assembly(jit.Module(text, has_lanes=True))
+        print("imul" in ours, "imul" in machine.emit_assembly(llvm.parse_assembly(text)))
+    '''
+    assert run_script("cpu", script) == "True False"

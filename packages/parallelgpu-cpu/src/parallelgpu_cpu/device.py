@@ -118,8 +118,8 @@ class CpuProgram:
             self._on_trial[kind] = partial(measured_waiting, library[SYMBOL], choice.layout.size)
 
     def _module(self, choice: Choice) -> jit.Module:
-        plan = self._planner.plan(choice)
-        return jit.Module(emit(plan, choice.layout, self._target), bool(plan.vectorisable and not choice.layout.lanes))
+        plan, has_lanes = self._planner.plan(choice), bool(choice.layout.lanes)
+        return jit.Module(emit(plan, choice.layout, self._target), bool(plan.vectorisable) and not has_lanes, has_lanes)
 
 
 class CpuDevice:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
@@ -28,6 +28,7 @@ os.register_at_fork(before=_lock.__enter__, after_in_parent=_lock.__exit__, afte
 class Module(NamedTuple):
     text: str
     needs_vectorising: bool = False  # which takes LLVM's whole pipeline
+    has_lanes: bool = False
 
 
 class _Builder(threading.local):
@@ -44,8 +45,9 @@ class Compiler:
         self._machine = llvm.Target.from_triple(target.triple).create_target_machine(
             cpu=target.cpu, features=features, reloc="pic", codemodel="small", jit=True
         )
+        self._is_x86 = target.is_x86
         # This file holds the rest of what decides the machine code.
-        self._identity = (
+        self.identity = (
             llvmlite.__version__,
             str(llvm.llvm_version_info),
             repr(target),
@@ -61,11 +63,27 @@ class Compiler:
         self._builders = _Builder()
 
     def machine_code(self, module: Module) -> bytes:
-        key = [*self._identity, str(module.needs_vectorising), module.text]
-        return cached_code(key, lambda: bytes(self._machine.emit_object(self._optimise(module))))
+        key = [*self.identity, *map(str, module)]
+        return cached_code(key, lambda: bytes(self._generate(module, self._machine.emit_object)))
 
     def assembly(self, module: Module) -> str:
-        return str(self._machine.emit_assembly(self._optimise(module)))
+        return str(self._generate(module, self._machine.emit_assembly))
+
+    def _generate(self, source: Module, emit: Callable[[Any], Any]) -> Any:
+        """Skips two passes that take a fifth of the time, where they gain nothing.
+
+        An x86 core reorders instructions itself, and a tile's few addresses cost little beside its vector work.
+        """
+        needless = ["post-ra", *["lsr"] * source.has_lanes] if self._is_x86 else []
+        module = self._optimise(source)
+        with _lock:  # the options are the whole process's, but nobody else enters LLVM until they are put back
+            try:
+                for name in needless:
+                    llvm.set_option("", f"-disable-{name}=true")
+                return emit(module)
+            finally:
+                for name in needless:
+                    llvm.set_option("", f"-disable-{name}=false")
 
     def _optimise(self, source: Module) -> Any:
         module = llvm.parse_assembly(self._header + source.text, llvm.create_context())
