@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import parallelgpu
-from parallelgpu_cpu import assembly, device, jit, planner
+from parallelgpu_cpu import assembly, device, jit, making, planner
 from parallelgpu_cpu.target import TARGETS
 
 from guarded import guarded
@@ -479,9 +479,9 @@ def test_looking_ahead_reads_no_index_beyond_the_last(open_cpu):
 
 
 def test_a_tile_narrows_when_its_lanes_are_seen_to_wait(open_cpu, monkeypatch):
-    sizes, emit = [], device.emit
+    sizes, emit = [], making.emit
     monkeypatch.setattr(
-        device, "emit", lambda plan, layout, target: sizes.append(layout.size) or emit(plan, layout, target)
+        making, "emit", lambda plan, layout, target: sizes.append(layout.size) or emit(plan, layout, target)
     )
     gpu, out = open_cpu("avx2"), np.zeros(4096, np.float32)
     lengths = np.where(np.arange(len(out)) % 101 == 0, 200_000, 1).astype(np.int32)

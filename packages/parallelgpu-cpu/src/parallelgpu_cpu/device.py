@@ -12,11 +12,10 @@ from parallelgpu.backend import DeviceInfo, Region, deep_stack
 from parallelgpu.ir import Kernel
 
 from . import jit
-from .emitter import block_format, emit
-from .groups import GroupPlanner
+from .emitter import block_format
 from .guesses import Scalars
+from .making import Call, Maker
 from .occupancy import SYMBOL, Waiting, measured_waiting
-from .planner import Choice, Planner
 from .recorder import CpuRecorder, can_replay
 from .scheduler import scheduler, thread_count
 from .sorting import sort_in_place
@@ -54,11 +53,11 @@ class CpuProgram:
     """Compiles each of the planner's choices when a call first needs it."""
 
     def __init__(self, kernel: Kernel, target: Target) -> None:
-        planner = GroupPlanner if kernel.lanes else Planner
-        self._kernel, self._target, self._planner = kernel, target, planner(kernel, target, scheduler().threads)
+        self._kernel, self._maker = kernel, Maker(kernel, target, scheduler().threads)
+        self._planner = self._maker.planner
         self._pack, self._record_length = block_format(kernel).pack, kernel.record_length()
         self._launch = scheduler().launch
-        self._libraries: dict[Choice, jit.Library] = {}
+        self._libraries: dict[bytes, jit.Library] = {}  # by machine code
         self._entries: dict[Hashable, int] = {}
         self._on_trial: dict[Hashable, Callable[[], Waiting | None]] = {}
 
@@ -85,7 +84,7 @@ class CpuProgram:
 
     def source(self, extents: Sequence[int], scalars: Sequence[int | float]) -> str:
         """The LLVM text that runs a call."""
-        return self._module(self._planner.choose(extents, scalars)).text
+        return self._maker.module(self._planner.choose(extents, scalars)).text
 
     def _heading(self, *key: int) -> tuple[int, int]:
         """The words of a block that come before the extents, from those and the planner's telling scalars."""
@@ -96,30 +95,24 @@ class CpuProgram:
     def _entry(self, extents: Sequence[int], scalars: Scalars) -> int:
         kind = self._planner.kind_of(extents, scalars)
         if kind not in self._entries:
-            self._compile(kind, extents, scalars, None)
+            self._compile(kind, Call(extents, scalars))
         elif (measure := self._on_trial.get(kind)) and (waiting := measure()):
-            self._compile(kind, extents, scalars, waiting)
+            self._compile(kind, Call(extents, scalars, waiting))
         return self._entries[kind]
 
-    def _compile(self, kind: Hashable, extents: Sequence[int], scalars: Scalars, waiting: Waiting | None) -> None:
+    def _compile(self, kind: Hashable, call: Call) -> None:
         """A choice that rests on a guess at how long lanes wait is made once more, when that has been measured."""
         with deep_stack():
-            choice = self._planner.choose(extents, scalars, waiting)
-            module = None if choice in self._libraries else self._module(choice)
-        if module:
-            machine_code = jit.compiler(self._target).machine_code(module)
+            code, uneven_tile = self._maker.code(call)
+        if code not in self._libraries:
             # Of two threads that compile at once, both must run the copy that is kept.
-            self._libraries.setdefault(choice, jit.link(machine_code, scheduler().services, ["kernel", SYMBOL]))
-        library = self._libraries[choice]
+            self._libraries.setdefault(code, jit.link(code, scheduler().services, ["kernel", SYMBOL]))
+        library = self._libraries[code]
         self._entries[kind] = library["kernel"]
-        if waiting:
+        if call.waiting:
             self._on_trial.pop(kind, None)
-        elif self._planner.plan(choice).has_uneven_loops:
-            self._on_trial[kind] = partial(measured_waiting, library[SYMBOL], choice.layout.size)
-
-    def _module(self, choice: Choice) -> jit.Module:
-        plan, has_lanes = self._planner.plan(choice), bool(choice.layout.lanes)
-        return jit.Module(emit(plan, choice.layout, self._target), bool(plan.vectorisable) and not has_lanes, has_lanes)
+        elif uneven_tile:
+            self._on_trial[kind] = partial(measured_waiting, library[SYMBOL], uneven_tile)
 
 
 class CpuDevice:

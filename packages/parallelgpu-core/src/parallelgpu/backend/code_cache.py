@@ -8,17 +8,22 @@ import hashlib
 import logging
 import os
 import stat
+import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 
 MAX_BYTES = 128 << 20
 _SHELVES = 16  # each holds an equal share, so a write looks at a part of the cache only
 _BLOCK = 4096  # the least that a file takes
+_IMPORTED = time.time_ns()
 _log = logging.getLogger("parallelgpu")
 
 
@@ -31,12 +36,23 @@ builds = _Builds()  # that this thread has made
 
 def cached_code(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
     """What `build` gives. `key` must cover all that it depends on: source, options, compiler and device."""
+
+    def counted() -> bytes:
+        builds.count += 1
+        return build()
+
+    return remembered(key, counted)
+
+
+def remembered(key: Iterable[str], make: Callable[[], bytes]) -> bytes:
+    """As `cached_code`, for work that does not count as a build. `key` is not read if the cache is off."""
+    if (setting := os.environ.get("PARALLELGPU_CACHE", "")).lower() == "off":
+        return make()
     name = hashlib.sha256(repr(list(key)).encode()).hexdigest()
-    shelf = _shelf(name)
+    shelf = _shelf(setting, name)
     if shelf and (code := _read(shelf / name)) is not None:
         return code
-    builds.count += 1
-    code = build()
+    code = make()
     if shelf:
         try:
             _write(shelf / name, code)
@@ -45,9 +61,29 @@ def cached_code(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
     return code
 
 
-def _shelf(name: str) -> Path | None:
-    if (setting := os.environ.get("PARALLELGPU_CACHE", "")).lower() == "off":
-        return None
+@cache
+def edition(package: str) -> str:
+    """For a key: stands for the code of an imported package, and for the Python and NumPy that run it."""
+    try:
+        files = sorted(_stamps(sys.modules[package].__path__[0]))
+    except OSError:
+        files = []
+    if not files or any(changed > _IMPORTED for changed, *_ in files):
+        return os.urandom(16).hex()  # the files do not show what this process runs, so it shares with no other
+    return hashlib.sha256(repr([files, sys.version, np.__version__]).encode()).hexdigest()
+
+
+def _stamps(folder: str) -> Iterator[tuple[int, int, int, str]]:
+    """Installers may set the time of a file's contents, but not that of its status."""
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir():
+            status = entry.stat()
+            yield status.st_ctime_ns, status.st_mtime_ns, status.st_size, entry.path
+        elif entry.name != "__pycache__":
+            yield from _stamps(entry.path)
+
+
+def _shelf(setting: str, name: str) -> Path | None:
     try:
         home = Path(setting).expanduser() if setting else platformdirs.user_cache_path("parallelgpu", appauthor=False)
         shelf = home / f"code-{int(name[:4], 16) % _SHELVES:x}"

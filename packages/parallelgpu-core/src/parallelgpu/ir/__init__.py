@@ -1,6 +1,7 @@
 """The intermediate representation that the front end makes and back ends compile."""
 
 from .builder import Builder, Operand
+from .fingerprints import fingerprint
 from .folding import FALSE, TRUE, const
 from .nodes import (
     ENDINGS,
@@ -38,6 +39,6 @@ __all__ = [
     "BOOL", "ENDINGS", "F32", "F64", "FALSE", "I8", "I16", "I32", "I64", "NESTING", "OPERATIONS", "TRUE", "TYPES",
     "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "If",
     "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
-    "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "next_serial", "show",
-    "type_of", "unsigned", "verify", "walk",
+    "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "fingerprint",
+    "next_serial", "show", "type_of", "unsigned", "verify", "walk",
 ]  # fmt: skip
