@@ -67,12 +67,13 @@ class Function:
         self._number = count().__next__
 
     def text(self, header: str, attributes: str = "") -> str:
-        whole, pieces = self._entry + self._lines, []
+        whole, before, after = self._entry + self._lines, [], []
         lines = [*self._slots.values(), *flattened(whole)]
         if len(lines) > _LONGEST_FUNCTION:
             outliner = Outliner(whole, self._slots, self._types, attributes)
-            lines, pieces = outliner.rest, outliner.functions
-        return "\n".join([f"{header} {attributes} {{", *lines, "}", *pieces, *self._declarations.values(), _METADATA])
+            before, lines, after = [outliner.frame_type], outliner.rest, outliner.functions
+        after += [*self._declarations.values(), _METADATA]
+        return "\n".join([*before, f"{header} {attributes} {{", *lines, "}", *after])
 
     def mark(self) -> int:
         return len(self._lines)
