@@ -107,6 +107,7 @@ class _Script:
                 self.kinds[access] = "read"
             elif isinstance(access, Store) and access.storage in suspects and not _may_keep_value(access):
                 self.kinds[access] = "update" if access in updates.found else "write"
+        self.grain = min((access.type.size for access in self.kinds), default=1)  # bytes that are touched as one
         # Control can only leave these through their end.
         self.sealed = {each for each in walk(kernel.body) if isinstance(each, Block) and not escapes([each])}
         self.is_guarded, self.clean_calls = _is_guarded(kernel, suspects), 0
@@ -248,7 +249,7 @@ class _Search:
         iteration = self._seen[point] = _Iteration(self._script, self._given, point)
         for kind, storage, byte, size, value in iteration.touches.values():
             way = kind, value if kind == "write" else None
-            for at in range(byte, byte + size):
+            for at in range(byte, byte + size, self._script.grain):
                 earlier = self._bytes.setdefault((storage, at), {})
                 for other_way, other in earlier.items():
                     if other != point and other_way != way:
