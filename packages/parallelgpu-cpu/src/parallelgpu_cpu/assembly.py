@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from itertools import count
 
 from parallelgpu.ir import F32, F64, TYPES
@@ -11,6 +12,7 @@ from .outlining import Outliner, Piece, flattened
 
 _LONGEST_FUNCTION, _PIECE = 2500, 700  # lines
 ELEMENTS = {type_: f"i{type_.bits}" for type_ in TYPES} | {F32: "float", F64: "double"}
+_NEUTRAL = dict.fromkeys(("add", "sub", "or", "xor", "shl", "lshr", "ashr"), 0) | {"mul": 1, "udiv": 1}
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 _METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}\n!2 = !{!"memory"}'
 
@@ -25,7 +27,8 @@ class Reg:
     __slots__ = ("element", "lanes", "name", "type")
 
     def __init__(self, element: str, lanes: int, name: str) -> None:
-        self.element, self.lanes, self.name, self.type = element, lanes, name, vector_type(element, lanes)
+        self.element, self.lanes, self.name = element, lanes, name
+        self.type = f"<{lanes} x {element}>" if lanes else element
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -36,6 +39,7 @@ def constant(element: str, value: float, lanes: int = 0) -> Reg:
     return Reg(element, lanes, f"splat ({element} {text})" if lanes else text)
 
 
+@lru_cache(maxsize=256)
 def word(value: int) -> Reg:
     return constant("i64", value)
 
@@ -49,6 +53,7 @@ def indices(values: Sequence[int]) -> Reg:
     return Reg("i32", len(values), numbers("i32", values).name.replace("-1", "poison"))
 
 
+@lru_cache(maxsize=256)
 def ramp(element: str, start: int, lanes: int, step: int = 1) -> Reg:
     return numbers(element, range(start, start + step * lanes, step))
 
@@ -105,7 +110,11 @@ class Function:
     # Arithmetic. A Python number takes the type of the operand beside it.
 
     def binary(self, operation: str, a: Reg, b: Reg | float) -> Reg:
-        return self.define(a.element, a.lanes, f"{operation} {a}, {_like(a, b).name}")
+        if not isinstance(b, Reg):
+            if b == _NEUTRAL.get(operation):
+                return a
+            b = constant(a.element, b, a.lanes)
+        return self.define(a.element, a.lanes, f"{operation} {a.type} {a.name}, {b.name}")
 
     def compare(self, predicate: str, a: Reg, b: Reg | float) -> Reg:
         instruction = "icmp" if a.element[0] in "ip" else "fcmp"
@@ -144,6 +153,8 @@ class Function:
         return self.shuffle(first, Reg("i32", lanes, "zeroinitializer"))
 
     def shuffle(self, vector: Reg, order: Reg, second: Reg | None = None) -> Reg:
+        if order.name == ramp("i32", 0, vector.lanes).name:
+            return vector
         other = second or f"{vector.type} poison"
         return self.define(vector.element, order.lanes, f"shufflevector {vector}, {other}, {order}")
 
@@ -175,16 +186,15 @@ class Function:
         return Reg("ptr", 0, name)
 
     def address(self, element: str, base: Reg, offset: Reg | int) -> Reg:
-        if offset == 0:
-            return base
-        offset = offset if isinstance(offset, Reg) else word(offset)
-        return self.define("ptr", offset.lanes, f"getelementptr {element}, {base}, {offset}")
+        if isinstance(offset, Reg):
+            return self.define("ptr", offset.lanes, f"getelementptr {element}, {base}, {offset}")
+        return self.define("ptr", 0, f"getelementptr {element}, {base}, i64 {offset}") if offset else base
 
     def load(self, element: str, lanes: int, address: Reg, note: str = "") -> Reg:
-        return self.define(element, lanes, f"load {vector_type(element, lanes)}, {address}, align 1{note}")
+        return self.define(element, lanes, f"load {vector_type(element, lanes)}, ptr {address.name}, align 1{note}")
 
     def store(self, address: Reg, value: Reg, note: str = "") -> None:
-        self.do(f"store {value}, {address}, align 1{note}")
+        self._lines.append(f"  store {value.type} {value.name}, ptr {address.name}, align 1{note}")
 
     def prefetch(self, address: Reg, distance: Reg | int = 0) -> None:
         """Any address will do. `distance` is in bytes."""
