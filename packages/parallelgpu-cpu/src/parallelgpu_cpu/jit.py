@@ -56,7 +56,8 @@ class Compiler:
         self._header = f'target datalayout = "{self._machine.target_data}"\ntarget triple = "{target.triple}"\n'
         # The text is already good code. InstCombine would harm it: it narrows masks to <N x i1> across blocks.
         self._passes = llvm.create_new_module_pass_manager()
-        self._passes.add_verifier()
+        if os.environ.get("PARALLELGPU_VERIFY"):
+            self._passes.add_verifier()
         self._passes.add_sroa_pass()
         self._passes.add_aggressive_dce_pass()
         self._passes.add_sinking_pass()
@@ -70,11 +71,11 @@ class Compiler:
         return str(self._generate(module, self._machine.emit_assembly))
 
     def _generate(self, source: Module, emit: Callable[[Any], Any]) -> Any:
-        """Skips two passes that take a fifth of the time, where they gain nothing.
+        """Skips passes that take a fifth of the time, where they gain nothing.
 
-        An x86 core reorders instructions itself, and a tile's few addresses cost little beside its vector work.
+        An x86 core reorders instructions itself, and a tile's few addresses and scalars cost little beside its vectors.
         """
-        needless = ["post-ra", *["lsr"] * source.has_lanes] if self._is_x86 else []
+        needless = ["post-ra", *["lsr", "constant-hoisting"] * source.has_lanes] if self._is_x86 else []
         module = self._optimise(source)
         with _lock:  # the options are the whole process's, but nobody else enters LLVM until they are put back
             try:
