@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 def value_class(cls: type[Any]) -> type[Any]:
-    return dataclass(eq=False)(cls)
+    cls.__doc__ = cls.__doc__ or cls.__name__  # making one, or a repr, would slow the import
+    return dataclass(eq=False, repr=False)(cls)
 
 
 @dataclass(eq=False)
@@ -47,6 +48,10 @@ class Val:
     serial: int = field(default_factory=ir.next_serial, init=False, compare=False, repr=False)
     is_rigid: ClassVar[bool] = False  # the keys of its parts are in its own, so a merge makes none of them a Union
     _anatomy = cast("tuple[Hashable, list[Part]] | None", None)
+
+    def __repr__(self) -> str:
+        shown = [f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     @property
     def python_type(self) -> type:
