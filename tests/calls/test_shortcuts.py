@@ -14,7 +14,7 @@ import pytest
 
 import parallelgpu
 from parallelgpu import GpuError, RaceError
-from parallelgpu.runtime import engine
+from parallelgpu.runtime import engine, rollback
 
 FACTOR = 2
 
@@ -281,3 +281,22 @@ def test_a_closed_gpu_has_no_shortcuts(backend):
             axpy(gpu, 1.0, np.ones(4), np.ones(4))
     with pytest.raises(GpuError, match="closed"):
         axpy(gpu, 1.0, np.ones(4), np.ones(4))
+
+
+def test_a_large_loop_that_can_fail_runs_its_checks_first(gpu, warm, monkeypatch):
+    monkeypatch.setattr(rollback, "_WORTH_A_COMPILATION", 0)
+    table, picks, out = np.arange(9.0), np.arange(200_000) % 9, np.zeros(200_000)
+
+    def call(count=None, out=out):
+        def body(i):
+            out[i] += table[picks[i]]
+
+        gpu.parallel_for(count or len(picks), body)
+
+    warm(call)
+    before, picks[-5] = out.copy(), 9
+    with pytest.raises(IndexError, match="iteration 199995"):
+        call()
+    assert (out == before).all()
+    call(7)
+    assert (out - before)[:8].tolist() == [*range(7), 0]

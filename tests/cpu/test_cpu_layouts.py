@@ -273,8 +273,14 @@ def recurrences(gpu, n):
                 break
         for k in range(2, width):
             skipping[i, k] = skipping[i, k - 1] % 5 + skipping[i, k - 2]
+        high = low = 0
+        for k in range(width):
+            if steps[i, k] > steps[i, high]:
+                high = k
+            low = low if steps[i, low] <= steps[i, width - 1 - k] else width - 1 - k
+        starts[i] = 100 * high + low
 
-    return outs
+    return outs, starts
 
 
 def branches(gpu, n):

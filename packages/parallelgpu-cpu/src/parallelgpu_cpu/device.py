@@ -56,7 +56,8 @@ class CpuProgram:
         self._kernel, self._maker = kernel, Maker(kernel, target, scheduler().threads)
         self._planner = self._maker.planner
         self._pack, self._record_length = block_format(kernel).pack, kernel.record_length()
-        self._launch = scheduler().launch
+        self._launch, rank = scheduler().launch, len(kernel.indices)
+        self.deciding = [*range(rank), *(rank + at for at in self._planner.telling)]  # among a launch's arguments
         self._libraries: dict[bytes, jit.Library] = {}  # by machine code
         self._entries: dict[Hashable, int] = {}
         self._on_trial: dict[Hashable, Callable[[], Waiting | None]] = {}
@@ -78,16 +79,14 @@ class CpuProgram:
         return len(self._libraries) > known
 
     def recorder(self) -> CpuRecorder | None:
-        rank = len(self._kernel.indices)
-        positions = [*range(rank), *(rank + position for position in self._planner.telling)]
-        return CpuRecorder(self._heading, positions) if can_replay() else None
+        return CpuRecorder() if can_replay() else None
 
     def source(self, extents: Sequence[int], scalars: Sequence[int | float]) -> str:
         """The LLVM text that runs a call."""
         return self._maker.module(self._planner.choose(extents, scalars)).text
 
-    def _heading(self, *key: int) -> tuple[int, int]:
-        """The words of a block that come before the extents, from those and the planner's telling scalars."""
+    def heading(self, *key: int) -> tuple[int, int]:
+        """The words of a block that come before the extents, from the `deciding` arguments."""
         rank = len(self._kernel.indices)
         telling = dict(zip(self._planner.telling, key[rank:], strict=True))
         return self._entry(key[:rank], list(map(telling.get, range(len(self._kernel.params))))), self._record_length

@@ -73,7 +73,8 @@ class Plan:
             return False
         length = strip_length(streams, layout.lanes, target)
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
-        return registers <= target.registers // 2 and length * self.sizes[loop] <= _MOST_UNROLLED
+        vectors = max(layout.size * 16 // target.vector_bits, 1)  # of a value, at the least
+        return registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
 
     def _is_gather(self, load: Load) -> bool:
         is_far = load.storage.space != "private" and not self.steps.is_dense(load.args[0])

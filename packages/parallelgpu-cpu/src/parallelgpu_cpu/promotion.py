@@ -1,10 +1,11 @@
-"""Keeps in a register what one pass of a loop stores and the next loads.
+"""Keeps in a register what one pass of a loop stores or loads, and the next loads again.
 
-That is one element in `c[i, j] += a[i, k] * b[k, j]`, and a moving one in `x[i, t] = f(x[i, t - 1])`.
+That is one element in `c[i, j] += a[i, k] * b[k, j]`, a moving one in `x[i, t] = f(x[i, t - 1])`, and a chosen
+one in `if a[k] > a[best]: best = k`.
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import chain, combinations, permutations
 
 from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, Builder, If, Jump, Load, Loop, Op, Store, Value, walk
 
@@ -18,14 +19,16 @@ def promote(body: Body) -> set[Load]:
     early = {load for each in body if isinstance(each, NESTING) for load in promote(each.body)}
     if not (body and isinstance(loop := body[-1], Loop) and (count := count_of(loop))):
         return early
-    for load, store in list(_recurrences(count)):
-        before, terms = Builder(), terms_of((load.args[0], 1))
-        early.add(first := Load(load.type, load.storage, (add_up(before, terms, {count.counter: count.first}),)))
-        body[-1:-1] = [*before.body, first]
-        loop.params, loop.args = [*loop.params, param := Value(load.type)], (*loop.args, first)
-        loop.body[-1].args += (store.args[1],)
+    before, starts, carried = Builder(), dict(zip(loop.params, loop.args, strict=True)), dict[Value, Value]()
+    for load, following in dict([*_recurrences(count), *_choices(count)]).items():
+        early.add(first := Load(load.type, load.storage, (add_up(before, terms_of((load.args[0], 1)), starts),)))
+        before.body.append(first)
+        carried[load] = Value(load.type)
+        loop.params, loop.args = [*loop.params, carried[load]], (*loop.args, first)
+        loop.body[-1].args += (following,)
         loop.body.remove(load)
-        _substitute(loop.body, {load: param})
+    body[-1:-1] = before.body
+    _substitute(loop.body if carried else [], carried)
     if (count := count_of(loop)) and (cells := list(_cells(count))):
         firsts = [Load(first.type, first.storage, first.args[:1]) for first, *_ in cells]
         body[-1:] = [*firsts, *_carrying(count, cells, firsts)]
@@ -33,8 +36,8 @@ def promote(body: Body) -> set[Load]:
     return early
 
 
-def _recurrences(count: Count) -> Iterator[tuple[Load, Store]]:
-    """Each load of the element that its storage's only store set in the pass before."""
+def _recurrences(count: Count) -> Iterator[tuple[Load, Value]]:
+    """Each load of the element that its storage's only store set in the pass before, and its next value."""
     always = {each for each in count.rest if isinstance(each, Load | Store)}
     for places in count.cacheable() if count.is_innermost else ():
         accesses = [each for same in places.values() for each in same]
@@ -43,7 +46,26 @@ def _recurrences(count: Count) -> Iterator[tuple[Load, Store]]:
                 for each in accesses:
                     is_behind = terms_of((store.args[0], 1), (each.args[0], -1)) == {None: pace}
                     if isinstance(each, Load) and each in always and each.type is store.type and is_behind:
-                        yield each, store
+                        yield each, store.args[1]
+
+
+def _choices(count: Count) -> Iterator[tuple[Load, Value]]:
+    """Each load at a position that a pass either keeps or moves to where it has loaded, and its next value."""
+    loop, always = count.loop, {each for each in count.rest if isinstance(each, Load)}
+    accesses = [list(chain(*places.values())) for places in count.cacheable()]
+    rows = [[each for each in row if isinstance(each, Load)] for row in accesses if always.issuperset(row)]
+    for position, choice in zip(loop.params, loop.body[-1].args, strict=True):
+        if not (isinstance(choice, Op) and choice.name == "select" and position in choice.args[1:]):
+            continue
+        condition, *arms = choice.args
+        other = arms[arms[0] is position]
+        for kept, new in chain.from_iterable(permutations(row, 2) for row in rows if len(row) <= _MOST_ELEMENTS):
+            factor = (rest := terms_of((kept.args[0], 1))).pop(position, 0)
+            gap = terms_of((new.args[0], 1), (kept.args[0], -1), (position, factor), (other, -factor))
+            if factor and not gap and count.changing.isdisjoint(rest) and kept.type is new.type:
+                values = [kept if arm is position else new for arm in arms]
+                loop.body.insert(-1, following := Op(kept.type, "select", (condition, *values)))
+                yield kept, following
 
 
 def _cells(count: Count) -> Iterator[list[Access]]:

@@ -58,10 +58,7 @@ def _builtin_maker() -> Callable[[tuple[Any, ...]], Shortcut]:
 
 
 class CpuRecorder:
-    """`heading` gives the words of a block that come before the extents, from the arguments at some positions."""
-
-    def __init__(self, heading: Callable[..., tuple[int, ...]], positions: Sequence[int]) -> None:
-        self._heading, self._positions = heading, positions
+    def __init__(self) -> None:
         self._words: list[int] = [0, 0]
         self._slots: dict[int, Slot] = {}
         self._kept: list[Any] = []
@@ -100,8 +97,8 @@ class CpuRecorder:
         address, *key = self._append("fields", [array, self.word(rank)], 4 + 2 * rank)
         return [address, *self._recall(ask, array, key, count)]
 
-    def launch(self, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
-        heading = self.recall(self._heading, [arguments[position] for position in self._positions], 2)
+    def launch(self, program: Any, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
+        heading = self.recall(program.heading, [arguments[position] for position in program.deciding], 2)
         [record] = self._append("launch", [*heading, *arguments])
         self._append("call_unless_none", [self.constant(partial(_report, fail)), record, *extras])
 

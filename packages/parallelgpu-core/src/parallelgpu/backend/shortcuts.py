@@ -54,8 +54,8 @@ class Recorder(Protocol):
     ) -> list[Slot]:
         """An ndarray's address, then as `recall`, for a function of its dtype, shape, strides, flags and alignment."""
 
-    def launch(self, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
-        """The arguments are the extents, the scalars, then each storage's address and size.
+    def launch(self, program: Any, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
+        """Of any program of this device. The arguments are extents, scalars, then each storage's address and size.
 
         A failure leads to `fail(record, *extras)`. From here on nothing declines.
         """

@@ -3,8 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import takewhile
 
-from ..ir import FALSE, OPERATIONS, TRUE, Block, Body, Builder, Fail, If, Jump, Kernel, Op, Rewriter, Value
+from ..ir import (
+    FALSE,
+    OPERATIONS,
+    TRUE,
+    Block,
+    Body,
+    Builder,
+    Fail,
+    If,
+    Jump,
+    Kernel,
+    Load,
+    Op,
+    Rewriter,
+    Statement,
+    Value,
+)
 
 BUDGET = 10  # cheap operations that may run although their results are not needed
 _LARGEST = 200  # statements in a block that is worth a try
@@ -16,16 +33,23 @@ def flatten_branches(kernel: Kernel) -> Kernel:
 
 class _Flattener(Rewriter):
     def close(self, block: Block, jumps: list[Jump]) -> Sequence[Value]:
-        if len(jumps) > 1 and _is_pure(block.body, {block}, [_LARGEST]):
+        # What the first test needs, such as a load, runs on every path anyway.
+        start = list(takewhile(lambda each: isinstance(each, Op | Load) or _is_check(each), block.body))
+        if len(jumps) > 1 and _is_pure(rest := block.body[len(start) :], {block}, [_LARGEST]):
             build = self.build
             length, mark = len(build.body), build.mark()
+            build.body += start
             flat = _Flat(build)
-            results = flat.block(block, TRUE)
+            results = flat.block(block, rest, TRUE)
             if flat.waste() <= (BUDGET if block.params else 0) and build.reachable:
                 return results
             del build.body[length:]
             build.forget(mark)
         return super().close(block, jumps)
+
+
+def _is_check(statement: Statement) -> bool:
+    return isinstance(statement, If) and only_fails(statement.body)
 
 
 def _is_pure(body: Body, labels: set[Block], room: list[int]) -> bool:
@@ -60,8 +84,8 @@ class _Flat:
         alone = [op for op, count in self.speculated.items() if count == 1 and op in new]
         return sum(BUDGET + 1 if OPERATIONS[op.name].slow else 1 for op in alone)
 
-    def block(self, block: Block, path: Value) -> list[Value]:
-        self._body(block.body, path)
+    def block(self, block: Block, body: Body, path: Value) -> list[Value]:
+        self._body(body, path)
         *others, (_, results) = self.arrivals[block] or [(FALSE, [])]
         for taken, args in reversed(others):
             results = [self.build.op("select", taken, *pair) for pair in zip(args, results, strict=True)]
@@ -89,7 +113,7 @@ class _Flat:
                         self._check(body[position + 1 :], path)
                         return
                 case Block():
-                    self.values.update(zip(statement.params, self.block(statement, path), strict=True))
+                    self.values.update(zip(statement.params, self.block(statement, statement.body, path), strict=True))
                     path = reduce(partial(op, "or"), [FALSE, *(taken for taken, _ in self.arrivals[statement])])
                 case Jump():
                     self.arrivals[statement.target].append((path, args))

@@ -112,9 +112,10 @@ class Engine:
             self.observers.tell(stopwatch.launched(body, extents, traffic, failed))
 
     def _offer_shortcut(self, known: _Known, loop: Loop, variant: Variant, bindings: Bindings) -> None:
-        variant.shortcut = variant.shortcut or record(loop, variant, bindings)
-        if variant.shortcut and variant.shortcut not in known.shortcuts:
-            known.shortcuts = (variant.shortcut, *known.shortcuts)[:MAX_SHORTCUTS]
+        if (checks := variant.rollback.checks) not in variant.shortcuts:
+            variant.shortcuts[checks] = record(loop, variant, bindings, checks)
+        if (shortcut := variant.shortcuts[checks]) and shortcut not in known.shortcuts:
+            known.shortcuts = (shortcut, *known.shortcuts)[:MAX_SHORTCUTS]
 
     def find(self, axes: Axes, body: Any) -> tuple[Loop, Bindings]:
         """The loop that fits a call, traced now if need be."""

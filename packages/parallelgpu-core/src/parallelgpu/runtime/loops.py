@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class Variant:
     rollback: Rollback
     merges: bool  # whether it is for storages that overlap
     calls: int = 0  # that Python has made
-    shortcut: Shortcut | None = None
+    shortcuts: dict[Program | None, Shortcut | None] = field(default_factory=dict)  # by the checks that run first
 
 
 class Launch(NamedTuple):

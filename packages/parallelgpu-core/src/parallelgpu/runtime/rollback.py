@@ -25,6 +25,7 @@ class Rollback:
     def __init__(self, kernel: Kernel, device: Device) -> None:
         self._kernel, self._device = kernel, device
         self._spent = 0
+        self.checks: Program | None = None  # if the last launch ran them first
 
     @cached_property
     def _rehearsal(self) -> Rehearsal | None:
@@ -36,11 +37,9 @@ class Rollback:
         with deep_stack():
             return self._rehearsal and self._device.compile(self._rehearsal.kernel)
 
-    def _checks_instead(self, size: int, iterations: int) -> Program | None:
-        self._spent += size
-        if size < _WORTH_A_LAUNCH or self._spent < _WORTH_A_COMPILATION or self._rehearsal is None:
-            return None
-        return self._checks if self._rehearsal.cost * iterations < _OPERATIONS_A_BYTE * size else None
+    def suits_rehearsal(self, size: int, *extents: int) -> bool:
+        """For a launch that would save `size` bytes."""
+        return bool(self._rehearsal and self._rehearsal.cost * math.prod(extents) < _OPERATIONS_A_BYTE * size)
 
     def launch(
         self,
@@ -54,7 +53,10 @@ class Rollback:
     ) -> Sequence[int] | None:
         views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in at_risk]
         size = sum(map(len, views))
-        if checks := self._checks_instead(size, math.prod(extents)):
+        self._spent += size
+        is_dear = size >= _WORTH_A_LAUNCH and self._spent >= _WORTH_A_COMPILATION
+        self.checks = checks = self._checks if is_dear and self.suits_rehearsal(size, *extents) else None
+        if checks:
             return checks.launch(extents, scalars, regions) or program.launch(extents, scalars, regions)
         copies = list(map(getattr(self._device, "copy", np.copy), views))
         traffic.saved += size

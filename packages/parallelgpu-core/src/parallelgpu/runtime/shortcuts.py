@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ir
-from ..backend import Region
+from ..backend import Program, Region
 from ..backend.shortcuts import Recorder, Shortcut, Slot
 from ..data.arrays import Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
+from ..passes.footprints import Footprint
+from ..passes.symbols import Bound
 from ..spaces import axes_of, extents_of
 from .loops import Family, Loop, Variant
 from .recording import Bounds, Variables
@@ -21,7 +23,7 @@ from .transfers import host_bytes
 
 MAX_STEPS = 2000  # the slots lie on the C stack
 MAX_STORAGES = 64  # each pair is tested for overlap
-MAX_SAVED = 1 << 18  # bytes of one storage, past which copying them outweighs Python
+MAX_SAVED = 1 << 19  # bytes of one storage, past which copying them outweighs Python
 
 
 class _Span(NamedTuple):
@@ -30,8 +32,8 @@ class _Span(NamedTuple):
     restorable: Slot  # the size, or 0 for a buffer
 
 
-def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
-    """`bindings` are those of a call that ran the variant. None if the device or the loop is not suited."""
+def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | None) -> Shortcut | None:
+    """`bindings` are those of a call that ran the variant, after any `checks`. None if the loop gets no shortcut."""
     trace, specialised, places = loop.trace, variant.specialised, bindings[1]
     if trace.prints or len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
         return None
@@ -64,16 +66,28 @@ def record(loop: Loop, variant: Variant, bindings: Bindings) -> Shortcut | None:
     if specialised.find_race and loop.options.check_races:
         _refuse_races(recorder, specialised.find_race, params, {*specialised.kernel.params, *trace.extents})
 
-    used, saved = [spans[position] for position in variant.storages], []
-    for at in variant.at_risk:
-        footprint = specialised.bounds[at]
-        saved += _save(recorder, used[at], bounds.slot(footprint.written_start), bounds.slot(footprint.written_end))
-    arguments = [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in specialised.extents]
-    points = reduce(partial(recorder.do, "mul"), arguments[len(extents) :], recorder.word(1))
-    arguments += [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in specialised.scalars]
-    arguments += [word for span in used for word in span[:2]]
+    used = [spans[position] for position in variant.storages]
+    space, scalars = (
+        [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in part]
+        for part in (specialised.extents, specialised.scalars)
+    )
+    arguments = [*space, *scalars, *(word for span in used for word in span[:2])]
+    extras = [
+        body,
+        axes,
+        recorder.do("box", reduce(partial(recorder.do, "mul"), space[len(extents) :], recorder.word(1))),
+    ]
+    at_risk = [_written(recorder, used[at], bounds, specialised.bounds[at]) for at in variant.at_risk]
     commits = list(map(variables.object, trace.commits))
-    recorder.launch(arguments, partial(_fail, loop), body, axes, recorder.do("box", points), *saved)
+    if checks:
+        total = recorder.do("linear", recorder.word(0), *(x for _, size in at_risk for x in (size, recorder.word(1))))
+        suits = variant.rollback.suits_rehearsal
+        recorder.recall(lambda *key: () if suits(*key) else None, [total, *space], 0)
+        recorder.launch(checks, arguments, partial(_fail, loop), *extras)
+    for start, size in () if checks else at_risk:
+        recorder.do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
+        extras += [recorder.do("box", start), recorder.do("copy", start, size)]
+    recorder.launch(variant.program, arguments, partial(_fail, loop), *extras)
     if len(commits) > 1:
         recorder.do("call", recorder.constant(commit_all), *commits)
     elif commits:
@@ -168,14 +182,12 @@ def _refuse_races(
     recorder.recall(check, [params[param] for param in integers], 0)
 
 
-def _save(recorder: Recorder, span: _Span, low: Slot, high: Slot) -> list[Slot]:
-    """An address, and a copy of the bytes there that a failure would have to restore."""
-    do, (zero, one, minus_one, most) = recorder.do, map(recorder.word, (0, 1, -1, MAX_SAVED))
-    low = do("min", do("max", low, zero), span.restorable)
-    size = do("linear", zero, do("min", do("max", high, low), span.restorable), one, low, minus_one)
-    do("within", size, zero, most)
-    start = do("linear", zero, span.start, one, low, one)
-    return [do("box", start), do("copy", start, size)]
+def _written(recorder: Recorder, span: _Span, bounds: Bounds, footprint: Footprint[Bound]) -> tuple[Slot, Slot]:
+    """The address and the number of the bytes that a failure would have to restore."""
+    do, (zero, one, minus_one) = recorder.do, map(recorder.word, (0, 1, -1))
+    low = do("min", do("max", bounds.slot(footprint.written_start), zero), span.restorable)
+    high = do("min", do("max", bounds.slot(footprint.written_end), low), span.restorable)
+    return do("linear", zero, span.start, one, low, one), do("linear", zero, high, one, low, minus_one)
 
 
 def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, points: int, *saved: Any) -> None:
