@@ -306,22 +306,25 @@ def branches(gpu, n):
     return outs
 
 
-CASES = [
-    quotients,
-    recurrences,
-    branches,
-    lines,
-    channels,
-    lookups,
-    records,
-    rows,
-    row_totals,
-    row_products,
-    pairs,
-    uneven,
-    transposes,
-    tickets,
-]
+def revisits(gpu, n):
+    make, width = arrays(n), 9 + (n * 31 % 700 if n % 16 == 1 else n % 30)
+    table, centres, ends = make("f8", n, width), make("f4", 4, width), make("i8", 4, below=width)
+    picks, out = make("i8", n, below=n), make("f8", n)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        total, j = 0.1, picks[i]
+        for c in range(int(ends[0]) % 2 + 3):
+            if (i + c) % 3:
+                for k in range(1, width if c == 2 else ends[c]):
+                    total += table[i, k] / 3 - centres[c, k] * table[j, k - 1]
+        out[i] = total
+
+    return out
+
+
+CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
+CASES += [rows, row_totals, row_products, recurrences, revisits, pairs]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)

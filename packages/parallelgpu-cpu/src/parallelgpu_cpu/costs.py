@@ -49,7 +49,7 @@ _STALL = 12  # a load that waits for a masked store
 _MISS = 2  # for a cache line that the processor did not foresee
 _BYTES_A_CYCLE = 10
 # Latency
-_QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.4, 4, 10, 90
+_QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.4, 4, 10, 60
 _EXPOSED = 0.2  # the share of a chain of dependent operations that the processor cannot hide behind other work
 _HIDDEN = 26  # cycles of such a chain in scalar code
 # Registers
@@ -81,7 +81,7 @@ class _Pass:
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
     recurrence: float = 0  # and of the longest one that the next pass waits for
-    chases: bool = False  # whether a gather waits for the pass before
+    chases: int = 0  # gathers that wait for the pass before
     ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
     carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
 
@@ -102,9 +102,7 @@ class Costs:
         self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
         guesses.liken(plan.corners)
         statements = list(walk(plan.kernel.body))
-        streams = [stream for each in plan.streams.values() for stream in each]
-        in_loops = {each for loop in plan.sizes if loop for each in (*loop.params, *walk(loop.body))}
-        self._revisited = {each for stream in streams if in_loops.isdisjoint(stream.base) for each in stream.accesses}
+        self._revisited = {each for stream in plan.revisited for each in stream.accesses}
         self._needed = self._find_needed()
         self._tests = {each.body[1] for each in statements if isinstance(each, Loop) and count_of(each)}
         self._stored_alone = {x.storage for x in statements if isinstance(x, Store) and x not in plan.neighbours}
@@ -252,6 +250,8 @@ class Costs:
         self._code[kind] += 2 * step or 4
         if isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
+        elif access in self._revisited:
+            one.work[kind] += _VECTOR_OP + _STREAM * (one.passes / one.count + _STRIP / 4 / one.passes)
         elif access in plan.streamed:
             one.work[kind] += _STREAM * (1 + _STRIP / one.passes)
         elif isinstance(access, Load) and access in plan.records:
@@ -277,7 +277,7 @@ class Costs:
             self._fresh[access.storage] = max(self._fresh[access.storage], size)
         if isinstance(access, Load):
             is_far = not is_dense and access not in plan.streamed
-            one.chases |= is_far and offset in one.carried
+            one.chases += is_far and offset in one.carried
             self._depend(access, access.args, _LOADED_FAR if is_far else _LOADED, one)
 
     def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0, masked: bool = False) -> None:

@@ -51,6 +51,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
             with code.when(code.compare("ugt", size, OWN_CACHE)):
                 flow.body(body, done)
                 code.prefetch(code.address(stored(access.type), start, tile.own(offset)[0]))
+        flow.begin_tile()
         flow.body(kernel.body, done)
         if not (kernel.body and isinstance(kernel.body[-1], ENDINGS)):
             code.goto(done)

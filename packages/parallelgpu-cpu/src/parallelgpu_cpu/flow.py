@@ -22,7 +22,7 @@ from .memory import Memory
 from .operations import divides_as_floats, is_slow
 from .plan import Plan, is_rare
 from .stores import Stores
-from .streams import StreamBuffer, strip_length
+from .streams import Stream, StreamBuffer, strip_length
 from .tile import Mask, Tile
 from .uniformity import LANES
 
@@ -49,9 +49,13 @@ class Flow:
         self._loads, self._stores = Loads(plan, tile, lines, memory), Stores(plan, tile, lines, memory)
         self._sums, self._grid = sums, grid
         self._code, self._uniformity = tile.code, plan.uniformity
+        self._kept: dict[Stream, Variable] = {}
         self._exits: dict[Block, _Exit] = {}
         # What a block's parameter already has in all the active lanes. Each list stands for one assignment.
         self._held: dict[Value, list[Value]] = {}
+
+    def begin_tile(self) -> None:
+        self._kept = {each: Variable(self._code, [word(0)]) for each in self._plan.revisited}
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""
@@ -246,7 +250,9 @@ class Flow:
         fuel = self._grid.fuel_for(count.loop)
         length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
         buffers = {
-            each: StreamBuffer(each, count, tile, self._memory.limits(each.storage, each.type), length)
+            each: StreamBuffer(
+                each, count, tile, self._memory.limits(each.storage, each.type), length, self._kept.get(each)
+            )
             for each in streams
         }
         [end], leave = tile.own(count.end), code.label("leave")

@@ -1,23 +1,26 @@
 """What is known about a kernel when its lanes lie along one axis, whatever the size of the tile."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Store, Value, walk
 
-from .counting import count_of
+from .counting import Count, count_of, defined_in
 from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
 from .prefetching import find_sweeps
 from .records import find_records
 from .spacing import find_neighbours
-from .streams import find_streams, strip_length
+from .streams import Stream, find_streams, strip_length
 from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
 
 _MOST_UNROLLED = 240  # statements
+_MOST_REVISITED = 3  # streams, which take room on the stack
 
 
 class Plan:
@@ -44,6 +47,8 @@ class Plan:
         self.vectorisable = {each.loop: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
         counts = [count for count in counts if not self.uniformity.shapes[count.test]]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
+        # Each run of its loop in an iteration reads the same row, so that is transposed only once.
+        self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
@@ -71,10 +76,21 @@ class Plan:
             isinstance(x, If | Store) for x in self.strips[loop].rest
         ):
             return False
+        if any(each in self.revisited for each in streams):
+            return False
         length = strip_length(streams, layout.lanes, target)
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
         vectors = max(layout.size * 16 // target.vector_bits, 1)  # of a value, at the least
         return registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
+
+    def _revisited(self, loops: list[Loop], counts: list[Count]) -> Iterator[Stream]:
+        written = self.kernel.written()
+        for count in (each for each in counts if self.streams[each.loop]):
+            if (outermost := next(loop for loop in loops if count.loop in walk([loop]))) is not count.loop:
+                changing = defined_in([outermost])
+                for each in self.streams[count.loop]:
+                    if each.storage not in written and changing.isdisjoint([count.first, *each.base]):
+                        yield each
 
     def _is_gather(self, load: Load) -> bool:
         is_far = load.storage.space != "private" and not self.steps.is_dense(load.args[0])

@@ -69,10 +69,17 @@ def _without_leading_invariants(loop: Loop) -> tuple[Body, Loop]:
 
 def _can_unroll(count: Count, passes: int) -> bool:
     """Stores are worth more code, since those side by side then become one."""
-    sizes = [_FUNCTION_SIZE if isinstance(x, Op) and OPERATIONS[x.name].approximate else 1 for x in count.statements]
+    if not count.is_innermost or passes > _MOST_UNROLLED:
+        return False
+    changing, size = set(count.loop.params), 0
+    for each in count.statements:
+        if not isinstance(each, Op) or not changing.isdisjoint(each.args):  # the passes share all others
+            changing.update(each.params if isinstance(each, Block) else [each] if isinstance(each, Value) else ())
+            size += _FUNCTION_SIZE if isinstance(each, Op) and OPERATIONS[each.name].approximate else 1
     is_straight = all(isinstance(each, Op | Load | Store | Repeat) for each in count.rest)
-    budget = _BUDGET_FOR_STORES if is_straight and Store in map(type, count.rest) else _UNROLLING_BUDGET
-    return count.is_innermost and passes <= _MOST_UNROLLED and passes * sum(sizes) <= budget
+    return passes * size <= (
+        _BUDGET_FOR_STORES if is_straight and Store in map(type, count.rest) else _UNROLLING_BUDGET
+    )
 
 
 class _Reshaper(Rewriter):

@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 from parallelgpu.ir import I64, Access, Atomic, Load, Storage, Store, Type
 
-from .assembly import Reg, constant, vector_type, word
+from .assembly import Reg, Variable, constant, vector_type, word
 from .counting import Count, Terms
 from .crosswise import load_square
 from .lines import Steps
@@ -18,6 +18,7 @@ from .target import AHEAD, LINE, Target
 from .tile import Tile, stored
 
 _LONGEST_STRIP = 16
+_LARGEST_KEPT = 1 << 16  # bytes of a tile's rows
 _LARGEST_PREFETCH = 1 << 17  # bytes of a tile
 
 
@@ -62,19 +63,26 @@ def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
 
 
 class StreamBuffer:
-    """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next."""
+    """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next.
 
-    def __init__(self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int) -> None:
+    For a revisited stream it holds many strips, and `kept` counts those that this tile has filled.
+    """
+
+    def __init__(
+        self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int, kept: Variable | None
+    ) -> None:
         self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
         code, offset, lanes = tile.code, stream.accesses[0].args[0], tile.layout.lanes
         self.shape = tile.full if stream.is_written else tile.shapes[offset]
         self._size, self._element = lanes * len(tile.cells(self.shape)), stored(stream.type)
         self._start, self._last = limits
-        self._buffer = code.reserve(f"[{self._size} x {vector_type(self._element, side)}]", aligned=True)
+        self._kept, self._most_kept = kept, _LARGEST_KEPT // (self._size * side * stream.type.size) if kept else 0
+        strip = f"[{self._size} x {vector_type(self._element, side)}]"
+        self._buffer = self._strips = code.reserve(f"[{self._most_kept + 1} x {strip}]", aligned=True)
         self._offsets = code.reserve(f"[{self._size} x i64]", aligned=True)  # of each lane's first element
         self._first, end = (code.resize(tile.own(each)[0], "i64") for each in (count.first, count.end))
         offsets = [code.binary("add", base, code.splat(self._first, lanes)) for base in self._add_up(stream.base)]
-        if self.shape == tile.full:
+        if self.shape == tile.full and not kept:  # for which a later run may have other lanes
             offsets = tile.blend(offsets, [constant("i64", 0, lanes)] * len(offsets))
         for place, part in enumerate(offsets):
             code.store(code.address("i64", self._offsets, place * lanes), part)
@@ -116,6 +124,13 @@ class StreamBuffer:
         if not self._stream.is_read:
             return
         near_the_end, after = code.label("edge"), code.label("filled")
+        if self._kept:
+            number = code.intrinsic("umin", code.binary("udiv", self._done, self._side), self._most_kept)
+            self._buffer = code.address(
+                self._element, self._strips, code.binary("mul", number, self._size * self._side)
+            )
+            code.require(code.compare("uge", number, self._kept.get()[0]), after)
+            self._kept.set([code.intrinsic("umin", code.binary("add", number, 1), self._most_kept)])
         code.require(code.compare("ult", self._done, self._room), near_the_end, expect=True)
         with self._squares() as (lane, rows, columns):
             self._prefetch(lane, rows)

@@ -122,7 +122,7 @@ def _lines(kernel: ir.Kernel, sites: Sequence[Site], namings: Iterable[Naming]) 
     gathers = find_gathers(kernel)
     for statement in ir.walk(kernel.body):
         match statement:
-            case ir.Fail(args=(_, ir.Const(value=site), *_)):
+            case ir.Fail(args=(_, ir.Const(value=site) | ir.Op(args=(_, ir.Const(value=site), _)), *_)):
                 line(sites[site].location).checks.append(_check_of(sites[site].error))
             case ir.Atomic():
                 line(statement.location).shared_updates.append(statement.storage.name)

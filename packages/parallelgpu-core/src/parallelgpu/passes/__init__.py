@@ -13,6 +13,7 @@ from .deadcode import remove_dead_code
 from .deepening import deepen
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
+from .guessing import guess
 from .meetings import find_meetings
 from .narrowing import narrow
 from .races import Race, race_finder
@@ -72,7 +73,12 @@ def simplify(kernel: Kernel) -> Kernel:
 
 
 def specialise(
-    kernel: Kernel, extents: Sequence[Param], values: Mapping[Param, Any], trusting: bool, copying: bool
+    kernel: Kernel,
+    extents: Sequence[Param],
+    values: Mapping[Param, Any],
+    trusting: bool,
+    copying: bool,
+    guessing: bool = False,
 ) -> Specialised:
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting), list(values)
@@ -83,6 +89,9 @@ def specialise(
         if any(find_meetings(candidate, proofs)):
             break
         kernel, extents, addresses = candidate, axes, proofs
+    if guessing and (guessed := guess(kernel, addresses.ranges)):
+        kernel = _tidied(guessed)
+        addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
     footprints = find_footprints(kernel, addresses, copying)
     meetings = find_meetings(kernel, addresses)
     kernel = _tidied(flatten_branches(_tidied(narrow(kernel, addresses.ranges))))

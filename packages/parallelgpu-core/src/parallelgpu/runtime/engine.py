@@ -17,7 +17,7 @@ from ..backend.shortcuts import Shortcut
 from ..data.registry import Registry
 from ..errors import GpuError
 from ..spaces import Axes, axes_of, extents_of
-from .loops import Loop, Variant
+from .loops import Loop, Variant, WrongGuess
 from .observers import Observers, Stopwatch, log
 from .settings import Settings
 from .shortcuts import record
@@ -80,14 +80,20 @@ class Engine:
     def run(self, space: Any, body: Any) -> None:
         known = self._known.get(id(body.__code__) if type(body) is FunctionType else key_of(body))
         watched = self.observers.of_launches or log.isEnabledFor(DEBUG)
-        if known and not watched and self._version == self.registry.version:
-            for shortcut in known.shortcuts:
-                if shortcut(body, space):
-                    return
-        axes, _ = axes_of(space), self.device
-        check_body(body)
-        if all(extents := extents_of(axes)):
-            self._run_in_python(axes, extents, body, bool(watched))
+        try:
+            if known and not watched and self._version == self.registry.version:
+                for shortcut in known.shortcuts:
+                    if shortcut(body, space):
+                        return
+            axes, _ = axes_of(space), self.device
+            check_body(body)
+            if all(extents := extents_of(axes)):
+                self._run_in_python(axes, extents, body, bool(watched))
+            return
+        except WrongGuess:
+            if known:
+                known.shortcuts = ()
+        self.run(space, body)
 
     def _run_in_python(self, axes: Axes, extents: Sequence[int], body: Any, watched: bool) -> None:
         stopwatch, traffic = Stopwatch(), Traffic()

@@ -16,6 +16,7 @@ from ..errors import RaceError
 from ..lanes import without_lanes
 from ..passes import Arguments, Specialised, simplify, specialise
 from ..passes.aliases import merge_storages
+from ..passes.guessing import WRONG_GUESS
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
 from .overlaps import Overlaps, address_of, find_overlaps, merged_region
@@ -27,6 +28,10 @@ from .transfers import Traffic, host_bytes, launch_on_copies
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
 MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
 MAX_OVERLAP_PATTERNS = 32
+
+
+class WrongGuess(Exception):
+    """The call has changed nothing that matters, and must be made again."""
 
 
 class Sweep(partial[Any]):
@@ -58,8 +63,8 @@ class Launch(NamedTuple):
 class Family:
     """The variants for one pattern of overlaps. The region of a merged storage replaces its first member's."""
 
-    def __init__(self, trace: Trace, overlaps: Overlaps) -> None:
-        self.trace, self.variants = trace, list[Variant]()
+    def __init__(self, trace: Trace, overlaps: Overlaps, guessing: bool) -> None:
+        self.trace, self.variants, self._guessing = trace, list[Variant](), guessing
         self._programs: dict[str, Program] = {}
         storages = trace.kernel.storages
         self._positions = {storage: position for position, storage in enumerate(storages)}
@@ -71,8 +76,9 @@ class Family:
 
     def specialise(self, values: Sequence[Any], device: Device) -> Specialised:
         given, trusting = dict(zip(self.params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
+        copying = not device.shares_host_memory
         with deep_stack():
-            return specialise(self._kernel, self.trace.extents, given, trusting, not device.shares_host_memory)
+            return specialise(self._kernel, self.trace.extents, given, trusting, copying, self._guessing)
 
     def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Arguments]:
         """The first variant that fits a call, compiled now if need be."""
@@ -99,6 +105,7 @@ class Loop:
         written = trace.kernel.written()
         self.written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
         self.families: dict[Overlaps, Family] = {}
+        self._guessing = True
 
     @cached_property
     def bind(self) -> Callable[[Any, Axes], Bindings | None]:
@@ -120,7 +127,7 @@ class Loop:
             if len(self.families) >= MAX_OVERLAP_PATTERNS:
                 self.families.clear()
             with deep_stack():
-                family = self.families[overlaps] = Family(self.trace, overlaps)
+                family = self.families[overlaps] = Family(self.trace, overlaps, self._guessing)
         merged = regions.copy()
         for group in overlaps:
             merged[group[0].storage] = merged_region(regions, group)
@@ -164,6 +171,9 @@ class Loop:
     def failure(self, record: Sequence[int], body: Any, axes: Axes, points: int) -> BaseException:
         """Each iteration became that many `points` of the kernel's space."""
         rank, site, *words = record
+        if site == WRONG_GUESS:
+            self._guessing, self.families = False, {}
+            return WrongGuess()
         binder = self.trace.binder
         objects = binder.constants | (binder.function("locals()")(body, axes) or {})
         return self.trace.sites[site].exception(words, objects, _iteration(body, axes, rank // points))

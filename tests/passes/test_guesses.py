@@ -1,0 +1,93 @@
+"""A loop guesses that its data is usual. Where it is not, the call still gives Python's answer."""
+
+import math
+
+import numpy as np
+import pytest
+
+from parallelgpu.runtime.engine import CALLS_BEFORE_SHORTCUT
+
+from oracle import like_python
+
+TABLE = np.arange(50) * 3
+USUAL = np.linspace(0, 40, 100)
+
+
+def usual_but(value):
+    return np.where(np.arange(len(USUAL)) == 70, value, USUAL)
+
+
+@pytest.mark.parametrize("warm_calls", [0, CALLS_BEFORE_SHORTCUT + 1])
+@pytest.mark.parametrize("odd", [-1.5, -50.9, -51, 49.5, 2.0**30, -(2.0**30), 2.0**40, math.inf, math.nan])
+@pytest.mark.parametrize("use", [lambda k: TABLE[k] + TABLE[k + 1], lambda k: k // 3 + k % 5 * 2**31])
+@like_python
+def test_unusual_data(gpu, use, odd, warm_calls):
+    results = []
+    for x in [USUAL] * warm_calls + [usual_but(odd), USUAL]:
+        results.append((out := np.zeros(len(x), int), listed := [0] * len(x)))
+
+        @gpu.parallel_for(len(x))
+        def _(i):
+            out[i] = listed[i] = use(int(x[i]))
+
+    return results
+
+
+@like_python
+def test_an_update_is_never_run_twice(gpu):
+    x, counts, totals = usual_but(-2), gpu.allocate(50, int), gpu.allocate(len(USUAL), int)
+
+    @gpu.parallel_for(len(x))
+    def _(i):
+        totals[i] += 1
+        counts[int(x[i])] += 1
+
+    return counts.to_array(), totals.to_array()
+
+
+@like_python
+def test_reductions_and_maps(gpu):
+    x = usual_but(-2)
+
+    def value(i):
+        return TABLE[int(x[i])]
+
+    return gpu.sum(len(x), value), gpu.collect(len(x), value), gpu.map(lambda v: TABLE[int(v)], x)
+
+
+def test_a_failure_after_a_wrong_guess_changes_nothing(gpu):
+    picks, out = np.arange(40), np.zeros(40, int)
+    picks[[5, 30]] = -1, 77
+
+    def body(i):
+        out[i] = TABLE[picks[i]]
+
+    with pytest.raises(IndexError, match=r"(?s)77.*iteration 30") as caught:
+        gpu.parallel_for(len(out), body)
+    assert caught.value.__context__ is None
+    assert not out.any()
+
+
+def test_a_real_failure_compiles_nothing_more(gpu):
+    picks, out = np.arange(40), np.zeros(40, int)
+
+    def body(i):
+        out[i] = TABLE[picks[i]]
+
+    gpu.parallel_for(len(out), body)
+    picks[9] = -51
+    with gpu.profile() as report, pytest.raises(IndexError):
+        gpu.parallel_for(len(out), body)
+    assert report.loops[0].compile_seconds == 0
+
+
+def test_small_numbers_are_narrow(gpu):
+    out = np.zeros(len(USUAL))
+
+    def body(i):
+        out[i] = TABLE[int(USUAL[i])]
+
+    explanation = gpu.explain(len(out), body)
+    assert "i64 = add" not in explanation.ir.partition("fail")[0]
+    assert ": i32 = cast" in explanation.ir
+    assert sorted(explanation.lines[-1].checks) == ["IndexError", "int"]
