@@ -18,6 +18,7 @@ from ..frontend.failures import Misuse, Site, overflow_error
 from ..frontend.merging import options_of
 from ..frontend.values import UNBOUND, Deferred, Static, Tuple, Val
 from ..passes.gathers import find_gathers
+from ..passes.guessing import site_of
 from ..runtime.engine import Engine, check_body
 from ..runtime.loops import Loop, Variant, race_error
 from ..runtime.tracing import trace
@@ -122,7 +123,7 @@ def _lines(kernel: ir.Kernel, sites: Sequence[Site], namings: Iterable[Naming]) 
     gathers = find_gathers(kernel)
     for statement in ir.walk(kernel.body):
         match statement:
-            case ir.Fail(args=(_, ir.Const(value=site) | ir.Op(args=(_, ir.Const(value=site), _)), *_)):
+            case ir.Fail() if (site := site_of(statement)) is not None:
                 line(sites[site].location).checks.append(_check_of(sites[site].error))
             case ir.Atomic():
                 line(statement.location).shared_updates.append(statement.storage.name)

@@ -3,7 +3,7 @@
 What follows them then needs no wrapping and half the bits. If a guess is wrong, the call runs again without any.
 """
 
-from ..ir import U64, Atomic, Const, If, Kernel, Load, Op, Rewriter, Value, walk
+from ..ir import U64, Atomic, Const, Fail, If, Kernel, Load, Op, Rewriter, Value, walk
 from .intervals import ZERO
 from .ranges import Ranges
 from .selects import only_fails
@@ -29,6 +29,12 @@ def guess(kernel: Kernel, ranges: Ranges) -> Kernel | None:
                     if real.type.kind == "f" and limit == 2.0**63:
                         subjects[each] = real
     return _Guesser(subjects).rewrite(kernel) if subjects else None
+
+
+def site_of(failure: Fail) -> int | None:
+    """Where a failure that is no wrong guess lies."""
+    choices = site.args if isinstance(site := failure.args[1], Op) else (site,)
+    return next((each.value for each in choices if isinstance(each, Const) and each.value != WRONG_GUESS), None)
 
 
 class _Guesser(Rewriter):
