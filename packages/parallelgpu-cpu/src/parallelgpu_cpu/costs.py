@@ -40,21 +40,21 @@ from .uniformity import LANES, ROWS
 
 # Throughput
 _SCALAR_OP, _VECTOR_OP, _JOIN = 0.12, 0.22, 0.12  # the last cuts up or joins a mask that spans registers
-_CHECK, _BRANCH, _MISPREDICTION = 1.5, 0.5, 16
+_CHECK, _BRANCH, _MISPREDICTION = 2.2, 0.45, 16
 _LOOPING, _RUN = 1.2, 6  # for a pass of a loop, and for a row of tiles
 _SLOW = {"div": (2, 12), "sqrt": (3, 16), "quot": (3, 14), "rem": (3, 16)}  # on the divider, and the latency
-_GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 3, 20  # for each lane
+_GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
-_STALL = 12  # a load that waits for a masked store
-_MISS = 2  # for a cache line that the processor did not foresee
-_BYTES_A_CYCLE = 10
+_STALL = 8  # a load that waits for a masked store
+_MISS = 1.4  # for a cache line that the processor did not foresee
+_BYTES_A_CYCLE = 8
 # Latency
-_QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.4, 4, 10, 60
-_EXPOSED = 0.2  # the share of a chain of dependent operations that the processor cannot hide behind other work
-_HIDDEN = 26  # cycles of such a chain in scalar code
+_QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.6, 4, 8, 100
+_EXPOSED = 0.28  # the share of a chain of dependent operations that the processor cannot hide behind other work
+_HIDDEN = 20  # cycles of such a chain in scalar code
 # Registers
 _TEMPORARIES = 4  # values that code outside loops keeps at once, at a guess
-_SPILL, _MASKS = 2, 4  # for each register too many; and the masks that leave room for conditions
+_SPILL, _MASKS = 2.8, 5  # for each register too many; and the masks that leave room for conditions
 
 _Kind: TypeAlias = tuple[int, int]  # a value's shape and bits
 
@@ -87,7 +87,9 @@ class _Pass:
 
     @property
     def scalar_cycles(self) -> float:
-        return max(self.scalar + _EXPOSED / 2 * max(self.chain - _HIDDEN, 0), self.recurrence) / self.scalar_lanes
+        work = self.scalar + _EXPOSED / 2 * max(self.chain - _HIDDEN, 0)
+        waits = self.recurrence / 3 if self.scalar_lanes > 1 else self.recurrence * (1 + self.chases)
+        return max(work, waits) / self.scalar_lanes
 
 
 def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:

@@ -133,7 +133,7 @@ class Count:
         totals = [param for param in self.loop.params if param is not self.counter]
         if not self.runs_to_its_end or (not fast_math and any(each.type.kind == "f" for each in totals)):
             return None
-        bits = max((each.type.bits for each in totals), default=8)
+        bits, running = max((each.type.bits for each in totals), default=8), set(totals)
         for each in self.statements:
             if isinstance(each, Atomic | Fail) or (isinstance(each, If) and each.rare):
                 return None
@@ -141,8 +141,10 @@ class Count:
                 factor, _ = self.advance(each) or (None, None)
                 if factor not in (1, -1) and (factor != 0 or isinstance(each, Store)):
                     return None
-            if isinstance(each, Op) and each.name not in _TOTALLING and any(arg in totals for arg in each.args):
-                return None
+            if isinstance(each, Op | Store) and not running.isdisjoint(each.args):
+                if isinstance(each, Store) or each.name not in _TOTALLING:
+                    return None
+                running.add(each)
             bits = max(bits, each.type.bits if isinstance(each, Value) else 0)
         return bits
 
