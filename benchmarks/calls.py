@@ -199,6 +199,7 @@ def lengths(gpu, size=4096):
         data["out"] = np.zeros(size)
         repeated = [line.format(k=k) for k in range(length // len(lines)) for line in lines]
         exec("\n    ".join(["def body(i):", "t = x[i]", *repeated, "out[i] = t"]), data)
+        gc.collect()  # or the body before would be freed on this one's time
         start = time.process_time()
         gpu.parallel_for(size, data["body"])
         return time.process_time() - start
@@ -206,7 +207,7 @@ def lengths(gpu, size=4096):
     os.environ["PARALLELGPU_CACHE"] = "off"
     first_call(["t += {k}"], 1)
     for kind, lines in REPEATED.items():
-        short, long = first_call(lines, 100), first_call(lines, 1000)
+        short, long = (min(first_call(lines, length) for _ in range(3)) for length in (100, 1000))
         print(f"{kind}: {duration(short)} and {duration(long)}, {long / short:.1f} times")
 
 

@@ -1,6 +1,6 @@
 """Loop bodies that parallelgpu and its peers all run: one plain function for each iteration."""
 
-from . import classic, numerical, streaming
+from . import awkward, classic, numerical, rows, streaming
 from .registry import WORKLOADS, Workload
 
-__all__ = ["WORKLOADS", "Workload", "classic", "numerical", "streaming"]
+__all__ = ["WORKLOADS", "Workload", "awkward", "classic", "numerical", "rows", "streaming"]

@@ -19,7 +19,8 @@ class Workload:
 
     @property
     def group(self):
-        return "classic" if self.item.__module__.endswith("classic") else "everyday"
+        module = self.item.__module__.rpartition(".")[2]
+        return "everyday" if module in ("numerical", "streaming") else module
 
     def data(self):
         space, *arrays = self.setup(np.random.default_rng(7))

@@ -151,20 +151,26 @@ class Loop:
         """`program` is the variant's, or a stand-in that watches it."""
         (variant, values, extents, scalars, regions), (_, places, commits) = launch, bindings
         outputs = self.outputs(places)
-        if self.trace.prints:
-            flush = partial(commits[0], partial(_iteration, body, axes))
-            commits = [_printing(launch, outputs, flush, commits[1:])]
+        undo = _saved(launch, outputs) if self.trace.prints else None  # a `print` can fail once the launch is over
         if not self.device.shares_host_memory:
             footprints = variant.specialised.footprints(values)
             record = launch_on_copies(self.device, program, extents, scalars, regions, footprints, outputs, traffic)
-        elif variant.at_risk:
+        elif variant.at_risk and not undo:
             footprints = variant.specialised.footprints(values)
             at_risk = [(regions[at], footprints[at]) for at in variant.at_risk if regions[at].memory is None]
             record = variant.rollback.launch(program, extents, scalars, regions, at_risk, outputs, traffic)
         else:
             record = program.launch(extents, scalars, regions)
-        if record:
-            raise self.failure(record, body, axes, math.prod(extents[len(axes) :]))
+        try:
+            if record:
+                raise self.failure(record, body, axes, math.prod(extents[len(axes) :]))
+            if undo:
+                flush, *commits = commits
+                flush(partial(_iteration, body, axes))
+        except Exception:
+            if undo:
+                undo()
+            raise
         if commits:
             commit_all(*commits)
 
@@ -179,24 +185,12 @@ class Loop:
         return self.trace.sites[site].exception(words, objects, _iteration(body, axes, rank // points))
 
 
-def _printing(
-    launch: Launch, outputs: list[Place], flush: Callable[[], Any], commits: Sequence[Callable[[], Any]]
-) -> Callable[[], None]:
-    """Saves what a launch may write, since a `print` can fail once it is over. Gives what then ends the call."""
+def _saved(launch: Launch, outputs: list[Place]) -> Callable[[], None]:
+    """Copies what a launch may write, and gives what puts it back."""
     footprints = launch.variant.specialised.footprints(launch.values)
     pairs = zip(launch.regions, footprints, strict=True)
     views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in pairs if region.memory is None]
-    copies = list(map(np.copy, views))
-
-    def finish() -> None:
-        try:
-            flush()
-        except Exception:
-            restore(views, copies, outputs)
-            raise
-        commit_all(*commits)
-
-    return finish
+    return partial(restore, views, list(map(np.copy, views)), outputs)
 
 
 def _iteration(body: Any, axes: Axes, rank: int) -> str:
