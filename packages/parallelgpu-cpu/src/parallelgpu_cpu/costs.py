@@ -21,6 +21,7 @@ from parallelgpu.ir import (
     Load,
     Loop,
     Op,
+    Repeat,
     Storage,
     Store,
     Value,
@@ -47,6 +48,7 @@ _GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
 _STALL = 8  # a load that waits for a masked store
 _MISS = 1.4  # for a cache line that the processor did not foresee
+_LOCKED = 100  # a counter that all threads draw from, once for each tile
 _BYTES_A_CYCLE = 8
 # Latency
 _QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.6, 4, 8, 100
@@ -81,14 +83,16 @@ class _Pass:
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
     chain: float = 0  # the latency of its longest chain of operations
     recurrence: float = 0  # and of the longest one that the next pass waits for
-    chases: int = 0  # gathers that wait for the pass before
+    carries_floats: bool = False  # whose latency, unlike that of integers, is the same in scalar code
+    chases: int = 0  # gathers in a chain from one pass to the next
     ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
     carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
+    chased: Counter[Value] = field(default_factory=Counter)  # the gathers on the way from those
 
     @property
     def scalar_cycles(self) -> float:
         work = self.scalar + _EXPOSED / 2 * max(self.chain - _HIDDEN, 0)
-        waits = self.recurrence / 3 if self.scalar_lanes > 1 else self.recurrence * (1 + self.chases)
+        waits = self.recurrence * (1 + self.chases if self.chases or self.carries_floats else 1 / 2)
         return max(work, waits) / self.scalar_lanes
 
 
@@ -218,8 +222,11 @@ class Costs:
             lanes = self._target.vector_bits // self._plan.vectorisable[loop]
             one.scalar_lanes = max(passes / (passes / lanes + 4), 1)
         self._visit(loop.body, one)
-        kept = [*loop.body[-1].args, *(each.args[1] for each in stores)]
+        kept = [*loop.body[-1].args, *(each.args[1] for each in stores if echoes)]
         one.recurrence = max((one.carried.get(value, 0) for value in kept), default=0)
+        one.carries_floats = any(value.type.kind == "f" and value in one.carried for value in kept)
+        steering = [arg for each in inside if isinstance(each, If | Repeat) for arg in each.args]
+        one.chases = max((one.chased[value] for value in steering), default=0)
 
         made = {each for each in inside if isinstance(each, Value) and self._shapes[each]}
         exits = {each.target for each in inside if isinstance(each, Jump)} & self._plan.uniformity.divergent
@@ -250,6 +257,9 @@ class Costs:
         kind, step = (shape, value.type.bits), abs(plan.steps.of(offset) or 0) * is_dense
         one.scalar += 1 if isinstance(access, Atomic) else 0.3
         self._code[kind] += 2 * step or 4
+        if isinstance(access, Atomic) and access in self._needed and access.storage.space == "global":
+            one.scalar += _LOCKED
+            one.work[0, 1] += _LOCKED
         if isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
         elif access in self._revisited:
@@ -279,8 +289,8 @@ class Costs:
             self._fresh[access.storage] = max(self._fresh[access.storage], size)
         if isinstance(access, Load):
             is_far = not is_dense and access not in plan.streamed
-            one.chases += is_far and offset in one.carried
             self._depend(access, access.args, _LOADED_FAR if is_far else _LOADED, one)
+            one.chased[access] += is_far and offset in one.carried
 
     def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0, masked: bool = False) -> None:
         shape, bits = self._shapes[value], bits or value.type.bits
@@ -295,3 +305,4 @@ class Costs:
         one.chain = max(one.chain, one.ready[value])
         if waits := [one.carried[arg] for arg in args if arg in one.carried]:
             one.carried[value] = max(one.carried.get(value, 0), latency + max(waits))
+            one.chased[value] = max([one.chased[each] for each in (value, *args)])
