@@ -40,8 +40,8 @@ from .tile import Layout
 from .uniformity import LANES, ROWS
 
 # Throughput
-_SCALAR_OP, _VECTOR_OP, _JOIN = 0.12, 0.22, 0.12  # the last cuts up or joins a mask that spans registers
-_CHECK, _BRANCH, _MISPREDICTION = 2.2, 0.45, 16
+_SCALAR_OP, _VECTOR_OP, _JOIN = 0.22, 0.22, 0.12  # the last cuts up or joins a mask that spans registers
+_CHECK, _BRANCH, _MISPREDICTION = 2.2, 0.45, 20
 _LOOPING, _RUN = 1.2, 6  # for a pass of a loop, and for a row of tiles
 _SLOW = {"div": (2, 12), "sqrt": (3, 16), "quot": (3, 14), "rem": (3, 16)}  # on the divider, and the latency
 _GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
