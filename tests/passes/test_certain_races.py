@@ -62,6 +62,18 @@ def test_refused(gpu, body):
     assert (m == 1).all()
 
 
+@pytest.mark.parametrize("width", [4, 40, 1000])
+@pytest.mark.parametrize("change", [lambda row: row[::-1] + 1, lambda row: row[::-1], lambda row: np.roll(row, 5)])
+def test_rearranging_one_row_is_refused(gpu, change, width):
+    rows = np.ones((2, width))
+
+    def body(i):
+        rows[0] = change(rows[0])
+
+    with pytest.raises(RaceError):
+        gpu.parallel_for(N, body)
+
+
 def test_transposing_in_place_is_refused(gpu):
     m = np.ones((N, N))
 
@@ -104,6 +116,10 @@ def same_value(a, m, i):
     m[0, 0] = m[1, 1] * 2
 
 
+def same_row(a, m, i):
+    m[0] = m[1, ::-1] + 1
+
+
 def mirror_triangle(a, m, i):
     for k in range(i):
         m[i, k] = m[k, i]
@@ -128,7 +144,7 @@ def shortest_paths(a, m, i):
 
 
 @pytest.mark.parametrize(
-    "body", [red_black, same_value, mirror_triangle, swap_pairs, interleaved, broadcast, shortest_paths]
+    "body", [red_black, same_value, same_row, mirror_triangle, swap_pairs, interleaved, broadcast, shortest_paths]
 )
 @like_python
 def test_accepted(gpu, body):

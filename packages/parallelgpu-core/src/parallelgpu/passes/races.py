@@ -1,6 +1,7 @@
 """Looks for two iterations that are sure to depend on each other, by following a few with no knowledge of memory."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, product
@@ -31,8 +32,6 @@ from .updates import Updates
 
 Point: TypeAlias = tuple[int, ...]
 Kind: TypeAlias = Literal["read", "write", "update"]
-_ROUNDS = 2  # of each inner loop that are followed
-_MAX_STEPS = 5000  # in one iteration
 _MAX_PAIRS, _MAX_GUESSES = 2000, 24
 _GUARDED_SEARCHES = 4  # a red-black sweep may have new scalars in each call, and a search costs more than the sweep
 
@@ -42,6 +41,16 @@ class Race(NamedTuple):
     writer: int  # the iterations' row-major positions
     other: int
     reads: bool  # whether the other iteration reads the element, or writes it too
+
+
+class _Depth(NamedTuple):
+    """How far an iteration is followed."""
+
+    rounds: int  # of each inner loop
+    steps: int  # in all
+
+
+_GLANCE, _SCRUTINY = _Depth(2, 5000), _Depth(4096, 50_000)
 
 
 class _Touch(NamedTuple):
@@ -137,11 +146,11 @@ def _may_keep_value(store: Store) -> bool:
 class _Iteration:
     """The accesses that one iteration is sure to make."""
 
-    def __init__(self, script: _Script, given: dict[Value, Any], point: Point) -> None:
-        self._script, self._point, self._steps = script, point, 0
+    def __init__(self, script: _Script, given: dict[Value, Any], point: Point, depth: _Depth) -> None:
+        self._script, self._point, self._depth, self._steps = script, point, depth, 0
         self._values = given | dict(zip(script.kernel.indices, point, strict=True))
         self.touches: dict[tuple[Load | Store, int], _Touch] = {}  # with the round of each
-        self._written = set[tuple[Storage, int]]()
+        self._written, self._rounds = set[tuple[Storage, int]](), Counter[Load | Store]()
         if isinstance(self._run(script.kernel.body), Fail):
             self.touches.clear()
 
@@ -174,7 +183,9 @@ class _Iteration:
                     else:
                         return ending
                 case Loop():
-                    for _ in range(_ROUNDS if self._steps < _MAX_STEPS else 0):
+                    for _ in range(self._depth.rounds):
+                        if self._steps >= self._depth.steps:
+                            break
                         values.update(zip(statement.params, args, strict=True))
                         if not isinstance(ending := self._run(statement.body), Repeat):
                             return ending
@@ -193,7 +204,8 @@ class _Iteration:
             size = access.type.size
             touch = _Touch(kind, access.storage, offset * size, size, value)
             if kind != "read" or touch[1:3] not in self._written:
-                self.touches[access, (access, 0) in self.touches] = touch
+                self.touches[access, min(self._rounds[access], self._depth.rounds - 1)] = touch
+                self._rounds[access] += 1
             if kind == "write":
                 self._written.add((access.storage, touch.byte))
 
@@ -207,9 +219,17 @@ class _Search:
         self._script, self._given, self._extents = script, given, extents
         self._seen: dict[Point, _Iteration] = {}
         self._bytes: dict[tuple[Storage, int], dict[tuple[str, Any], Point]] = {}
+        self._rewriters: dict[Storage, Point] = {}  # iterations that seem to write just what another has
 
     def race(self) -> Race | None:
-        return next(filter(None, map(self._visit, self._points())), None)
+        return next(filter(None, self._findings()), None)
+
+    def _findings(self) -> Iterator[Race | None]:
+        """A row that two iterations write may be read first in another order, as in `rows[0] = rows[0][::-1]`."""
+        yield from (self._visit(point, _GLANCE) for point in self._points() if point not in self._seen)
+        for storage, point in list(self._rewriters.items()):
+            if any(touch[:2] == ("read", storage) for touch in self._seen[point].touches.values()):
+                yield self._visit(point, _SCRUTINY)
 
     def _points(self) -> Iterator[Point]:
         """The corners and the middle, their neighbours, and where a straight line says that two accesses meet."""
@@ -243,10 +263,8 @@ class _Search:
     def _rank(self, point: Point) -> int:
         return sum(position * math.prod(self._extents[axis + 1 :]) for axis, position in enumerate(point))
 
-    def _visit(self, point: Point) -> Race | None:
-        if point in self._seen:
-            return None
-        iteration = self._seen[point] = _Iteration(self._script, self._given, point)
+    def _visit(self, point: Point, depth: _Depth) -> Race | None:
+        iteration = self._seen[point] = _Iteration(self._script, self._given, point, depth)
         for kind, storage, byte, size, value in iteration.touches.values():
             way = kind, value if kind == "write" else None
             for at in range(byte, byte + size, self._script.grain):
@@ -257,7 +275,8 @@ class _Search:
                         return Race(
                             storage.name, self._rank(writer), self._rank(second), "read" in (kind, other_way[0])
                         )
-                earlier.setdefault(way, point)
+                if earlier.setdefault(way, point) != point and kind == "write":
+                    self._rewriters[storage] = point
         return None
 
 
