@@ -83,6 +83,19 @@ def test_what_iterations_may_share(gpu):
     return counts, least, sums, changed, octets, shorts, node, vars(settings), records, rows, total
 
 
+@like_python
+def test_an_iteration_may_rearrange_its_own_row(gpu):
+    rows, sums = np.random.default_rng(0).random((3, 4, 5)), np.zeros((1, 5))
+
+    @gpu.parallel_for(4)
+    def _(i):
+        rows[0, i] = np.roll(rows[0, i], i)
+        rows[1, i].sort()
+        sums[0] = sums[0] + np.sort(rows[2, i])
+
+    return rows, sums
+
+
 def races():
     a, grid, items, index = np.arange(8.0), np.zeros((4, 3)), [0] * 8, [0, 1, 2, 1]
     shifted, rows, nodes = a[1:], [[0, 0]] * 4, [Node(link=Node())] * 4
@@ -115,6 +128,15 @@ def races():
     def fills_a_row(i):
         grid[i // 2].fill(i)
 
+    def rolls_a_row(i):
+        grid[index[i]] = np.roll(grid[index[i]], 1) + 1
+
+    def sorts_a_row(i):
+        grid[index[i]] = np.sort(grid[index[i]])
+
+    def sorts_in_place(i):
+        grid[index[i]].sort()
+
     def repeated_rows(i):
         rows[i][1] = i
 
@@ -135,6 +157,9 @@ def races():
     yield takes_a_slot, "iteration 0 updates `items[0]` and iteration 1 reads it"
     yield sums_a_column, "`grid[0, 1]`"
     yield fills_a_row, "iteration 0 writes `grid[0, 0]` and iteration 1 writes it"
+    yield rolls_a_row, "`grid[1, "
+    yield sorts_a_row, "`grid[1, "
+    yield sorts_in_place, "`grid[1, "
     yield repeated_rows, "`rows[0][1]`"
     yield linked, "`nodes[0].link.visits`"
     yield field, "`records[0]['y']`"

@@ -70,6 +70,11 @@ def _plain(thing: Any) -> Any:
     return type(thing)(map(_plain, thing)) if type(thing) in (tuple, list) else thing
 
 
+def _read_to_rearrange(array: Any) -> None:
+    """Backwards, so that to write the same elements is no update: moving values about is not indivisible."""
+    _plain(np.flip(array))
+
+
 class WatchedArray(np.ndarray[Any, Any]):
     source: Source | None = None  # None for a copy
 
@@ -141,19 +146,23 @@ class WatchedArray(np.ndarray[Any, Any]):
         result = super().__array_function__(function, types, args, keywords)
         if function not in _ONLY_SHAPES and not (isinstance(result, WatchedArray) and result.source):
             _plain(args)
+        if function in (np.roll, np.sort):
+            _read_to_rearrange(self)
         return result
 
     def _reading(self, name: str, *args: Any, **keywords: Any) -> Any:
         return getattr(_plain(self), name)(*_plain(args), **keywords)
 
-    def _writing(self, name: str, *args: Any, **keywords: Any) -> Any:
-        return self._change(lambda: getattr(self.original, name)(*args, **keywords))
+    def fill(self, value: Any) -> None:
+        self._change(lambda: self.original.fill(value))
+
+    def sort(self, *args: Any, **keywords: Any) -> None:
+        _read_to_rearrange(self)
+        self._change(lambda: self.original.sort(*args, **keywords))
 
 
 for _name in ("argmin", "argmax", "argsort", "dot", "item", "nonzero", "searchsorted", "tolist"):
     setattr(WatchedArray, _name, partialmethod(WatchedArray._reading, _name))
-for _name in ("fill", "sort"):
-    setattr(WatchedArray, _name, partialmethod(WatchedArray._writing, _name))
 
 
 class WatchedRecord:
