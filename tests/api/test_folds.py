@@ -196,6 +196,17 @@ def in_order(count, body):
         body(i)
 
 
+@pytest.mark.parametrize("start", [300, -1])
+@like_python(raises=OverflowError)
+def test_an_int_total_must_fit_the_class_of_its_operands(gpu, start):
+    total, octets = start, np.ones(3, np.uint8)
+
+    @gpu.parallel_for(3)
+    def _(i):
+        nonlocal total
+        total += octets[i]
+
+
 def test_an_int_total_is_exact_beyond_64_bits(gpu):
     @gpu.parallel_for(5000)
     def _(i):

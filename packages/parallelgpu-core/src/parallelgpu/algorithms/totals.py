@@ -5,7 +5,7 @@ Each class of operand has its own words, so the name ends with the class that pl
 
 import operator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from types import CellType
 from typing import Any
 
@@ -70,17 +70,12 @@ class Tally:
             gathered = complex(gathered, second)
         elif kind != "f" and function is operator.add:
             gathered = (second << 32) + ir.I64.wrap(gathered - (second << 32))
-        cls = _result_class(function, old.__class__, self.cls)
+        cls = type(function(old, self.cls(0)))  # which fails for an int that the operands' class cannot hold
         exact = function(int(old) if isinstance(old, _NUMPY_INTEGERS) else old, gathered)
         try:
             return cls(exact)
         except OverflowError:  # where plain Python's NumPy integer has wrapped
             return np.uint64(exact % 2**64).astype(cls)
-
-
-@lru_cache(maxsize=256)
-def _result_class(function: Any, total: type, operand: type) -> Any:
-    return type(function(total(0), operand(0)))
 
 
 class _Rivals(list[Tally]):
