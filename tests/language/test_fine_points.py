@@ -356,3 +356,15 @@ def test_none_for_a_body_is_not_taken_for_the_decorator(gpu):
     for args in ((3, None), (0, 3, None)):
         with pytest.raises(TypeError):
             gpu.parallel_for(*args)
+
+
+@like_python
+def test_a_variance_without_freedom_is_infinite_for_ints_but_nan_for_floats(gpu):
+    ints, floats = np.arange(3), np.arange(3.0)
+    return gpu.collect(5, lambda i: (np.nanvar(ints, ddof=i), np.nanvar(floats, ddof=i)))
+
+
+@like_python(raises=TypeError)
+def test_bools_have_no_gradient(gpu):
+    flags = np.arange(3) > 1
+    gpu.parallel_for(1, lambda i: np.gradient(flags))

@@ -222,7 +222,8 @@ def _differences(a: Any, n: int = 1, axis: int = -1) -> Any:
 
 @implements_by_rank(np.gradient)
 def _gradient(f: Any, spacing: Any = 1.0, /) -> Any:
-    y = as_array(f, _inexact(as_array(f)))
+    y = as_array(f)
+    y = as_array(y, np.float64) if y.dtype.kind in "iu" else y
     if y.ndim > 1 or np.ndim(spacing):
         refuse("take the gradient of anything but a vector with one spacing")
     if y.size < 2:

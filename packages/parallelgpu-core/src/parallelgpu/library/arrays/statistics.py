@@ -13,6 +13,8 @@ from .reductions import least, reduction, squared_size
 
 
 def _variance_without_nans(a: Any, ddof: int = 0) -> Any:
+    if a.dtype.kind not in "fc":
+        return np.var(a, ddof=ddof)
     squares = np.where(a == a, elementwise(squared_size, a - np.nanmean(a)), 0)
     freedom = int(np.count_nonzero(a == a)) - ddof
     return squares.sum() / (freedom if freedom > 0 else math.nan)
