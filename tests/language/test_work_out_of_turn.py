@@ -112,6 +112,14 @@ class Series:
     def total(self):
         return self.values.sum() + sum(self.items) + self.amplified()[-1]
 
+    @staticmethod
+    def first_of(series):
+        return series.values[0]
+
+    @functools.cached_property
+    def first(self):
+        return self.first_of(self)
+
     @functools.cached_property
     def inner(self):
         return self.values[1:-1]
@@ -130,6 +138,20 @@ def test_a_cached_property_may_not_miss_a_change(gpu, change):
     for body in (lambda i: (change(one), one.total), lambda i: (change(many[i]), many[i].total)):
         with pytest.raises(CompileError, match="Series may compute"):
             gpu.parallel_for(1, body)
+
+
+@pytest.mark.parametrize("name", ["total", "first"])
+def test_a_cached_property_may_not_miss_a_change_in_an_earlier_round(gpu, name):
+    series, rounds = Series(), 3
+
+    def body(i):
+        for k in range(rounds):
+            if k:
+                series.out[k] = series.total if name == "total" else series.first
+            series.values[k] += 1
+
+    with pytest.raises(CompileError, match="Series may compute"):
+        gpu.parallel_for(1, body)
 
 
 @like_python

@@ -23,11 +23,11 @@ def guard_computed(c: Compiler, cls: Any, name: str, owners: Callable[[], list[A
     functions += [cached.func] if isinstance(cached, cached_property) else []
     if not any(isinstance(function, FunctionType) for function in functions):
         return
-    may_follow_a_store = isinstance(cached, cached_property) and (c.build.writes or c.loops)
+    may_follow_a_store = isinstance(cached, cached_property) and bool(c.build.writes or c.loops)
 
     def refuse(deed: str) -> None:
         c.location = location
-        unsupported(deed, "Make that a plain property, or read it before the loop.")
+        unsupported(deed, "Make that a plain property, or read it into a variable before the loop.")
 
     def review() -> None:
         reader = _Reader(cls, name, functions)
@@ -47,9 +47,8 @@ def _sees_a_store(c: Compiler, reader: "_Reader", name: str, owners: list[Any]) 
     members = [each for heap in c.service(Heaps).values() for each in heap.members_in(written)]
     places = [c.sources[each] for each in places_of(c, written)]
     values = [vars(owner).get(name) for owner in owners]
-    return leads_to([*owners, *reader.outer], members, places, reader.parts_of) and not leads_to(
-        values, members, places
-    )
+    is_view = leads_to(values, members, places)
+    return not is_view and leads_to([*owners, *reader.outer], members, places, reader.parts_of)
 
 
 class _Reader:
@@ -59,14 +58,11 @@ class _Reader:
         self.names, self.outer = set[str](), list[Any]()
         pending, seen = functions[:], set[FunctionType]()
         while pending:
-            thing = pending.pop()
-            function = thing.func if isinstance(thing, cached_property) else getattr(thing, "fget", thing)
+            function = _function_of(pending.pop())
             if isinstance(function, FunctionType) and function not in seen and not is_fixed(function):
                 seen.add(function)
                 names = set(_names_in(function.__code__)) - {attribute}
-                outer = [function.__globals__.get(name) for name in names] + gc.get_referents(
-                    *function.__closure__ or ()
-                )
+                outer = [*map(function.__globals__.get, names), *gc.get_referents(*function.__closure__ or ())]
                 pending += [each for each in outer if isinstance(each, FunctionType)]
                 pending += [inspect.getattr_static(cls, name, None) for name in names]
                 self.names |= names
@@ -76,6 +72,12 @@ class _Reader:
         if isinstance(thing, list | tuple | dict):
             return gc.get_referents(thing)
         return [vars(thing).get(name) for name in self.names] if type(thing).__dictoffset__ else gc.get_referents(thing)
+
+
+def _function_of(member: Any) -> Any:
+    if isinstance(member, staticmethod | classmethod):
+        return member.__func__
+    return member.func if isinstance(member, cached_property) else getattr(member, "fget", member)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
