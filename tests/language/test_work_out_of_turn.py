@@ -29,6 +29,7 @@ def test_sound_formatting_passes(gpu):
     sound = """
         f'{x:{n}.{k}f}'; f'{n + 99:c}'; '{0[3]}'.format(text); '%c %d %s' % (text[0], x, few); TEMPLATE % (n, k)
         f'{n if k else x:.1f}'; f'{n:{SPEC}}'; f'{text:>{k}}'; f'{row}'; '%d' % octet; '{0.second}'.format(Pair(n, k))
+        '{:,{}}'.format(n, SPEC); '{0[2]}'.format(f'{n + 999}'); ('{%d}' % (k * 0)).format(x)
     """
     check(gpu, sound, **NAMES)
 

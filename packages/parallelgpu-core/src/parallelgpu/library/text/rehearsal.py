@@ -4,6 +4,7 @@ Whether a format suits a value depends on its class and on little else, so sampl
 """
 
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,6 +20,7 @@ from ...frontend.values import Deferred, Mapping, Static, Tuple, Union, Val
 from .forms import Formatted
 
 _MAX_COMBINATIONS = 16  # of the classes that the values of one call may have
+_NESTED_FIELD = re.compile(r"\{[^{}]*:[^{}]*\{")  # as in "{:,{}}"
 # With a test for their like: "%d" takes no infinity, "c" only a code point, and a precision is not negative.
 _ODDITIES: dict[str, dict[float, Callable[[Any], Any]]] = {
     "f": {math.inf: lambda x: not math.isfinite(x)},
@@ -43,11 +45,12 @@ def require_valid(c: Compiler, text: Formatted) -> None:
 
 def _rehearse(c: Compiler, text: Formatted) -> None:
     is_field = constant_of(text.function) is format
-    pattern = set(_inputs(Tuple(text.args[1:] if is_field else text.args[:1])))
-    samples: dict[Val, Any] = {each: _sample(c, each, each in pattern) for each in _inputs(text)}
+    samples: dict[Val, Any] = {each: _sample(c, each, in_pattern) for each, in_pattern in _inputs(text).items()}
     if not all(samples.values()):
         if is_field and len(text.args) == 2:
             _require_no_spec(c, *text.args)
+        return
+    if constant_of(text.function) is str.format and _may_take_a_spec(text, samples):
         return
     fail = partial(c.fail, Misuse(text.function, text.args, text.keywords))
     if _raises(text, samples):
@@ -59,16 +62,31 @@ def _rehearse(c: Compiler, text: Formatted) -> None:
                     c.check(c.truth(c.apply(is_alike, number)), fail)
 
 
+def _may_take_a_spec(text: Formatted, samples: dict[Val, Val]) -> bool:
+    """Whether text that varies may become part of a format, where no sample can stand for it."""
+    template = constant_of(_replaced(text.args[0], samples))
+    takes_text = any(isinstance(constant_of(each), _AnyText) for each in samples.values())
+    return takes_text and isinstance(template, str) and bool(_NESTED_FIELD.search(template))
+
+
 def _is_frame(value: Val) -> bool:
     """Whether it only holds the arguments together, and has no methods of the user's."""
     return isinstance(value, Formatted | Mapping) or (isinstance(value, Tuple) and value.cls is tuple)
 
 
-def _inputs(value: Val) -> Iterator[Val]:
-    """All that varies in it."""
-    if _is_frame(value):
+def _inputs(text: Formatted) -> dict[Val, bool]:
+    """All that varies in a call, and whether each is part of its template or spec."""
+    is_field = constant_of(text.function) is format
+    pattern, rest = (text.args[1:], text.args[:1]) if is_field else (text.args[:1], text.args[1:])
+    operands = dict.fromkeys(_varying(Tuple((*rest, text.keywords)), is_spec=False), False)
+    return operands | dict.fromkeys(_varying(Tuple(pattern), is_spec=is_field), True)
+
+
+def _varying(value: Any, is_spec: bool) -> Iterator[Val]:
+    """Only in a spec does one number make much the same text as another."""
+    if _is_frame(value) and (is_spec or not isinstance(value, Formatted)):
         for part in value.anatomy()[1]:
-            yield from _inputs(part)  # type: ignore[arg-type]
+            yield from _varying(part, is_spec)
     elif not value.is_constant:
         yield value
 
@@ -93,7 +111,7 @@ def _require_no_spec(c: Compiler, value: Any, spec: Val) -> None:
 
 
 def _replaced(value: Any, replacements: dict[Val, Val]) -> Any:
-    if _is_frame(value):
+    if _is_frame(value) and value not in replacements:
         return value.map_parts(lambda part: _replaced(part, replacements))
     return replacements.get(value, value)
 
