@@ -80,7 +80,8 @@ def _walks_uneven_rows(kernel: Kernel, loops: list[Loop], divergence: Divergence
     bodies = [body for loop in loops if (body := set(walk(loop.body))).isdisjoint(loops)]
     if not all(any(jump in body and jump.target not in body for jump in divergence.forks) for body in bodies):
         return False
-    inside = [each for body in bodies for each in body]
+    inside = set[Statement]().union(*bodies)
+    inside -= {each for check in inside if isinstance(check, If) and check.is_check for each in walk(check.body)}
     gathers = sum(isinstance(each, Load) and each.args[0] in from_data for each in inside)
     work = [OPERATIONS[each.name] for each in inside if isinstance(each, Op) and each.name != "cast"]
     return gathers > 1 and len(work) <= _OPERATIONS_A_GATHER * gathers and not any(each.slow for each in work)
