@@ -1,6 +1,7 @@
 """A loop guesses that its data is usual. Where it is not, the call still gives Python's answer."""
 
 import math
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -53,6 +54,31 @@ def test_reductions_and_maps(gpu):
         return TABLE[int(x[i])]
 
     return gpu.sum(len(x), value), gpu.collect(len(x), value), gpu.map(lambda v: TABLE[int(v)], x)
+
+
+@like_python
+def test_a_body_that_needs_another_trace_at_each_call(gpu):
+    class Settings:
+        def __getattr__(self, name):
+            return namedtuple("Setting", "value")(3)
+
+    x, out, settings = usual_but(-2), np.zeros(len(USUAL), int), Settings()
+
+    @gpu.parallel_for(len(x))
+    def _(i):
+        out[i] = TABLE[int(x[i])] * settings.scale.value
+
+    return out
+
+
+@like_python(raises=ValueError)
+def test_a_check_that_resembles_that_of_int(gpu):
+    x = usual_but(-2)
+
+    @gpu.parallel_for(len(x))
+    def _(i):
+        if not (x[i] >= 0) & (x[i] < 2.0**63):
+            raise ValueError
 
 
 def test_a_failure_after_a_wrong_guess_changes_nothing(gpu):

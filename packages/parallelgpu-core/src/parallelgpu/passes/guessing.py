@@ -25,10 +25,18 @@ def guess(kernel: Kernel, ranges: Ranges) -> Kernel | None:
                     index, length = ranges.operands[position]
                     if value_of(index.low) < -value_of(length.high):  # else it may be meant to count from the end
                         subjects[each] = position
-                case Op(name="not", args=(Op(name="and", args=(Op(name="lt", args=(real, Const(value=limit))), _)),)):
-                    if real.type.kind == "f" and limit == 2.0**63:
-                        subjects[each] = real
+                case Op(name="not", args=(fits,)) if real := _tested_by_int(fits):
+                    subjects[each] = real
     return _Guesser(subjects).rewrite(kernel) if subjects else None
+
+
+def _tested_by_int(fits: Value) -> Value | None:
+    """The float, if this asks no more than whether it fits 64 bits."""
+    match fits:
+        case Op(name="and", args=(Op(name="lt", args=(real, high)), Op(name="le", args=(low, same)))) if real is same:
+            limits = [each.value for each in (low, high) if isinstance(each, Const)]
+            return real if real.type.kind == "f" and limits == [-(2.0**63), 2.0**63] else None
+    return None
 
 
 def site_of(failure: Fail) -> int | None:

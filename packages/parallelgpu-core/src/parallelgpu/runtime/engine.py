@@ -77,7 +77,7 @@ class Engine:
             raise GpuError("this Gpu is closed")
         return device
 
-    def run(self, space: Any, body: Any) -> None:
+    def run(self, space: Any, body: Any, guessing: bool = True) -> None:
         known = self._known.get(id(body.__code__) if type(body) is FunctionType else key_of(body))
         watched = self.observers.of_launches or log.isEnabledFor(DEBUG)
         try:
@@ -88,16 +88,16 @@ class Engine:
             axes, _ = axes_of(space), self.device
             check_body(body)
             if all(extents := extents_of(axes)):
-                self._run_in_python(axes, extents, body, bool(watched))
+                self._run_in_python(axes, extents, body, bool(watched), guessing)
             return
         except WrongGuess:
             if known:
                 known.shortcuts = ()
-        self.run(space, body)
+        self.run(space, body, guessing=False)  # even if its captures make it need another trace
 
-    def _run_in_python(self, axes: Axes, extents: Sequence[int], body: Any, watched: bool) -> None:
+    def _run_in_python(self, axes: Axes, extents: Sequence[int], body: Any, watched: bool, guessing: bool) -> None:
         stopwatch, traffic = Stopwatch(), Traffic()
-        known, loop, bindings = self._find(axes, body)
+        known, loop, bindings = self._find(axes, body, guessing)
         if not (quick := stopwatch.elapsed() < SLOW_BINDING):
             known.shortcuts = ()
         launch = loop.prepare(axes, bindings)
@@ -125,9 +125,9 @@ class Engine:
 
     def find(self, axes: Axes, body: Any) -> tuple[Loop, Bindings]:
         """The loop that fits a call, traced now if need be."""
-        return self._find(axes, body)[1:]
+        return self._find(axes, body, guessing=True)[1:]
 
-    def _find(self, axes: Axes, body: Any) -> tuple[_Known, Loop, Bindings]:
+    def _find(self, axes: Axes, body: Any, guessing: bool) -> tuple[_Known, Loop, Bindings]:
         if self._version != self.registry.version:
             self._known, self._version = OrderedDict(), self.registry.version
         cache, key = self._known, key_of(body)
@@ -136,7 +136,7 @@ class Engine:
             if bindings := loop.bind(body, axes):
                 return known, loop, bindings
         traced, bindings = trace(body, axes, self.registry, self.options, self)
-        loop = Loop(traced, self.device, self.options)
+        loop = Loop(traced, self.device, self.options, guessing)
         known = cache.pop(key, known)
         known.loops, cache[key] = (loop, *known.loops)[:MAX_LOOPS_OF_A_BODY], known
         if len(cache) > MAX_BODIES:

@@ -100,12 +100,12 @@ class Family:
 
 
 class Loop:
-    def __init__(self, trace: Trace, device: Device, options: Settings) -> None:
+    def __init__(self, trace: Trace, device: Device, options: Settings, guessing: bool = True) -> None:
         self.trace, self.device, self.options = trace, device, options
         written = trace.kernel.written()
         self.written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
         self.families: dict[Overlaps, Family] = {}
-        self._guessing = True
+        self._guessing = guessing
 
     @cached_property
     def bind(self) -> Callable[[Any, Axes], Bindings | None]:
