@@ -323,8 +323,29 @@ def revisits(gpu, n):
     return out
 
 
+def cancelling_terms(gpu, n):
+    make = arrays(n)
+    picks, points = make("u1", n), make("f8", 100, 3)
+    outs = fields, once = make("f8", 5, n, 3), make("i8", 3)
+
+    @gpu.parallel_for((5, n))
+    def _(r, c):
+        j, total = int(picks[c]), 0.0
+        for k in range(r, r + 3):
+            total += points[j, k - r]
+        for k in range(j + 1, j + 3):
+            fields[r, c, k - j - 1] = k
+        fields[r, c, 2] = total
+        if r == 0 and c == n - 1:
+            for k in range(j + 1, j + 3):
+                once[k - j] = k
+            once[0] = 5
+
+    return outs
+
+
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
-CASES += [rows, row_totals, row_products, recurrences, revisits, pairs]
+CASES += [rows, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
@@ -343,6 +364,31 @@ def test_a_kernel_cut_into_many_functions(open_cpu, monkeypatch, case, target, t
     gpu = open_cpu(target, tile)
     for n in (130, 97):
         compare(gpu, functools.partial(case, n=n))
+
+
+def test_kept_strips_outlive_the_function_that_fills_them(open_cpu, monkeypatch):
+    monkeypatch.setattr(assembly, "_LONGEST_FUNCTION", 0)
+    monkeypatch.setattr(assembly, "_PIECE", 120)
+
+    def case(gpu):
+        make = arrays(70)
+        a, b, rounds, out = make("f8", 70, 40), make("f8", 70, 40), make("i8", 1), make("f8", 70)
+
+        @gpu.parallel_for(len(out))
+        def _(i):
+            total = 0.1
+            for _ in range(rounds[0] % 2 + 3):
+                for x in a[i]:
+                    total += x / 3
+                for x in b[i]:
+                    total += x / 7
+                for x, y in zip(a[i], b[i], strict=False):
+                    total -= x * y
+            out[i] = total
+
+        return out
+
+    compare(open_cpu("avx2", (32, 2, 1)), case)
 
 
 @pytest.mark.parametrize("seed", range(30))

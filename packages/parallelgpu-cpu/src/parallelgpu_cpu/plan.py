@@ -53,7 +53,8 @@ class Plan:
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
         self.streamed = {each for streams in self.streams.values() for stream in streams for each in stream.accesses}
-        gathers = {each for each in walk(self.kernel.body) if isinstance(each, Load) and self._is_gather(each)}
+        loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))
+        gathers = {each: self.uniformity.shapes[each] for each in loads if self._is_gather(each)}
         records = find_records(self.kernel.body, gathers, target) if gathers else ()
         self.records = {load: record for record in records for load in record.fields}
 

@@ -4,7 +4,7 @@ So `points[j, 0]`, `points[j, 1]` and `points[j, 2]` cost less than one gather.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from parallelgpu.ir import NESTING, Access, Atomic, Barrier, Body, Load, Storage, Store, walk
@@ -29,7 +29,8 @@ def longest_record(target: Target) -> int:
     return target.vector_bits // 64
 
 
-def find_records(body: Body, gathers: Collection[Load], target: Target) -> Iterator[Record]:
+def find_records(body: Body, gathers: Mapping[Load, int], target: Target) -> Iterator[Record]:
+    """`gathers` have their shapes, which may differ in one row where terms cancel."""
     rows: list[dict[Load, int]] = []
     growing = defaultdict[Storage, dict[Hashable, dict[Load, int]]](dict)  # the rows that a load may still join
     changed = set[tuple[Storage, Hashable, int]]()  # also before a row's first load, as a store may wait for others
@@ -51,8 +52,9 @@ def find_records(body: Body, gathers: Collection[Load], target: Target) -> Itera
                 growing[each.storage] = {base: known[base]} if base in known else {}
     for row in rows:
         while row:
-            start = min(row.values())
-            fields = {load: place - start for load, place in row.items() if place - start < longest_record(target)}
+            start, shape = min((place, gathers[load]) for load, place in row.items())
+            near = {load: place - start for load, place in row.items() if place - start < longest_record(target)}
+            fields = {load: place for load, place in near.items() if gathers[load] == shape}
             row = {load: place for load, place in row.items() if load not in fields}
             if (length := 1 << max(fields.values()).bit_length()) > 1 and length < 4 * len(fields):
                 yield Record(fields, length)

@@ -78,7 +78,8 @@ def find_neighbours(body: Body, steps: Steps) -> dict[Store, list[Store]]:
         if len(run := runs.pop(storage, [])) > 1:
             fields = {_distance(each, run[0]) or 0: each for each in run}
             room = abs(steps.of(offset) or 0) if steps.is_dense(offset := run[0].args[0]) else len(run)
-            if len(run) == len(fields) == max(fields) - min(fields) + 1 <= room:
+            are_alike = len({steps.of(each.args[0]) for each in run}) == 1  # `j + 1 - j` has no step, but `1` has
+            if are_alike and len(run) == len(fields) == max(fields) - min(fields) + 1 <= room:
                 found.update({each: [] for each in run} | {run[-1]: [fields[place] for place in sorted(fields)]})
 
     for statement in body:

@@ -79,6 +79,9 @@ class StreamBuffer:
         self._kept, self._most_kept = kept, _LARGEST_KEPT // (self._size * side * stream.type.size) if kept else 0
         strip = f"[{self._size} x {vector_type(self._element, side)}]"
         self._buffer = self._strips = code.reserve(f"[{self._most_kept + 1} x {strip}]", aligned=True)
+        if kept:
+            with code.at_entry():  # or a piece that is cut out would take the strips, and lose them as it returns
+                self._strips = code.address("i8", self._strips, word(0))
         self._offsets = code.reserve(f"[{self._size} x i64]", aligned=True)  # of each lane's first element
         self._first, end = (code.resize(tile.own(each)[0], "i64") for each in (count.first, count.end))
         offsets = [code.binary("add", base, code.splat(self._first, lanes)) for base in self._add_up(stream.base)]
