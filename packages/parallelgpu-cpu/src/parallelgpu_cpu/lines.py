@@ -159,13 +159,7 @@ class Lines:
             conditions.append(code.compare(at_most, *((highest, limit) if op.name == "min" else (limit, lowest))))
         elif op.name in ("rem", "and", "quot", "shr"):
             lowest, _ = self._bounded_ends(op.args[0], a, conditions)
-            period = (
-                code.binary("add", b, 1)
-                if op.name == "and"
-                else code.binary("shl", word(1), b)
-                if op.name == "shr"
-                else b
-            )
+            period = self._period(op, b)
             rest = code.binary("urem", a, divisor := code.intrinsic("umax", period, 1))
             conditions += [code.compare("sge", lowest, 0), code.compare("sgt", period, 0)]
             conditions += [code.compare("ult", end, period) for end in self.ends(op.args[0], rest)]
@@ -176,6 +170,12 @@ class Lines:
                 self._bounded_ends(op, start, conditions)
         # One flag, or a long chain of operations would gather ever more of them.
         return Line(start, (self.all_of(conditions),) if conditions else ())
+
+    def _period(self, op: Op, operand: Reg) -> Reg:
+        """What an operation divides by, as a mask and a shift do too."""
+        if op.name == "and":
+            return self._code.binary("add", operand, 1)
+        return self._code.binary("shl", word(1), operand) if op.name == "shr" else operand
 
     def _bounded_ends(self, value: Value, start: Reg, conditions: list[Reg]) -> tuple[Reg, Reg]:
         """The ends of a line, on the condition that it stays inside the value's type."""
