@@ -130,7 +130,13 @@ def power_series(i, out, x, c):
     out[i] = t
 
 
-@workload("memory", lambda rng, n=200_000: (n, np.zeros(n, np.int64), (rng.random(n) * np.arange(n)).astype(np.int64)))
+def forest(rng, n=200_000, trees=20):
+    parent = (rng.random(n) * np.arange(n)).astype(np.int64)
+    parent[:trees] = np.arange(trees)
+    return n, np.full(n, -1), parent
+
+
+@workload("memory", forest)
 def find_root(i, out, parent):
     k = np.int64(i)
     while parent[k] != k:
