@@ -117,3 +117,12 @@ def test_small_numbers_are_narrow(gpu):
     assert "i64 = add" not in explanation.ir.partition("fail")[0]
     assert ": i32 = cast" in explanation.ir
     assert len(explanation.lines[-1].checks) == 2
+
+
+@like_python
+def test_hundreds_of_gathers_from_one_array(gpu):
+    data = {"table": np.arange(999), "picks": np.arange(8), "out": np.zeros(8, int)}
+    lines = [f"t += table[picks[i] + {k}]" for k in range(400)]
+    exec("\n ".join(["def body(i):", "t = table[0]", *lines, "out[i] = t"]), data)
+    gpu.parallel_for(8, data["body"])
+    return data["out"]

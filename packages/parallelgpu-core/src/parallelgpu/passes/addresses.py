@@ -49,7 +49,7 @@ def _hulls(addresses: list[Address]) -> list[Address]:
         start = value_of(address.form.constant)
         hull = hulls.setdefault(key := address.form.plus(Form((), -start)), address)
         size = max(hull.size, start + address.size - value_of(hull.form.constant))
-        hulls[key] = Address(hull.form, size, hull.span.join(address.span))
+        hulls[key] = Address(hull.form, size, hull.span.join(address.span).simple())
     return list(hulls.values())
 
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import reduce
 from itertools import combinations_with_replacement
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -40,8 +39,8 @@ def find_footprints(kernel: Kernel, addresses: Addresses, copying: bool) -> dict
     """What is overwritten matters only if the device is `copying`."""
 
     def hull(accesses: Iterable[Access]) -> tuple[Bound, Bound]:
-        spans = dict.fromkeys(map(addresses.span, accesses))
-        first, last = reduce(Interval.join, spans) if spans else (0, -1)
+        spans = list(dict.fromkeys(map(addresses.span, accesses)))
+        first, last = _joined(spans) if spans else (0, -1)
         return first, last + 1
 
     covered = _Coverage(kernel, addresses).bytes if copying else {}
@@ -53,6 +52,12 @@ def find_footprints(kernel: Kernel, addresses: Addresses, copying: bool) -> dict
         written = hull(each for each in accesses if not isinstance(each, Load))
         footprints[storage] = Footprint(start, end, *written, overwritten)
     return footprints
+
+
+def _joined(spans: list[Interval]) -> Interval:
+    """By halves, so that the formula of many stays shallow."""
+    half = len(spans) // 2
+    return _joined(spans[:half]).join(_joined(spans[half:])) if half else spans[0]
 
 
 class _Coverage:
