@@ -76,6 +76,21 @@ def test_a_message_shows_a_list_as_it_was(gpu):
         gpu.parallel_for(1, body)
 
 
+@pytest.mark.parametrize("error", [ValueError, SystemExit, KeyboardInterrupt])
+def test_a_loop_that_prints_and_raises_leaves_the_data_as_it_was(gpu, error):
+    array = np.zeros(8)
+
+    def body(i):
+        array[i] = 1
+        print(i)
+        if i == 5:
+            raise error("stop")
+
+    with pytest.raises(error, match="stop"):
+        gpu.parallel_for(8, body)
+    assert not array.any()
+
+
 def test_a_faulty_print_leaves_the_data_as_it_was(gpu, capsys):
     array, items = np.zeros(3), [0, 0, 0]
 

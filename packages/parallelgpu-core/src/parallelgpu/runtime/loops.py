@@ -167,7 +167,7 @@ class Loop:
             if undo:
                 flush, *commits = commits
                 flush(partial(_iteration, body, axes))
-        except Exception:
+        except BaseException:  # the body may raise SystemExit too
             if undo:
                 undo()
             raise
