@@ -69,7 +69,6 @@ def _tally() -> defaultdict[_Kind, float]:
 class _Pass:
     """One pass of a loop, or the rest of an iteration."""
 
-    loop: Loop | None = None
     count: float = 1  # in an iteration
     passes: int = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
@@ -205,7 +204,7 @@ class Costs:
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
         uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
-        one = _Pass(loop, outer.count * passes, passes, outer.uneven_loops + uneven)
+        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven)
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest

@@ -8,7 +8,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from parallelgpu.ir import BOOL, Atomic, Barrier, Block, Body, Fail, If, Jump, Load, Loop, Op, Repeat, Store, Value
+from parallelgpu.ir import (
+    BOOL,
+    Atomic,
+    Barrier,
+    Block,
+    Body,
+    Fail,
+    If,
+    Jump,
+    Load,
+    Loop,
+    Op,
+    Repeat,
+    Store,
+    Value,
+    only_fails,
+)
 
 from .accumulation import Accumulators
 from .assembly import Reg, Variable, constant, word
@@ -36,11 +52,6 @@ class _Exit:
     params: list[Variable]
     arrived: Variable | None  # the mask at the block's end, unless it is the one at its start
     reached: bool = False  # whether any lane may have left its values in `params`
-
-
-def _is_straight_check(branch: If) -> bool:
-    """Whether operations alone lead to its failure."""
-    return isinstance(branch.body[-1], Fail) and all(isinstance(each, Op) for each in branch.body[:-1])
 
 
 class Flow:
@@ -82,7 +93,7 @@ class Flow:
                     tile.values[statement] = update_in_each_lane(tile, self._memory, statement)
                 case If() if not tile.shapes[statement.args[0]]:
                     self._uniform_if(statement, resume)
-                case If() if _is_straight_check(statement):
+                case If() if only_fails(statement.body):
                     self._check(statement, resume)
                 case If():
                     self._varying_if(statement)
@@ -112,7 +123,7 @@ class Flow:
                 case Jump():
                     return statement.target in self._uniformity.divergent
                 case If():
-                    return bool(self._tile.shapes[statement.args[0]]) and not _is_straight_check(statement)
+                    return bool(self._tile.shapes[statement.args[0]]) and not only_fails(statement.body)
                 case Repeat():
                     return True
             if not isinstance(statement, Op) or is_slow(statement):

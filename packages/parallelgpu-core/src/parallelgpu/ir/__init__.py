@@ -27,6 +27,7 @@ from .nodes import (
     Value,
     escapes,
     next_serial,
+    only_fails,
     walk,
 )
 from .operations import OPERATIONS, Operation, evaluate, unsigned
@@ -40,5 +41,5 @@ __all__ = [
     "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "If",
     "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
     "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "fingerprint",
-    "next_serial", "show", "type_of", "unsigned", "verify", "walk",
+    "next_serial", "only_fails", "show", "type_of", "unsigned", "verify", "walk",
 ]  # fmt: skip

@@ -226,6 +226,11 @@ def walk(body: Body) -> Iterator[Statement]:
             pending += statement.body[::-1]
 
 
+def only_fails(body: Body) -> bool:
+    """Whether operations alone lead to a failure."""
+    return isinstance(body[-1], Fail) and all(isinstance(each, Op) for each in body[:-1])
+
+
 def escapes(body: Body) -> list[Jump]:
     """The jumps in it to blocks outside it."""
     statements = dict.fromkeys(walk(body))

@@ -3,10 +3,9 @@
 What follows them then needs no wrapping and half the bits. If a guess is wrong, the call runs again without any.
 """
 
-from ..ir import U64, Atomic, Const, Fail, If, Kernel, Load, Op, Rewriter, Value, walk
+from ..ir import U64, Atomic, Const, Fail, If, Kernel, Load, Op, Rewriter, Value, only_fails, walk
 from .intervals import ZERO
 from .ranges import Ranges
-from .selects import only_fails
 from .symbols import value_of
 
 WRONG_GUESS = 2**31  # in a failure record, in place of a site

@@ -18,13 +18,13 @@ from ..ir import (
     Repeat,
     Statement,
     Value,
+    only_fails,
     walk,
 )
 from . import reals
 from .facts import Arrival, Facts
 from .induction import Count, Induction, count_of, stride_of
 from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
-from .selects import only_fails
 from .symbols import Assumptions, Bound, floor_divide, lowest
 
 _VISITS_EACH, _SPARE_VISITS = 10, 3000  # past this much work, each loop gets one round

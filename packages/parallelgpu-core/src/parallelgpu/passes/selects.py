@@ -21,6 +21,7 @@ from ..ir import (
     Rewriter,
     Statement,
     Value,
+    only_fails,
 )
 
 BUDGET = 10  # cheap operations that may run although their results are not needed
@@ -126,7 +127,3 @@ class _Flat:
         if condition is not FALSE:
             with self.build.nest(If((condition,))):
                 copier.body(body)
-
-
-def only_fails(body: Body) -> bool:
-    return isinstance(body[-1], Fail) and all(isinstance(each, Op) for each in body[:-1])

@@ -72,11 +72,9 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
         for part in (specialised.extents, specialised.scalars)
     )
     arguments = [*space, *scalars, *(word for span in used for word in span[:2])]
-    extras = [
-        body,
-        axes,
-        recorder.do("box", reduce(partial(recorder.do, "mul"), space[len(extents) :], recorder.word(1))),
-    ]
+    added = space[len(extents) :]
+    points = recorder.do("box", reduce(partial(recorder.do, "mul"), added)) if added else recorder.constant(1)
+    extras = [body, axes, points]
     at_risk = [_written(recorder, used[at], bounds, specialised.bounds[at]) for at in variant.at_risk]
     commits = list(map(variables.object, trace.commits))
     if checks:
@@ -84,9 +82,10 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
         suits = variant.rollback.suits_rehearsal
         recorder.recall(lambda *key: () if suits(*key) else None, [total, *space], 0)
         recorder.launch(checks, arguments, partial(_fail, loop), *extras)
-    for start, size in () if checks else at_risk:
-        recorder.do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
-        extras += [recorder.do("box", start), recorder.do("copy", start, size)]
+    else:
+        for start, size in at_risk:
+            recorder.do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
+            extras += [recorder.do("box", start), recorder.do("copy", start, size)]
     recorder.launch(variant.program, arguments, partial(_fail, loop), *extras)
     if len(commits) > 1:
         recorder.do("call", recorder.constant(commit_all), *commits)
