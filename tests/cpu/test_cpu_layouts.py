@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import parallelgpu
-from parallelgpu_cpu import assembly, device, jit, making, planner
+from parallelgpu_cpu import assembly, device, jit, planner
 from parallelgpu_cpu.target import TARGETS
 
 from guarded import guarded
@@ -531,27 +531,6 @@ def test_looking_ahead_reads_no_index_beyond_the_last(open_cpu):
     for n in (100, 49, 3):
         compare(cpu, functools.partial(case, n=n))
     assert listings[-1].count("@llvm.prefetch") == 2
-
-
-def test_a_tile_narrows_when_its_lanes_are_seen_to_wait(open_cpu, monkeypatch):
-    sizes, emit = [], making.emit
-    monkeypatch.setattr(
-        making, "emit", lambda plan, layout, target: sizes.append(layout.size) or emit(plan, layout, target)
-    )
-    gpu, out = open_cpu("avx2"), np.zeros(4096, np.float32)
-    lengths = np.where(np.arange(len(out)) % 101 == 0, 200_000, 1).astype(np.int32)
-    for _ in range(4):
-
-        @gpu.parallel_for(len(out))
-        def _(i):
-            x = np.float32(0)
-            for _ in range(lengths[i]):
-                x = x * x * 0 + x + 1
-            out[i] = x
-
-        assert (out == lengths).all()
-    assert len(sizes) == 2
-    assert sizes[1] < sizes[0]
 
 
 def test_every_case_compiles_for_neon(monkeypatch):

@@ -14,6 +14,8 @@ from parallelgpu.runtime import loops
 from parallelgpu_cpu import assembly, planner
 from parallelgpu_cpu.target import host_targets
 
+from refills import always_refill
+
 
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("seed", range(*map(int, metafunc.config.getoption("--fuzz-seeds").split(":"))))
@@ -36,6 +38,8 @@ def varied(gpu, seed):
             return [layouts[pick % len(layouts)]]
 
         patch.setattr(planner.Planner, "layouts", one_layout)
+        if seed % 3 == 1:
+            always_refill(patch)
         patch.setattr(planner, "_WORTH_CONSTANTS", choice([0, math.inf]))
         if seed % 13 == 5:  # as a far longer body would be cut
             patch.setattr(assembly, "_LONGEST_FUNCTION", 0)

@@ -143,6 +143,10 @@ class Function:
             vector.element, 0, f"call {flags} {vector.element} @llvm.vector.reduce.{operation}({operands})"
         )
 
+    def ones(self, bits: Reg) -> Reg:
+        """How many are set, as an i64."""
+        return self.resize(self.intrinsic("ctpop", bits), "i64", signed=False)
+
     def splat(self, scalar: Reg, lanes: int) -> Reg:
         if not lanes:
             return scalar

@@ -22,9 +22,11 @@ from parallelgpu.ir import (
     Loop,
     Op,
     Repeat,
+    Statement,
     Storage,
     Store,
     Value,
+    escapes,
     walk,
 )
 
@@ -34,6 +36,7 @@ from .guesses import Guesses
 from .occupancy import Waiting
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
+from .refilling import LEAST_BUSY
 from .tables import is_likely_small
 from .target import OWN_CACHE, Target
 from .tile import Layout
@@ -49,6 +52,7 @@ _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and th
 _STALL = 8  # a load that waits for a masked store
 _MISS = 1.4  # for a cache line that the processor did not foresee
 _LOCKED = 100  # a counter that all threads draw from, once for each tile
+_REFILL, _UNEVEN = 40, 1.8  # to give lanes new iterations; and the factor by which masks slow a loop
 _BYTES_A_CYCLE = 8
 # Latency
 _QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.6, 4, 8, 100
@@ -72,6 +76,7 @@ class _Pass:
     count: float = 1  # in an iteration
     passes: int = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
+    in_main_loop: bool = False
     work: defaultdict[_Kind, float] = field(default_factory=_tally)
     divider: defaultdict[_Kind, float] = field(default_factory=_tally)  # which runs beside the rest
     registers: defaultdict[_Kind, float] = field(default_factory=_tally)
@@ -84,6 +89,7 @@ class _Pass:
     recurrence: float = 0  # and of the longest one that the next pass waits for
     carries_floats: bool = False  # whose latency, unlike that of integers, is the same in scalar code
     chases: int = 0  # gathers in a chain from one pass to the next
+    leaving: set[Statement] = field(default_factory=set)  # on a way out, which each lane takes only once
     ready: defaultdict[Value, float] = field(default_factory=lambda: defaultdict(float))
     carried: dict[Value, float] = field(default_factory=dict)  # the same, from the values of the pass before
     chased: Counter[Value] = field(default_factory=Counter)  # the gathers on the way from those
@@ -97,6 +103,8 @@ class _Pass:
 
 def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
     """Lanes wait for the slowest of their tile, and those of a squarer tile are more alike."""
+    if layout.refills and one.uneven_loops <= one.in_main_loop:
+        return _UNEVEN * (2 / (1 + LEAST_BUSY) if one.in_main_loop else 1 / (1 - LEAST_BUSY))
     if measured and one.uneven_loops:
         return measured.in_tile_of(layout.size) * (1.6 + math.log2(layout.width) / 18)
     return (1 + math.log2(layout.width * layout.size) / 12) ** one.uneven_loops
@@ -113,7 +121,7 @@ class Costs:
         self._stored_alone = {x.storage for x in statements if isinstance(x, Store) and x not in plan.neighbours}
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code, self._at_edges = _tally(), _tally()  # the latter go lane by lane at the ends of a row
-        self._passes = [_Pass()]
+        self._passes, self._main_passes = [_Pass()], 1
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
@@ -127,7 +135,9 @@ class Costs:
             each = [self._cycles(one, layout) * _waiting(one, layout, waiting) / layout.size for one in self._passes]
         else:
             each = [one.scalar_cycles for one in self._passes]
-        work = sum(one.count * cycles for one, cycles in zip(self._passes, each, strict=True))
+        more = waiting.passes / self._main_passes if waiting and waiting.passes else 1  # than were guessed
+        work = sum(one.count * more**one.in_main_loop * x for one, x in zip(self._passes, each, strict=True))
+        work += layout.refills * _REFILL / (1 - LEAST_BUSY) / layout.size
         tiles_in_a_run = -(-extents[-1] // layout.sides(len(extents))[-1])
         work += (_RUN + layout.lanes * self._total(layout, self._at_edges)) / (tiles_in_a_run * layout.size)
         if math.prod(extents) * self.fresh_bytes < OWN_CACHE:
@@ -204,11 +214,15 @@ class Costs:
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
         uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
-        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven)
+        if is_main := loop is self._plan.main_loop:
+            self._main_passes = passes
+        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
                 one.carried[param] = 0
+        ways_out = set(escapes(loop.body))
+        one.leaving = {each for x in inside if isinstance(x, If) and x.body[-1] in ways_out for each in x.body}
         stores = [each for each in inside if isinstance(each, Store)]
         written = {(each.storage, base): place for each in stores for base, place in [split_offset(each)]}
         loads = {each: split_offset(each) for each in inside if isinstance(each, Load)} if stores else {}
@@ -281,8 +295,10 @@ class Costs:
             self._at_edges[shape, 1] += one.count * (offset in plan.steps.doubtful)
         elif isinstance(access, Load) and access in plan.lookups and is_likely_small(access):
             one.work[shape, max(value.type.bits, 32)] += 2 * value.type.size
+        elif isinstance(access, Load):
+            one.each_lane[shape, 1] += _GATHER
         else:
-            one.each_lane[shape, 1] += _GATHER if isinstance(access, Load) else _SCATTER
+            one.each_lane[shape, 1] += _SCATTER / (one.passes if access in one.leaving else 1)
         if shape == plan.uniformity.full and (one is self._passes[0] or access in plan.streamed):
             size = value.type.size * (one.passes if access in self._revisited else one.count) * (step or 1)
             self._fresh[access.storage] = max(self._fresh[access.storage], size)

@@ -1,7 +1,7 @@
 """Recognises loops that count up by one, and sums of multiples of integers."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -85,6 +85,19 @@ def defined_in(body: Body) -> set[Value]:
     statements = list(walk(body))
     params = [param for each in statements if isinstance(each, Block | Loop) for param in each.params]
     return {*params, *(each for each in statements if isinstance(each, Value))}
+
+
+def outermost_loops(body: Body) -> Iterator[Loop]:
+    for each in body:
+        if isinstance(each, Loop):
+            yield each
+        elif isinstance(each, If | Block):
+            yield from outermost_loops(each.body)
+
+
+def substitute(body: Body, values: Mapping[Value, Value]) -> None:
+    for each in walk(body):
+        each.args = tuple(map(values.get, each.args, each.args))
 
 
 class Count:

@@ -1,7 +1,9 @@
 """The CPU as a device: it runs on the caller's arrays in place."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,14 @@ from .emitter import block_format
 from .guesses import Scalars
 from .making import Call, Maker
 from .occupancy import SYMBOL, Waiting, measured_waiting
+from .planner import MOST_LANES
 from .recorder import CpuRecorder, can_replay
 from .scheduler import scheduler, thread_count
 from .sorting import sort_in_place
 from .target import Target, chosen_target
 
 _ALIGNMENT = 64
+_TRIAL, _WORTH_COMPILING = 1 / 16, 0.3  # of a launch; and its length in seconds
 
 
 def describe() -> DeviceInfo:
@@ -68,10 +72,19 @@ class CpuProgram:
         spans: list[int] = []
         for memory, start, size in regions:
             spans += (start + memory.address if memory else start, size)  # type: ignore[attr-defined]
-        record = self._launch(
-            self._pack(self._entry(extents, scalars), self._record_length, *extents, *scalars, *spans)
-        )
-        return record and memoryview(record).cast("Q").tolist()
+        entry, arguments = self._entry(extents, scalars), (*scalars, *spans)
+        is_long = self._on_trial and extents[0] >= 4 * MOST_LANES
+        if not (is_long and self._planner.kind_of(extents, scalars) in self._on_trial):
+            return self._run(entry, 0, *extents, *arguments)
+
+        # A program may make just one call, so the start of it is the trial.
+        origin, began = math.ceil(extents[0] * _TRIAL / MOST_LANES) * MOST_LANES, perf_counter()
+        early = self._run(entry, 0, origin, *extents[1:], *arguments)
+        if early and early[0] < origin * math.prod(extents[1:]):
+            return early
+        if (perf_counter() - began) * extents[0] / origin > _WORTH_COMPILING:
+            entry = self._entry(extents, scalars)
+        return min(filter(None, (early, self._run(entry, origin, *extents, *arguments))), default=None)
 
     def prepare(self, extents: Sequence[int], scalars: Sequence[int | float]) -> bool:
         known = len(self._libraries)
@@ -85,11 +98,16 @@ class CpuProgram:
         """The LLVM text that runs a call."""
         return self._maker.module(self._planner.choose(extents, scalars)).text
 
-    def heading(self, *key: int) -> tuple[int, int]:
+    def heading(self, *key: int) -> tuple[int, int, int]:
         """The words of a block that come before the extents, from the `deciding` arguments."""
         rank = len(self._kernel.indices)
         telling = dict(zip(self._planner.telling, key[rank:], strict=True))
-        return self._entry(key[:rank], list(map(telling.get, range(len(self._kernel.params))))), self._record_length
+        scalars = list(map(telling.get, range(len(self._kernel.params))))
+        return self._entry(key[:rank], scalars), self._record_length, 0
+
+    def _run(self, entry: int, *words: int | float) -> list[int] | None:
+        record = self._launch(self._pack(entry, self._record_length, *words))
+        return memoryview(record).cast("Q").tolist() if record else None
 
     def _entry(self, extents: Sequence[int], scalars: Scalars) -> int:
         kind = self._planner.kind_of(extents, scalars)

@@ -1,6 +1,7 @@
 """Writes a kernel as one LLVM function, which each thread of a launch calls once.
 
-Its block is 8-byte words: two for the scheduler, the extents, the scalars, then each storage's address and size.
+Its block is 8-byte words: two for the scheduler, where to start along the first axis, the extents, the scalars, then
+each storage's address and size.
 """
 
 import struct
@@ -17,6 +18,7 @@ from .grid import Grid
 from .lines import Lines
 from .memory import Memory, Span
 from .plan import Plan
+from .refilling import RefillingGrid
 from .target import LINE, OWN_CACHE, Target
 from .tile import Layout, Tile, stored
 
@@ -29,7 +31,7 @@ def _passed_as(type_: Type) -> Type:
 
 def block_format(kernel: Kernel) -> struct.Struct:
     scalars = "".join({F64: "d", U64: "Q", I64: "q"}[_passed_as(param.type)] for param in kernel.params)
-    return struct.Struct(f"={2 + len(kernel.indices)}q{scalars}{2 * len(kernel.storages)}q")
+    return struct.Struct(f"={3 + len(kernel.indices)}q{scalars}{2 * len(kernel.storages)}q")
 
 
 def emit(plan: Plan, layout: Layout, target: Target) -> str:
@@ -38,11 +40,14 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     code, lines = tile.code, Lines(tile, plan.steps)
     memory = Memory(tile, lines, plan.sweeps(layout))
     with code.at_entry():
-        extents = _unpack(kernel, tile, memory)
+        origin, *extents = _unpack(kernel, tile, memory)
     scratch = _allocate_privates(kernel, tile, memory)
     iterations = reduce(partial(code.binary, "mul"), extents)
     sums = Accumulators(tile, memory, kernel, plan.fixed, iterations)
-    grid = Grid(plan, tile, lines, extents)
+    if parking := plan.parking:
+        grid: Grid = RefillingGrid(plan, tile, lines, extents, origin, parking, memory.spans[parking.parked].start)
+    else:
+        grid = Grid(plan, tile, lines, extents, origin)
     flow = Flow(plan, tile, lines, memory, sums, grid)
     flow.body(plan.prologue, resume="")  # which no lane leaves
     with grid.tiles() as done:
@@ -71,7 +76,10 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
     def take(element: str) -> Reg:
         return code.load(element, 0, code.address("i64", _BLOCK, next(positions)))
 
-    extents = [word(kernel.lanes[index]) if index in kernel.lanes else take("i64") for index in kernel.indices]
+    space = [
+        take("i64"),
+        *(word(kernel.lanes[index]) if index in kernel.lanes else take("i64") for index in kernel.indices),
+    ]
     for param in kernel.params:
         passed = _passed_as(param.type)
         value = take(ELEMENTS[passed])
@@ -80,7 +88,7 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
         ]
     for storage in kernel.storages:
         memory.spans[storage] = Span(take("ptr"), take("i64"), code.alias_class())
-    return extents
+    return space
 
 
 def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None:

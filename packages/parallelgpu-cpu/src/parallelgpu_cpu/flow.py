@@ -231,6 +231,8 @@ class Flow:
                 lines.known[param] = list(map(Line, variable.get(), conditions))
             if mask:
                 tile.mask = Mask(mask.get())
+            if loop is self._plan.main_loop:
+                self._grid.begin_pass()
             return top
 
         def run(body: Body) -> None:
@@ -250,7 +252,7 @@ class Flow:
         else:
             top = enter()
             run(loop.body)
-            self._grid.burn(word(self._grid.fuel_for(loop)), resume)
+            self._grid.burn(word(1), loop, resume)
             code.goto(top)
 
     def _strips(
@@ -280,7 +282,7 @@ class Flow:
                 partial(code.intrinsic, "umin"), rooms, code.intrinsic("umin", left, _FUEL_FOR_A_STRIP // fuel)
             )
             with code.when(code.compare("uge", most, length), expect=True):
-                self._grid.burn(code.binary("mul", most, fuel), resume)
+                self._grid.burn(most, count.loop, resume)
                 rows = {buffer: buffer.row_starts() for buffer in buffers.values()}
                 with code.counting(code.binary("udiv", most, length)) as number:
                     counter = code.binary("add", start, code.binary("mul", number, length))
@@ -307,7 +309,7 @@ class Flow:
             tile.mask = mask
         passes = code.intrinsic("umin", left, length)
         stop = code.binary("add", first, code.resize(passes, first.element))
-        self._grid.burn(code.binary("mul", passes, fuel), resume)
+        self._grid.burn(passes, count.loop, resume)
         for buffer in buffers.values():
             buffer.begin(start)
         top = enter()

@@ -1,5 +1,6 @@
 """Walks the tiles that a thread claims, in row-major order, and keeps in touch with the scheduler."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -18,10 +19,10 @@ WORKER = Reg("ptr", 0, "%worker")
 
 
 class Grid:
-    def __init__(self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg]) -> None:
+    def __init__(self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg], origin: Reg) -> None:
         self._plan, self._tile, self._lines, self._code = plan, tile, lines, tile.code
-        self._extents, self._can_fail = extents, plan.kernel.record_length() > 0
-        self._sides = tile.layout.sides(len(extents))
+        self._extents, self._origin, self._can_fail = extents, origin, plan.kernel.record_length() > 0
+        self._sides = [1] * len(extents) if plan.parking else tile.layout.sides(len(extents))
         self._fuel = Variable(self._code, [word(_FIRST_TANK)])
         self._finished = self._code.label("finished")
         self._corner: list[Reg] = []  # the indices of the tile's first lane
@@ -30,36 +31,51 @@ class Grid:
     @contextmanager
     def tiles(self) -> Iterator[str]:
         """Sets the indices and the mask for each tile. Gives the label that ends one."""
+        code, done = self._code, self._code.label("done")
+        with self._runs() as (outer, first, length):
+            stop, column = code.binary("add", first, length), Variable(code, [first])
+            places = [self._place(axis, number) for axis, number in enumerate(outer)]
+            self._corner = [corner for corner, _ in (*places, self._place(len(outer), first))]
+            self.burn(length)
+
+            top = code.enter(code.label("tile"))
+            [number] = column.get()
+            self._begin([*places, self._place(len(outer), number)])
+            yield done
+            code.start(done)
+            column.set([following := code.binary("add", number, 1)])
+            code.require(code.compare("eq", following, stop), top, expect=False)
+
+    @contextmanager
+    def _runs(self) -> Iterator[tuple[list[Reg], Reg, Reg]]:
+        """A run is the tiles of one chunk that differ only along the last axis. Gives its first tile and length."""
         code = self._code
         sides = zip(self._extents, self._sides, strict=True)
         counts = [code.binary("udiv", code.binary("add", extent, side - 1), side) for extent, side in sides]
-        total = reduce(partial(code.binary, "mul"), counts)
+        skipped = code.binary("udiv", self._origin, self._sides[0])
+        total = reduce(partial(code.binary, "mul"), counts[1:], code.binary("sub", counts[0], skipped))
 
         claim = code.enter(code.label("claim"))
         start, end = self._claim(total)
-        cursor, left = Variable(code, self._unravel(start, counts)), Variable(code, [code.binary("sub", end, start)])
+        row, *inner = self._unravel(start, counts)
+        cursor, left = (
+            Variable(code, [code.binary("add", row, skipped), *inner]),
+            Variable(code, [code.binary("sub", end, start)]),
+        )
+        if self._plan.is_sampled:
+            occupancy.count(code, iterations=code.binary("mul", left.get()[0], self._tile.layout.size))
 
-        # A run is the tiles of one chunk that differ only along the last axis.
         run = code.enter(code.label("run"))
         *outer, first = cursor.get()
         length = code.intrinsic("umin", left.get()[0], code.binary("sub", counts[-1], first))
-        stop, column = code.binary("add", first, length), Variable(code, [first])
-        places = [self._place(axis, number) for axis, number in enumerate(outer)]
-        self._corner = [corner for corner, _ in (*places, self._place(len(outer), first))]
-        self.burn(code.binary("mul", length, self.fuel_for(None)), None)
-
-        top, done = code.enter(code.label("tile")), code.label("done")
-        [number] = column.get()
-        self._begin([*places, self._place(len(outer), number)])
-        yield done
-        code.start(done)
-        column.set([following := code.binary("add", number, 1)])
-        code.require(code.compare("eq", following, stop), top, expect=False)
-
+        yield outer, first, length
         left.set([rest := code.binary("sub", left.get()[0], length)])
         cursor.set(self._next_run(outer, counts))
         code.branch(code.compare("eq", rest, 0), claim, run)
         code.start(self._finished)
+
+    def begin_pass(self) -> None:
+        """Of the main loop."""
 
     def fuel_for(self, loop: Loop | None) -> int:
         """For one pass of a loop, or for the rest of a tile."""
@@ -67,21 +83,21 @@ class Grid:
         registers = max(layout.lanes * 32 // self._tile.target.vector_bits, 1)  # for a value of the usual size
         return 4 + self._plan.sizes[loop] * registers * layout.vectors * layout.rows
 
-    def burn(self, amount: Reg, resume: str | None) -> None:
+    def burn(self, passes: Reg, loop: Loop | None = None, resume: str | None = None) -> None:
         """Uses up fuel. When it is gone, asks whether the active lanes are still wanted; if not, goes to `resume`."""
-        code = self._code
-        self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], amount)])
+        code, each = self._code, self.fuel_for(loop)
+        self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], code.binary("mul", passes, each))])
         with code.when(code.compare("slt", fuel, 0), expect=False):
             self._fuel.set([word(_TANK)])
-            if resume and self._plan.has_uneven_loops:
-                occupancy.sample(self._tile)
+            if resume and self._plan.is_sampled:
+                occupancy.sample(self._tile, _TANK // each if loop is self._plan.main_loop else 0)
             bound = code.call("i64", "parallelgpu_tick", WORKER, keeps_registers=True)
             if not self._can_fail:
                 code.require(code.compare("ne", bound, 0), self._finished)
                 return
-            code.require(code.compare("ult", self._position(self._corner), bound), self._finished)
+            code.require(code.compare("ult", self._first_position(of_active=False), bound), self._finished)
             if resume and self._tile.layout.lanes:
-                with code.when(code.compare("uge", self._position(self._first_active()), bound)):
+                with code.when(code.compare("uge", self._first_position(of_active=True), bound)):
                     self._tile.retire()
                     code.leave_for(resume)
 
@@ -96,10 +112,14 @@ class Grid:
         # With a loop, any one tile may be the heavy one. Without, a small chunk is not worth moving to another cache.
         few, most = 1 + _FIRST_TANK // fuel, 1 + 2 * _TANK // fuel
         least = 1 if len(self._plan.sizes) > 1 else 1 + _LEAST_CHUNK // fuel
-        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, *map(word, (few, least, most)))
+        sizes = [word(each * self._tile.layout.size // math.prod(self._sides)) for each in (few, least, most)]
+        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, *sizes)
         start, end = (code.define("i64", 0, f"extractvalue {chunk}, {half}") for half in (0, 1))
-        code.require(code.compare("ult", start, end), self._finished)
+        code.require(self._has_work(code.compare("ult", start, end)), self._finished)
         return start, end
+
+    def _has_work(self, claimed: Reg) -> Reg:
+        return claimed
 
     def _unravel(self, number: Reg, counts: list[Reg]) -> list[Reg]:
         inner = []
@@ -167,6 +187,10 @@ class Grid:
         limits = code.splat(code.resize(limit, element), lanes)
         numbers = [ramp(element, vector * lanes, lanes) for vector in range(tile.layout.vectors)]
         return [tile.operations.to_flags(code.compare(predicate, each, limits)) for each in numbers]
+
+    def _first_position(self, of_active: bool) -> Reg:
+        """In row-major order, among the tile's iterations or its active ones."""
+        return self._position(self._first_active() if of_active else self._corner)
 
     def _first_active(self) -> list[Reg]:
         code, layout, indices = self._code, self._tile.layout, list(self._corner)

@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
 class Code(NamedTuple):
     machine_code: bytes
-    uneven_tile: int  # the size of its tile if lanes leave a loop at different times, or else 0
+    uneven_tile: int  # the size of its tile if it samples how long lanes wait, or else 0
 
 
 class Maker:
@@ -65,7 +65,7 @@ class Maker:
             if earlier is not call:
                 self.planner.choose(*earlier)  # so that it knows what code there is
         if (choice := self.planner.choose(*call)) not in self._entries:
-            uneven_tile = choice.layout.size if self.planner.plan(choice).has_uneven_loops else 0
+            uneven_tile = choice.layout.size if self.planner.plan(choice).is_sampled else 0
             machine_code = jit.compiler(self._target).machine_code(self.module(choice))
             self._entries[choice] = uneven_tile.to_bytes(_HEADER) + machine_code
         return self._entries[choice]

@@ -7,10 +7,11 @@ from itertools import islice
 
 from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Store, Value, walk
 
-from .counting import Count, count_of, defined_in
+from .counting import Count, count_of, defined_in, outermost_loops
 from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
+from .parking import Parking
 from .prefetching import find_sweeps
 from .records import find_records
 from .spacing import find_neighbours
@@ -26,7 +27,10 @@ _MOST_REVISITED = 3  # streams, which take room on the stack
 class Plan:
     """An axis of None means no lanes."""
 
-    def __init__(self, lowered: Lowered, target: Target, axis: int | None, has_rows: bool) -> None:
+    def __init__(
+        self, lowered: Lowered, target: Target, axis: int | None, has_rows: bool, parking: Parking | None = None
+    ) -> None:
+        self.parking = parking
         self.kernel, self.prologue, self.speculative = lowered.kernel, lowered.prologue, lowered.speculative
         self.forecasts, self.corners = lowered.forecasts, lowered.corners
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
@@ -35,7 +39,7 @@ class Plan:
         if axis and has_rows:
             shapes[whole.indices[axis - 1]] = ROWS
         self.uniformity = Uniformity(whole, shapes)
-        self.steps = Steps(whole, self.uniformity)
+        self.steps = Steps(replace(whole, indices=[]) if parking else whole, self.uniformity)
         self.row_steps = find_row_steps(self.kernel, self.uniformity.shapes, self.steps)
         self.neighbours = find_neighbours(self.kernel.body, self.steps)
         tables = set(self.kernel.storages) - self.kernel.written() if target.mask_registers else set()
@@ -43,12 +47,16 @@ class Plan:
 
         loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
         self.has_uneven_loops = not self.uniformity.leaky.isdisjoint(loops)
+        self.is_sampled = self.has_uneven_loops and not parking and not self.kernel.lanes
+        # The largest uneven loop that lies in no other.
+        uneven = [each for each in outermost_loops(self.kernel.body) if each in self.uniformity.leaky]
+        self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
         self.vectorisable = {each.loop: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
         counts = [count for count in counts if not self.uniformity.shapes[count.test]]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.
-        self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
+        self.revisited = list(islice(self._revisited(counts), _MOST_REVISITED))
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
@@ -60,6 +68,12 @@ class Plan:
 
         self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)
+
+    @property
+    def can_park(self) -> bool:
+        """Not if lanes share a count that starts from the tile's corner."""
+        corners = set(self.corners.values())
+        return bool(self.main_loop) and all(corners.isdisjoint(each.args) for each in walk(self.kernel.body))
 
     def bypassed(self, layout: Layout) -> set[Storage]:
         """The storages that are written straight to memory."""
@@ -84,8 +98,8 @@ class Plan:
         vectors = max(layout.size * 16 // target.vector_bits, 1)  # of a value, at the least
         return registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
 
-    def _revisited(self, loops: list[Loop], counts: list[Count]) -> Iterator[Stream]:
-        written = self.kernel.written()
+    def _revisited(self, counts: list[Count]) -> Iterator[Stream]:
+        written, loops = self.kernel.written(), list(outermost_loops(self.kernel.body))
         for count in (each for each in counts if self.streams[each.loop]):
             if (outermost := next(loop for loop in loops if count.loop in walk([loop]))) is not count.loop:
                 changing = defined_in([outermost])

@@ -9,15 +9,18 @@ from typing import NamedTuple, TypeAlias
 from parallelgpu.ir import Kernel, Param
 
 from .costs import Costs
+from .counting import outermost_loops
 from .guesses import Guesses, Scalars
 from .lowering import Lowered, lower
 from .occupancy import Waiting
+from .parking import park
 from .plan import Plan
+from .refilling import WIDEST_VECTOR
 from .reshaping import telling_params
 from .target import OWN_CACHE, Target
 from .tile import Layout
 
-_MOST_LANES = 256
+MOST_LANES = 256  # in a tile, so each of its sides divides this
 _SMALL = 8  # a stride or a count up to this may become a constant
 _WORTH_CONSTANTS = 2048  # iterations
 _MOST_SETS_OF_CONSTANTS = 4
@@ -43,7 +46,7 @@ class Planner:
         self._kernel, self._target, self._threads = kernel, target, threads
         telling = telling_params(kernel)
         self.telling = [position for position, param in enumerate(kernel.params) if param in telling]  # of the scalars
-        self._lowered, self._plan = cache(self._lower), cache(self._analyse)
+        self._lowered, self._plan, self._refilling = cache(self._lower), cache(self._analyse), cache(self._park)
         self._chosen: list[Choice] = []
 
     def kind_of(self, extents: Sequence[int], scalars: Scalars) -> Hashable:
@@ -67,27 +70,36 @@ class Planner:
             is_alike = not (axis and self._plan(constants, axis, True).has_uneven_loops)
             return costs[axis] if is_alike else Costs(self._plan(constants, axis, False), self._target, guesses)
 
+        @cache
+        def costs_of(layout: Layout) -> Costs:
+            if layout.refills:
+                return Costs(self._refilling(constants), self._target, guesses)
+            return costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis)
+
         def fitted(layout: Layout) -> Layout:
             size = math.prod(extents) * costs[layout.axis].fresh_bytes if layout.lanes else 0
             overflows = size > _LAST_CACHE_BYTES and self._target.is_x86
             return replace(layout, prefetches=size > OWN_CACHE * self._threads, bypasses_caches=overflows)
 
         def regret(layout: Layout) -> float:
-            cycles = self._cycles(
-                costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis), layout, extents, waiting
-            )
+            cycles = self._cycles(costs_of(layout), layout, extents, waiting)
             if Choice(constants, layout) in self._chosen and not waiting:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             size = costs[layout.axis].instructions(layout)
             return cycles * (1 + size / _DEAR_INSTRUCTIONS) * math.pow(1 + size / _LEAST_CODE, _THRIFT)
 
-        choice = Choice(constants, min(map(fitted, self.layouts(extents, list(costs))), key=regret))
+        layouts = list(map(fitted, self.layouts(extents, list(costs))))
+        if waiting:
+            layouts += self.refilling_layouts(constants, layouts, len(extents) - 1)
+        choice = Choice(constants, min(layouts, key=regret))
         if choice not in self._chosen:
             self._chosen.append(choice)
         return choice
 
     def plan(self, choice: Choice) -> Plan:
         layout = choice.layout
+        if layout.refills:
+            return self._refilling(choice.constants)
         return self._plan(choice.constants, layout.axis if layout.lanes else None, layout.rows > 1)
 
     def layouts(self, extents: Sequence[int], axes: Sequence[int]) -> Iterator[Layout]:
@@ -101,8 +113,15 @@ class Planner:
                 for vectors in (1, 2, 4):
                     for rows in (1, 2, 4, 8, 16) if axis else (1,):
                         layout = Layout(axis, lanes, vectors, rows)
-                        if layout.width <= extents[axis] and rows <= extents[axis - 1] and layout.size <= _MOST_LANES:
+                        if layout.width <= extents[axis] and rows <= extents[axis - 1] and layout.size <= MOST_LANES:
                             yield layout
+
+    def refilling_layouts(self, constants: Constants, layouts: list[Layout], axis: int) -> list[Layout]:
+        fitting = [
+            x for x in layouts if x.axis == axis and x.rows == 1 and 0 < x.lanes <= WIDEST_VECTOR and not x.ragged
+        ]
+        can_park = fitting and self._plan(constants, axis, False).can_park
+        return [replace(each, refills=True) for each in fitting if can_park]
 
     def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
@@ -121,3 +140,11 @@ class Planner:
 
     def _analyse(self, constants: Constants, axis: int | None, has_rows: bool) -> Plan:
         return Plan(self._lowered(constants, axis is not None), self._target, axis, has_rows)
+
+    def _park(self, constants: Constants) -> Plan:
+        """Parking changes a kernel, so it takes one of its own."""
+        axis = len(self._kernel.indices) - 1
+        lowered, model = self._lower(constants, has_lanes=True), self._plan(constants, axis, False)
+        pairs = zip(outermost_loops(lowered.kernel.body), outermost_loops(model.kernel.body), strict=True)
+        lowered, parking = park(lowered, next(own for own, twin in pairs if twin is model.main_loop))
+        return Plan(lowered, self._target, axis, False, parking)

@@ -4,12 +4,12 @@ That is one element in `c[i, j] += a[i, k] * b[k, j]`, a moving one in `x[i, t] 
 one in `if a[k] > a[best]: best = k`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain, combinations, permutations
 
-from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, Builder, If, Jump, Load, Loop, Op, Store, Value, walk
+from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, Builder, If, Jump, Load, Loop, Op, Store, Value
 
-from .counting import Count, add_up, count_of, terms_of
+from .counting import Count, add_up, count_of, substitute, terms_of
 
 _MOST_ELEMENTS = 8  # of one storage
 
@@ -28,7 +28,7 @@ def promote(body: Body) -> set[Load]:
         loop.body[-1].args += (following,)
         loop.body.remove(load)
     body[-1:-1] = before.body
-    _substitute(loop.body if carried else [], carried)
+    substitute(loop.body if carried else [], carried)
     if (count := count_of(loop)) and (cells := list(_cells(count))):
         firsts = [Load(first.type, first.storage, first.args[:1]) for first, *_ in cells]
         body[-1:] = [*firsts, *_carrying(count, cells, firsts)]
@@ -90,7 +90,7 @@ def _carrying(count: Count, cells: list[list[Access]], firsts: list[Load]) -> Bo
             loaded[each] = latest[numbers[each]]
         elif isinstance(each, Store) and each in numbers:
             latest[numbers[each]] = loaded.get(each.args[1], each.args[1])
-    _substitute(count.rest, loaded)
+    substitute(count.rest, loaded)
     loop.params, loop.args = [*loop.params, *params], (*loop.args, *firsts)
     loop.body[-1].args += tuple(latest)
 
@@ -100,10 +100,5 @@ def _carrying(count: Count, cells: list[list[Access]], firsts: list[Load]) -> Bo
     finals = dict(zip(loop.params, end.params, strict=True))
     stores = [Store(first.storage, (*first.args, finals[param])) for first, param in zip(firsts, params, strict=True)]
     stored.body = [If((ran,), [*stores, Jump(stored, ())]), Jump(stored, ())]
-    _substitute(count.exit, finals)
+    substitute(count.exit, finals)
     return [end, ran, stored, *count.exit]
-
-
-def _substitute(body: Body, values: Mapping[Value, Value]) -> None:
-    for each in walk(body):
-        each.args = tuple(map(values.get, each.args, each.args))

@@ -98,7 +98,7 @@ class CpuRecorder:
         return [address, *self._recall(ask, array, key, count)]
 
     def launch(self, program: Any, arguments: Sequence[Slot], fail: Callable[..., None], *extras: Slot) -> None:
-        heading = self.recall(program.heading, [arguments[position] for position in program.deciding], 2)
+        heading = self.recall(program.heading, [arguments[position] for position in program.deciding], 3)
         [record] = self._append("launch", [*heading, *arguments])
         self._append("call_unless_none", [self.constant(partial(_report, fail)), record, *extras])
 

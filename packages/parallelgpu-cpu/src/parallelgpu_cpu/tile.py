@@ -23,6 +23,7 @@ class Layout:
     vectors: int = 1
     rows: int = 1
     ragged: bool = False  # for a space narrower than the tile; otherwise the last tile overlaps the one before
+    refills: bool = False  # lanes that leave an uneven loop early take new iterations
     prefetches: bool = False  # for data too large for the cores' own caches
     bypasses_caches: bool = False  # for results too large to stay there, so that their old values are never fetched
 
