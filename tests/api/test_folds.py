@@ -11,7 +11,7 @@ import pytest
 
 from parallelgpu import Buffer, CompileError
 
-from oracle import assert_same, like_python
+from oracle import assert_same, compare, like_python
 
 SIZES = [0, 1, 2, *(edge + step for edge in (16, 33, 64, 512, 1025, 2050, 16384) for step in (-1, 0, 1)), 140_003]
 PRIME = 1_000_003
@@ -196,15 +196,66 @@ def in_order(count, body):
         body(i)
 
 
-@pytest.mark.parametrize("start", [300, -1])
-@like_python(raises=OverflowError)
-def test_an_int_total_must_fit_the_class_of_its_operands(gpu, start):
-    total, octets = start, np.ones(3, np.uint8)
+def add_up(gpu, start, operands, out):
+    total = start
 
-    @gpu.parallel_for(3)
+    @gpu.parallel_for(len(out))
     def _(i):
         nonlocal total
-        total += octets[i]
+        out[i] = 1
+        for operand in operands:
+            total += operand
+
+    return total
+
+
+@pytest.mark.parametrize(
+    ("start", "operands"),
+    [
+        (300, (np.uint8(1),)),
+        (-1, (np.uint8(1),)),
+        (2**63, (np.int64(1),)),
+        (2**70, (np.True_,)),
+        (2**1024, (0.5,)),
+        (0, (np.uint8(1), 300)),
+    ],
+    ids=lambda each: repr(each)[:20],
+)
+def test_an_int_must_fit_the_class_of_a_totals_operands(gpu, start, operands):
+    compare(gpu, lambda gpu: add_up(gpu, start, operands, np.zeros(3)), raises=OverflowError)
+    for _ in range(20):
+        add_up(gpu, 0, operands[:1], np.zeros(3))
+    with pytest.raises(OverflowError):
+        add_up(gpu, start, operands, out := np.zeros(3))
+    assert not out.any()
+
+
+@pytest.mark.parametrize(
+    ("start", "operands"),
+    [
+        (0, (2**62, np.int64(1))),
+        (0, (100, np.uint8(1))),
+        (0, (np.uint8(200), np.int64(1))),
+        (0, (np.int8(100), 0.5)),
+        (2**1023, (0.5,)),
+        (np.float32(1), (np.float64(2**-40),)),
+    ],
+    ids=lambda each: repr(each)[:30],
+)
+@like_python
+def test_a_total_of_several_classes_is_narrowed_only_once(gpu, start, operands):
+    return add_up(gpu, start, operands, np.zeros(9))
+
+
+def test_a_total_of_classes_that_do_not_combine_is_refused(gpu):
+    bits = 0
+
+    def body(i):
+        nonlocal bits
+        bits |= np.int64(i) if i else np.uint64(i)
+
+    with pytest.raises(CompileError, match="Convert"):
+        gpu.parallel_for(3, body)
 
 
 def test_an_int_total_is_exact_beyond_64_bits(gpu):

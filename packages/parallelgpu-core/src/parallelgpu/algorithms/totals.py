@@ -1,13 +1,15 @@
 """Gathers the updates of a captured name in a few words of memory, and applies them once the loop has succeeded.
 
 Each class of operand has its own words, so the name ends with the class that plain Python would give it.
+Applying them must not fail, since the arrays are written by then. Whatever could fail is checked in the loop.
 """
 
 import operator
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial, reduce
 from types import CellType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from ..frontend import totals
 from ..frontend.compiler import Compiler
 from ..frontend.numbers import Complex, Number, boolean, is_huge
 from ..frontend.rules import intrinsic, lowers
+from ..frontend.sources import Source
 from ..frontend.values import Static, Val
 from ..library.scalars.arithmetic import strong
 from .frozen import as_scalar
@@ -31,7 +34,6 @@ _FUNCTIONS: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in
 _EXTREMES = {"min": min, "max": max, "rmin": lambda old, new: min(new, old), "rmax": lambda old, new: max(new, old)}
 _FUNCTIONS |= _EXTREMES
 _BEATEN_BY_ZERO = {"min": ">", "max": "<", "rmin": ">=", "rmax": "<="}
-_NUMPY_INTEGERS = np.integer, np.bool_
 _UNUSED = np.zeros(1, np.uint32).view(Scratch)
 
 
@@ -49,51 +51,80 @@ class Tally:
         """Of the iteration that gave an extreme."""
         return rank_in(self.words.item(1), self.operation)
 
-    def commit(self) -> None:
+    def commit(self, *others: "Tally") -> None:
+        """The others are of the same name, and were used."""
         if not self.used:
             return
-        apply = self._compared if self.operation in _EXTREMES else self._combined
-        new = quiet().run(apply, _current(self.holder, self.name), _FUNCTIONS[self.operation])
+        apply = _compared if self.operation in _EXTREMES else _combined
+        new = quiet().run(apply, _current(self.holder, self.name), (self, *others))
         if isinstance(self.holder, CellType):
             self.holder.cell_contents = new
         else:
             self.holder[self.name] = new
 
-    def _compared(self, old: Any, function: Any) -> Any:
+    def extreme(self) -> Any:
         word, _, zero = self.words.tolist()
         extreme = from_ordinal(word, self.dtype)
-        return function(old, self.cls(zero_in(zero) if not extreme and self.dtype.kind == "f" else extreme))
+        return self.cls(zero_in(zero) if not extreme and self.dtype.kind == "f" else extreme)
 
-    def _combined(self, old: Any, function: Any) -> Any:
-        gathered, second, _ = self.words.tolist()
+    def gathered(self) -> Any:
+        """As a Python number."""
+        first, second, _ = self.words.tolist()
         if (kind := self.dtype.kind) == "c":
-            gathered = complex(gathered, second)
-        elif kind != "f" and function is operator.add:
-            gathered = (second << 32) + ir.I64.wrap(gathered - (second << 32))
-        cls = type(function(old, self.cls(0)))  # which fails for an int that the operands' class cannot hold
-        exact = function(int(old) if isinstance(old, _NUMPY_INTEGERS) else old, gathered)
-        try:
-            return cls(exact)
-        except OverflowError:  # where plain Python's NumPy integer has wrapped
-            return np.uint64(exact % 2**64).astype(cls)
+            return complex(first, second)
+        if kind != "f" and self.operation == "add":
+            return (second << 32) + ir.I64.wrap(first - (second << 32))
+        return first
 
 
-class _Rivals(list[Tally]):
-    """Extremes of several classes, which may be equal. They are applied in the order of their iterations."""
+def _compared(old: Any, tallies: Sequence[Tally]) -> Any:
+    """Extremes of several classes may be equal, so they are applied in the order of their iterations."""
+    for tally in sorted(tallies, key=Tally.rank) if len(tallies) > 1 else tallies:
+        old = _FUNCTIONS[tally.operation](old, tally.extreme())
+    return old
+
+
+def _combined(old: Any, tallies: Sequence[Tally]) -> Any:
+    """Only the final class wraps or rounds, or the sum of one class would be cut short before it met a wider one."""
+    function = _FUNCTIONS[tallies[0].operation]
+    cls: Any = type(old)
+    for tally in tallies:
+        cls = _promoted(function, cls, tally.cls)
+    exact = old
+    if isinstance(old, np.generic):
+        exact = cls(old) if isinstance(old, np.inexact) else int(old)
+    for tally in tallies:
+        exact = function(exact, tally.gathered())
+    try:
+        return cls(exact)
+    except OverflowError:  # where plain Python's NumPy integer has wrapped
+        return np.uint64(exact % 2**64).astype(cls)
+
+
+@lru_cache
+def _promoted(function: Any, one: Any, other: Any) -> type:
+    return type(function(one(0), other(0)))
+
+
+class _Mixed(list[Tally]):
+    """The tallies of the names that have several."""
 
     def __init__(self, body: object) -> None:
         super().__init__()
 
     def commit(self) -> None:
-        for tally in sorted(self, key=Tally.rank):
-            tally.commit()
+        names: dict[tuple[int, str], list[Tally]] = {}
+        for tally in self:
+            if tally.used:
+                names.setdefault((id(tally.holder), tally.name), []).append(tally)
+        for first, *others in names.values():
+            first.commit(*others)
 
 
-class _Contenders(dict[str, tuple[str, type]]):
-    """The first operation and class with which each name meets `min` or `max`."""
-
-    def __init__(self, c: Compiler) -> None:
-        super().__init__()
+def _updates_of(c: Compiler, total: totals.Place) -> list[tuple[str, type]]:
+    """Each operation and class of operand that a name meets, anywhere in the loop."""
+    key = Tally, id(c.sources[total.holder]), total.name
+    return cast(list[tuple[str, type]], c.service(Lessons).setdefault(key, []))
 
 
 @cache
@@ -109,14 +140,17 @@ def _current(holder: Any, name: str) -> Any:
         raise NameError(f"name {name!r} is not defined: give it a value before the loop") from None
 
 
+def _old_value(c: Compiler, total: totals.Place) -> Source:
+    template = "{0}.cell_contents" if isinstance(c.sources[total.holder], CellType) else "{0}[{1}]"
+    return c.sources.read(template, total.holder, total.name)
+
+
 @lowers(totals.accumulate)
 def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Val) -> None:
-    holder = c.sources[total.holder]
     if operation.object in ("add", "sub"):  # the others may give the operand's own class
         operand = as_scalar(c, operand)
-    kind = type(_current(holder, total.name))
-    template = "type({0}.cell_contents) is {2}" if isinstance(holder, CellType) else "type({0}[{1}]) is {2}"
-    c.sources.require(template, total.holder, total.name, kind)
+    kind = type(_current(c.sources[total.holder], total.name))
+    c.sources.require("type({}) is {}", old := _old_value(c, total), kind)
     if not (issubclass(kind, int | float | complex | np.number | np.bool_) and isinstance(operand, Number | Complex)):
         raise CompileError(
             f"a loop can keep only a total of numbers in `{total.name}`, "
@@ -128,9 +162,47 @@ def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Va
         function(kind(0), operand.python_type(0))
     except TypeError:
         c.fail_like(function, c.constant(kind(0)), operand)
-    if issubclass(kind, np.integer) and operand.python_type is int:
-        c.apply(function, c.constant(kind(0)), operand)  # which fails for an int that the class cannot hold
+    update, updates = (operation.object.replace("sub", "add"), operand.python_type), _updates_of(c, total)
+    if update not in updates:
+        updates.append(update)
+        if len(updates) > 1:
+            raise Recompile
+    final = operand.python_type if operation.object in _EXTREMES else _final_class(total.name, kind, updates)
+    if operand.python_type not in (int, bool):
+        if kind is int:
+            _require_fit(c, function, old, final)
+    elif issubclass(narrowest := kind if issubclass(kind, np.integer) else final, np.integer):
+        c.apply(function, c.constant(narrowest(0)), operand)  # which fails for an int that the class cannot hold
     c.apply(_update, total, operation, operand)
+
+
+def _final_class(name: str, kind: type, updates: list[tuple[str, type]]) -> type:
+    classes = [cls for _, cls in updates]
+    try:
+        return reduce(partial(_promoted, _FUNCTIONS[updates[0][0]]), classes, kind)
+    except TypeError:
+        raise CompileError(
+            f"a loop cannot combine {' and '.join(cls.__name__ for cls in classes)} in the total `{name}`",
+            "Convert the operands to one class.",
+        ) from None
+
+
+def _require_fit(c: Compiler, function: Any, old: Source, cls: type) -> None:
+    """Fails if a total starts as an int that is too large to meet the class."""
+    limits = np.iinfo(cls if issubclass(cls, np.integer) and function not in _EXTREMES.values() else np.int64)
+    low, high = limits.min, min(limits.max, ir.I64.high)
+    if low <= c.sources[old] <= high:
+        c.sources.require(f"{low} <= {{}} <= {high}", old)  # which a shortcut tests natively
+    elif c.sources.pin(c.sources.read("{}({}, {}, {})", _overflows, function, old, cls(0))):
+        c.fail_like(function, Static(c.sources.pin(old)), c.constant(cls(0)))
+
+
+def _overflows(function: Any, old: int, zero: Any) -> bool:
+    try:
+        quiet().run(function, old, zero)
+    except OverflowError:
+        return True
+    return False
 
 
 def _update(total: Any, operation: str, operand: Any) -> None:
@@ -150,7 +222,7 @@ def _contribute(total: Any, operation: str, cls: type, number: Any) -> None:
     elif not operation.endswith(("min", "max")):
         _gather(total, operation, cls, number, *_words(operation, number))
     elif number == number:
-        tie = tie_breaker(total, operation, number) if _may_tie(total, operation, cls) else None
+        tie = tie_breaker(total, operation, number) if _may_tie(total) else None
         _gather(total, operation, cls, number, ordinal(number), tie)
         if isinstance(number, np.floating) and _zero_may_win(total, operation) and number == 0:
             _gather(total, operation, cls, number, None, None, zero_word(total, operation, number))
@@ -159,20 +231,15 @@ def _contribute(total: Any, operation: str, cls: type, number: Any) -> None:
 
 
 @intrinsic
-def _may_tie(c: Compiler, total: totals.Place, operation: Static, cls: Static) -> Val:
-    kind, lessons = (operation.object, cls.object), c.service(Lessons)
-    if _Rivals not in lessons and c.service(_Contenders).setdefault(total.name, kind) != kind:
-        lessons[_Rivals] = True
-        raise Recompile
-    return boolean(_Rivals in lessons)
+def _may_tie(c: Compiler, total: totals.Place) -> Val:
+    return boolean(len(_updates_of(c, total)) > 1)
 
 
 @intrinsic
 def _zero_may_win(c: Compiler, total: totals.Place, operation: Static) -> Val:
     """It cannot in the usual `peak = 0.0`, which spares the loop a test of each operand."""
-    old = "{0}.cell_contents" if isinstance(c.sources[total.holder], CellType) else "{0}[{1}]"
-    test = f"bool({old} {_BEATEN_BY_ZERO[operation.object]} 0)"
-    return boolean(c.sources.pin(c.sources.read(test, total.holder, total.name)))
+    test = f"bool({{}} {_BEATEN_BY_ZERO[operation.object]} 0)"
+    return boolean(c.sources.pin(c.sources.read(test, _old_value(c, total))))
 
 
 def _words(operation: str, number: Any) -> Any:
@@ -200,8 +267,8 @@ def _gather(c: Compiler, total: totals.Place, operation: Static, cls: Static, nu
     tally = sources.read("{}({}, {}, {}, {}, {}, {})", Tally, *details, label=total.name)
     used, gathered = (c.capture(sources.read(part, tally)).storage for part in ("{}.used", "{}.words"))  # type: ignore[attr-defined]
     backings, committer = c.service(Storages).backings, tally
-    if operation.object in _EXTREMES and _Rivals in c.service(Lessons):
-        sources.read("{}.append({})", committer := sources.read("{}({})", _Rivals, sources.BODY), tally)
+    if len(_updates_of(c, total)) > 1:
+        sources.read("{}.append({})", committer := sources.read("{}({})", _Mixed, sources.BODY), tally)
     backings[used] = replace(backings[used], commit=sources.read("{}.commit", committer))
     c.build.atomic("or", used, ir.const(ir.I64, 0), ir.const(ir.U32, 1))
     for position, word in words.items():
