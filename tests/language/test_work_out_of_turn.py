@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import statistics
+import types
 
 import numpy as np
 import pytest
@@ -174,3 +176,74 @@ def test_a_cached_property_beside_changes_that_it_cannot_miss(gpu):
             series.out[k] = series.values[k] / series.total
 
     return one.values, one.out, [series.out for series in many]
+
+
+class Table:
+    def __init__(self):
+        self.cells, self.width, self.gain = np.arange(4.0), 4, 2.0
+
+    def __getitem__(self, k):
+        return self.cells[k] * self.gain
+
+    def __iter__(self):
+        return iter(self.cells * self.gain)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.cells * self.gain
+
+    def __neg__(self):
+        return -self[0]
+
+    def corner(self):
+        return self.cells[0] * self.gain
+
+
+class Wrapper(Table):
+    def corner(self):
+        return super().corner()
+
+
+def sheet_with(compute):
+    """A table that holds more of them, with a cached property."""
+    sheet = type("Sheet", (Table,), {"summary": functools.cached_property(compute)})()
+    sheet.inner, sheet.rows, sheet.helpers = Wrapper(), [Table()], types.ModuleType("helpers")
+    sheet.getter, sheet.helpers.corner = functools.partial(Table.corner, sheet), Table.corner
+    return sheet
+
+
+FIELDS = "cells", "gain"
+ROUTES = {
+    "item": lambda self: self[0],
+    "item, by another name": lambda this: this[0],
+    "iteration": lambda self: sum(self),
+    "conversion": lambda self: np.sum(self),
+    "operator": lambda self: -self,
+    "item of a field": lambda self: self.inner[0],
+    "method of a field": lambda self: self.inner.corner(),
+    "item of an item": lambda self: sum(row[0] for row in self.rows),
+    "function in a field": lambda self: self.getter(),
+    "function in a module": lambda self: self.helpers.corner(self),
+    "getattr": lambda self: sum(np.sum(getattr(self, name)) for name in FIELDS),
+    "vars": lambda self: vars(self)["cells"][0] * vars(self)["gain"],
+}
+
+
+@pytest.mark.parametrize("change", [lambda table: table.cells.fill(7), lambda table: setattr(table, "gain", 3.0)])
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_cached_property_may_not_miss_a_change_by_any_route(gpu, route, change):
+    sheet = sheet_with(ROUTES[route])
+    changed = sheet.inner if "of a field" in route else sheet.rows[0] if "of an item" in route else sheet
+    with pytest.raises(CompileError, match="Sheet may compute"):
+        gpu.parallel_for(1, lambda i: (change(changed), sheet.summary))
+
+
+@like_python
+def test_a_cached_property_beside_special_methods_that_it_does_not_use(gpu):
+    sheet = sheet_with(lambda self: statistics.mean(self.width * k for k in range(self.inner.width)))
+
+    @gpu.parallel_for(4)
+    def _(i):
+        sheet.cells[i] = sheet[i] + 1
+        sheet.inner.cells[i] = sheet.cells[i] * sheet.summary
+
+    return sheet.cells, sheet.inner.cells

@@ -4,7 +4,8 @@ import dis
 import inspect
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -161,6 +162,16 @@ def decode(code: CodeType) -> list[Instruction]:
         running = f"{sys.implementation.name} {VERSION[0]}.{VERSION[1]}"
         raise CompileError(f"the bytecode of {running} is not supported", "Use CPython 3.11 to 3.14.")
     return _Decoder(code).decode()
+
+
+def names_used_whole(code: CodeType) -> Iterator[str]:
+    """The variables and attributes whose value `code` uses other than to reach an attribute of it."""
+    cells = code.co_cellvars + code.co_freevars
+    for load, use in pairwise(dis.get_instructions(code)):
+        is_for_closure = load.opname in _ON_LOCALS and load.argval in cells
+        if "LOAD" in load.opname and load.opname != "LOAD_CONST" and not is_for_closure:
+            names = load.argval if load.opname in _ON_TWO_LOCALS else (load.argval,)
+            yield from names[:-1] if use.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR") else names
 
 
 def _read_opcodes(code: CodeType) -> list[_Opcode]:

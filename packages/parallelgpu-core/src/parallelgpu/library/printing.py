@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import ir
 from ..data.arrays import ZERO, Array, Element, Place, capture_array
-from ..data.changes import leads_to, places_of, written_storages
+from ..data.changes import any_among, held_by, places_of, written_storages
 from ..data.copying import ARRAYS
 from ..data.heap import Heap, Member
 from ..data.instances import Named
@@ -168,7 +168,7 @@ class _Printer:
 
 def _leads_to(packing: Packing, printed: object, pools: set[Pool], *places: Place) -> bool:
     """Whether an object is, or holds, a member of those pools or an array in those places."""
-    return leads_to(printed, (member for pool in pools for member in packing.members(pool)), places)
+    return any_among(held_by(printed), (member for pool in pools for member in packing.members(pool)), places)
 
 
 @lowers(print, unions=True)
