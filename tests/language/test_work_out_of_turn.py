@@ -18,6 +18,8 @@ FAULTY_FORMATS = """
     f'{x:d}'; f'{n:.2s}'; f'{text:.1f}'; f'{z:%}'; f'{row:.2f}'; f'{few:5}'; f'{Point(x):>9}'; f'{(n, k):5}'; hex(x)
     f'{x if k else None:.2f}'; f'{x:.{k - 1}f}'; f'{n:c}'; f'{n * n << 20:c}'; f'{x:{SPEC}}'; format(x, SPEC)
     '%d %d' % (n,); '%d' % text; '%s %d' % (x, ODD[i]); TEMPLATE % n; '{} {}'.format(n); '{a}'.format(b=n)
+    '%d' % few; '%s %s' % row; '%s %d' % (few, text); '%.1f' % Point(x); '{:5}'.format(few); '{:.1f}'.format(row)
+    '{} {}'.format(Point(x)); '{0[0]}'.format(Point(x)); '{0.x} {1:d}'.format(Point(x), x); f'{Pair(n, k):5}'
 """
 
 
@@ -32,6 +34,8 @@ def test_sound_formatting_passes(gpu):
         f'{x:{n}.{k}f}'; f'{n + 99:c}'; '{0[3]}'.format(text); '%c %d %s' % (text[0], x, few); TEMPLATE % (n, k)
         f'{n if k else x:.1f}'; f'{n:{SPEC}}'; f'{text:>{k}}'; f'{row}'; '%d' % octet; '{0.second}'.format(Pair(n, k))
         '{:,{}}'.format(n, SPEC); '{0[2]}'.format(f'{n + 999}'); ('{%d}' % (k * 0)).format(x)
+        '%d %d' % Pair(n, k); '{0[1]:.1f} {1.x:5}'.format(row, Point(x)); '{:.{.y}f}'.format(x, Point(x, k))
+        '{!s:9}'.format(few); '%s' % few; '%*d' % (Level.LOW if k else Level.HIGH, n); f'{np.array(x):.1f}'
     """
     check(gpu, sound, **NAMES)
 

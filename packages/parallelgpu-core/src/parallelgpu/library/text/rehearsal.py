@@ -35,6 +35,26 @@ class _AnyText(str):
         return self
 
 
+class _StandIn:
+    """For a list, an array or an instance. Its attributes and items suit any format."""
+
+    def __getattr__(self, name: object) -> Any:
+        return _stand_in("", {*_PROTOCOLS})
+
+
+def _stand_in(name: str, protocols: set[str]) -> Any:
+    return type(name, (_StandIn,), {method: _PROTOCOLS[method] for method in protocols})()
+
+
+_PROTOCOLS: dict[str, Callable[..., Any]] = {
+    "__getitem__": _StandIn.__getattr__,
+    "__format__": lambda self, spec: "",
+    "__index__": lambda self: 1,
+    "__int__": lambda self: 1,
+    "__float__": lambda self: 1.0,
+}
+
+
 def require_valid(c: Compiler, text: Formatted) -> None:
     unions = [each for each in _inputs(text) if isinstance(each, Union)]
     if not unions:
@@ -44,15 +64,13 @@ def require_valid(c: Compiler, text: Formatted) -> None:
 
 
 def _rehearse(c: Compiler, text: Formatted) -> None:
-    is_field = constant_of(text.function) is format
-    samples: dict[Val, Any] = {each: _sample(c, each, in_pattern) for each, in_pattern in _inputs(text).items()}
+    samples: dict[Val, Any] = {each: _sample(c, text, each, in_pattern) for each, in_pattern in _inputs(text).items()}
     if not all(samples.values()):
-        if is_field and len(text.args) == 2:
-            _require_no_spec(c, *text.args)
         return
     if constant_of(text.function) is str.format and _may_take_a_spec(text, samples):
         return
-    fail = partial(c.fail, Misuse(text.function, text.args, text.keywords))
+    shown = _replaced(text, {each: sample for each, sample in samples.items() if isinstance(sample.object, _StandIn)})
+    fail = partial(c.fail, Misuse(shown.function, shown.args, shown.keywords))
     if _raises(text, samples):
         fail()
     for number in samples:
@@ -63,9 +81,9 @@ def _rehearse(c: Compiler, text: Formatted) -> None:
 
 
 def _may_take_a_spec(text: Formatted, samples: dict[Val, Val]) -> bool:
-    """Whether text that varies may become part of a format, where no sample can stand for it."""
+    """Whether text or an object that varies may become part of a format, where no sample can stand for it."""
     template = constant_of(_replaced(text.args[0], samples))
-    takes_text = any(isinstance(constant_of(each), _AnyText) for each in samples.values())
+    takes_text = any(isinstance(constant_of(each), _AnyText | _StandIn) for each in samples.values())
     return takes_text and isinstance(template, str) and bool(_NESTED_FIELD.search(template))
 
 
@@ -91,23 +109,28 @@ def _varying(value: Any, is_spec: bool) -> Iterator[Val]:
         yield value
 
 
-def _sample(c: Compiler, value: Val, is_pattern: bool) -> Val | None:
+def _sample(c: Compiler, text: Formatted, value: Val, is_pattern: bool) -> Val | None:
     if isinstance(value, Number | Complex):
         return Static(value.python_type(1))
-    if type(value) is Deferred or value.python_type is not str:
+    if type(value) is Deferred:
         return None
+    if value.python_type is not str:
+        return None if is_pattern else _sample_object(text, value)
     if not is_pattern:
         return Static(_AnyText("1"))
     source = on_host(c, value)
     return source and Static(c.sources.pin(source))
 
 
-def _require_no_spec(c: Compiler, value: Any, spec: Val) -> None:
-    """Of a list, an array or any other object that has no format of its own."""
-    if type(value) is not Deferred and spec.is_constant and constant_of(spec):
-        cls = value.python_type
-        if cls.__format__ is object.__format__ or (cls is np.ndarray and value.shape):
-            c.fail_with(TypeError, "unsupported format string passed to {}.__format__", Static(cls.__name__))
+def _sample_object(text: Formatted, value: Any) -> Val | None:
+    """One that lacks the special methods that the value lacks, and runs none of the user's."""
+    cls = value.python_type
+    if constant_of(text.function) is str.__mod__ and issubclass(cls, tuple | int | str):
+        return None  # `%` looks into these
+    protocols = {method for method in _PROTOCOLS if getattr(cls, method, None) is not getattr(object, method, None)}
+    if cls is np.ndarray and getattr(value, "shape", None):
+        protocols.remove("__format__")  # only an array with no axes takes a spec
+    return Static(_stand_in(cls.__name__, protocols))
 
 
 def _replaced(value: Any, replacements: dict[Val, Val]) -> Any:
