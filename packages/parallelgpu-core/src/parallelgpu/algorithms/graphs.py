@@ -215,9 +215,7 @@ class _GraphHeap(Heap):
 
     def backing(self, label: str, call: Call, commit: Call) -> Backing:
         if self._written is None:
-            self._written = {
-                each.storage for each in ir.walk(self.c.build.body) if isinstance(each, ir.Store | ir.Atomic)
-            }
+            self._written = ir.written_in(self.c.build.body)
         commit = commit if self.table(label, *call) in self._written else ()
         place = self.c.sources.read("{}._place({}, {}, {})", self.graph, self.source, call, commit, label=label)
         return Backing(place, temporary=True, commit=None)

@@ -17,11 +17,6 @@ from .storages import Storages
 _CODE = type, ModuleType, FunctionType
 
 
-def written_storages(c: Compiler) -> set[ir.Storage]:
-    """Once the whole body is compiled."""
-    return {each.storage for each in ir.walk(c.build.body) if isinstance(each, ir.Store | ir.Atomic)}
-
-
 def places_of(c: Compiler, storages: set[ir.Storage]) -> list[Source]:
     """Of those that are the user's arrays."""
     backings = c.service(Storages).backings

@@ -5,9 +5,10 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any, cast
 
+from .. import ir
 from ..errors import unsupported
 from ..frontend.compiler import Compiler
-from .changes import any_among, held_by, places_of, written_storages
+from .changes import any_among, held_by, places_of
 from .heap import Heaps
 from .lessons import Lessons
 from .reach import Reach
@@ -45,7 +46,7 @@ def guard_computed(c: Compiler, cls: Any, name: str, owners: Callable[[], list[A
 
 def _sees_a_store(c: Compiler, reach: Reach, name: str, owners: list[Any]) -> bool:
     """A value that itself holds what changes, as a view does, stays up to date."""
-    written = written_storages(c)
+    written = ir.written_in(c.build.body)
     members = [each for heap in c.service(Heaps).values() for each in heap.members_in(written)]
     places = [c.sources[each] for each in places_of(c, written)]
     values = [vars(owner).get(name) for owner in owners]

@@ -29,6 +29,7 @@ from .nodes import (
     next_serial,
     only_fails,
     walk,
+    written_in,
 )
 from .operations import OPERATIONS, Operation, evaluate, unsigned
 from .printer import show
@@ -41,5 +42,5 @@ __all__ = [
     "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "If",
     "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
     "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "fingerprint",
-    "next_serial", "only_fails", "show", "type_of", "unsigned", "verify", "walk",
+    "next_serial", "only_fails", "show", "type_of", "unsigned", "verify", "walk", "written_in",
 ]  # fmt: skip

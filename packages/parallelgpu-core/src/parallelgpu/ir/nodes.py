@@ -210,7 +210,7 @@ class Kernel:
         return [storage for storage in used if storage.space == space]
 
     def written(self) -> set[Storage]:
-        return {each.storage for each in walk(self.body) if type(each) is Store or type(each) is Atomic}
+        return written_in(self.body)
 
     def record_length(self) -> int:
         """Words in the longest failure record; 0 if the kernel cannot fail."""
@@ -224,6 +224,10 @@ def walk(body: Body) -> Iterator[Statement]:
         yield (statement := pending.pop())
         if type(statement) is not Op and isinstance(statement, NESTING):
             pending += statement.body[::-1]
+
+
+def written_in(body: Body) -> set[Storage]:
+    return {each.storage for each in walk(body) if type(each) is Store or type(each) is Atomic}
 
 
 def only_fails(body: Body) -> bool:

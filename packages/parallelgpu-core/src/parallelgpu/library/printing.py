@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import ir
 from ..data.arrays import ZERO, Array, Element, Place, capture_array
-from ..data.changes import any_among, held_by, places_of, written_storages
+from ..data.changes import any_among, held_by, places_of
 from ..data.copying import ARRAYS
 from ..data.heap import Heap, Member
 from ..data.instances import Named
@@ -155,7 +155,7 @@ class _Printer:
     def _require_unchanged(self, value: Member | Named, location: Location | None) -> None:
         """The host prints the object itself, which does not follow the loop's changes."""
         c, heap, backings = self.c, self.c.service(Heap), self.c.service(Storages).backings
-        written = written_storages(c)
+        written = ir.written_in(c.build.body)
         pools = {column.pool for column in heap.schema.columns if column.is_written}
         if any(storage.space == "global" for storage in written - backings.keys()):
             pools |= {pool for pool in heap.packing.pools if issubclass(pool.kind.cls, ARRAYS)}

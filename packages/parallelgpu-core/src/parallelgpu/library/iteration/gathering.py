@@ -9,7 +9,7 @@ from typing import Any, NoReturn, cast
 from ... import ir
 from ...errors import unsupported
 from ...frontend.compiler import Compiler
-from ...frontend.flow import Checkpoint, Register
+from ...frontend.flow import Register
 from ...frontend.iteration import iterate
 from ...frontend.numbers import Number
 from ...frontend.values import Function, Generator, LocalCell, Producer, Record, Tuple, Val, value_class
@@ -47,10 +47,10 @@ class Gathering(Producer):
             start, slots = c.checkpoint(), _reached_from(c, slot)
             items = _gathered(c, early)
             gathered, now = c.checkpoint(), cast(Gathering, c.state[own])
-            read = _storages(c, start, ir.Load)
+            read = {each.storage for each in ir.walk(c.build.body[start.length :]) if isinstance(each, ir.Load)}
             iterables = *now.iterables[: self.position], items, *now.iterables[self.position + 1 :]
             iterate(c, c.call(now.combine, *iterables), watched, changing)
-        written = _storages(c, gathered, ir.Store, ir.Atomic)
+        written = ir.written_in(c.build.body[gathered.length :])
         if any(share_memory(c, one, other) != "apart" for one in read for other in written):
             refuse()
 
@@ -61,16 +61,12 @@ def _gathered(c: Compiler, items: Val) -> Val:
     cells = (slot for slot in before.state if isinstance(slot, LocalCell))
     objects = (each for value in c.state.values() for each in value.nested(before.serial))
     if (
-        any(storage.space != "private" for storage in _storages(c, before, ir.Store, ir.Atomic))
+        any(storage.space != "private" for storage in ir.written_in(c.build.body[before.length :]))
         or any(isinstance(c.state[slot], Number) and c.state[slot] is not before.state[slot] for slot in cells)
         or any(isinstance(each, Record | LocalList) and each.identity.serial < before.serial for each in objects)
     ):
         unsupported("walk this generator beside others, since it has side effects", "Make a list of it first.")
     return gathered
-
-
-def _storages(c: Compiler, since: Checkpoint, *kinds: type[ir.Access]) -> set[ir.Storage]:
-    return {each.storage for each in ir.walk(c.build.body[since.length :]) if isinstance(each, kinds)}
 
 
 def _reached_from(c: Compiler, start: Hashable) -> list[Hashable]:
