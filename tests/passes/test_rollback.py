@@ -1,6 +1,7 @@
 """A failing loop leaves host data as it was, and no loop disturbs bytes that are not its own."""
 
 import math
+import re
 import tracemalloc
 
 import numpy as np
@@ -108,3 +109,27 @@ def test_the_gaps_of_a_view_are_left_alone(gpu, rows, monkeypatch):
         gpu.parallel_for((rows, 3), body)
         expected[::-1, :3][rows] = np.add.outer(rows, range(3))
     assert (whole == expected).all()
+
+
+@pytest.mark.usefixtures("eager_rehearsals")
+@pytest.mark.parametrize("checked", ["row", "column", "both", "neither"])
+def test_checks_that_run_first_leave_out_the_axes_that_they_ignore(gpu, checked):
+    table, out = np.arange(10.0), np.zeros((400, 300))
+    picks = np.zeros(out.shape, int)
+    pick = {
+        "row": lambda r, c: picks[r, 0],
+        "column": lambda r, c: picks[0, c],
+        "both": lambda r, c: picks[r, c],
+        "neither": lambda r, c: picks[0, 0],
+    }[checked]
+
+    def body(r, c):
+        out[r, c] += table[pick(r, c)] + 1
+
+    for _ in range(20):
+        gpu.parallel_for(out.shape, body)
+    lowest = (123 * (checked in ("row", "both")), 45 * (checked in ("column", "both")))
+    picks[lowest] = picks[-1, -1] = 10
+    with pytest.raises(IndexError, match=re.escape(str(lowest))):
+        gpu.parallel_for(out.shape, body)
+    assert (out == 20).all()

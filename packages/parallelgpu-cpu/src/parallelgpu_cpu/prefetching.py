@@ -32,7 +32,7 @@ def find_sweeps(kernel: Kernel, steps: Steps) -> set[Access]:
     """The accesses that pass through memory from one tile to the next. Those that each row repeats stay cached."""
     moving = set(kernel.indices[:-1] or kernel.indices)
     for each in walk(kernel.body):
-        if isinstance(each, Value) and not moving.isdisjoint(each.args):
+        if isinstance(each, Op) and not moving.isdisjoint(each.args):  # a row that data picks has no next one
             moving.add(each)
     accesses = [each for each in _outside_loops(kernel.body) if each.args[0] in moving]
     return set(_distinct([each for each in accesses if steps.of(each.args[0]) and steps.is_dense(each.args[0])]))

@@ -4,14 +4,15 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..ir import OPERATIONS, Atomic, Kernel, Load, Loop, Op, Rewriter, Statement, Storage, Store, walk
+from ..ir import OPERATIONS, Atomic, If, Kernel, Load, Loop, Op, Rewriter, Statement, Storage, Store, Value, const, walk
 from .deadcode import remove_dead_code
 
 _LOAD, _SLOW_OPERATION, _ROUNDS = 4, 30, 300  # in cheap operations; the last is a guess at an inner loop's length
 
 
 class Rehearsal(NamedTuple):
-    kernel: Kernel  # takes the same arguments as the original
+    kernel: Kernel  # takes the same scalars and storages as the original
+    axes: list[int]  # those of the original's space that it has, since they decide whether it fails
     cost: float  # of an iteration, in cheap operations
 
 
@@ -24,7 +25,22 @@ def rehearsal_of(kernel: Kernel) -> Rehearsal | None:
         return None
     loops = [_ROUNDS for each in statements if isinstance(each, Loop)]
     cost = sum(map(_cost, statements)) * math.prod(loops[:3])
-    return Rehearsal(replace(checks, params=kernel.params, storages=kernel.storages), cost)
+    deciding = _deciding(checks)
+    axes = [axis for axis, index in enumerate(kernel.indices) if index in deciding] or [0]
+    indices, first = [kernel.indices[axis] for axis in axes], Rewriter()
+    first.values.update({index: const(index.type, 0) for index in kernel.indices if index not in indices})
+    checks = replace(first.rewrite(checks), indices=indices, params=kernel.params, storages=kernel.storages)
+    return Rehearsal(checks, axes, cost)
+
+
+def _deciding(checks: Kernel) -> set[Value]:
+    """Leaves out what only words a failure. A rank grows with each index, so the lowest is where those are 0."""
+    statements, found = list(walk(checks.body)), set[Value]()
+    wording = {x for each in statements if isinstance(each, If) and each.is_check for x in walk(each.body)}
+    for each in reversed(statements):
+        if each not in wording and (each in found or not isinstance(each, Op | Load)):
+            found.update(each.args)
+    return found
 
 
 def _cost(statement: Statement) -> int:

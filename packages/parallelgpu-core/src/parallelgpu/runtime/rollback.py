@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from ..passes.rehearsal import Rehearsal, rehearsal_of
 from .gaps import copy_elements, gapped_views
 from .transfers import Footprint, Traffic, host_bytes
 
+Extent = TypeVar("Extent")
 _OPERATIONS_A_BYTE = 8  # that vector code gets through in the time it takes to save one byte
 _WORTH_A_COMPILATION = 1 << 26  # bytes saved, over all calls
 _WORTH_A_LAUNCH = 1 << 18  # bytes saved in one call
@@ -39,7 +41,11 @@ class Rollback:
 
     def suits_rehearsal(self, size: int, *extents: int) -> bool:
         """For a launch that would save `size` bytes."""
-        return bool(self._rehearsal and self._rehearsal.cost * math.prod(extents) < _OPERATIONS_A_BYTE * size)
+        cost = self._rehearsal.cost * math.prod(self.space_of_checks(extents)) if self._rehearsal else math.inf
+        return cost < _OPERATIONS_A_BYTE * size
+
+    def space_of_checks(self, extents: Sequence[Extent]) -> list[Extent]:
+        return [extents[axis] for axis in self._rehearsal.axes] if self._rehearsal else []
 
     def launch(
         self,
@@ -57,7 +63,8 @@ class Rollback:
         is_dear = size >= _WORTH_A_LAUNCH and self._spent >= _WORTH_A_COMPILATION
         self.checks = checks = self._checks if is_dear and self.suits_rehearsal(size, *extents) else None
         if checks:
-            return checks.launch(extents, scalars, regions) or program.launch(extents, scalars, regions)
+            record = checks.launch(self.space_of_checks(extents), scalars, regions)
+            return record or program.launch(extents, scalars, regions)
         copies = list(map(getattr(self._device, "copy", np.copy), views))
         traffic.saved += size
         if record := program.launch(extents, scalars, regions):

@@ -71,7 +71,7 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
         [params[x] if isinstance(x, ir.Param) else bounds.slot(x) for x in part]
         for part in (specialised.extents, specialised.scalars)
     )
-    arguments = [*space, *scalars, *(word for span in used for word in span[:2])]
+    arguments = [*scalars, *(word for span in used for word in span[:2])]
     added = space[len(extents) :]
     points = recorder.do("box", reduce(partial(recorder.do, "mul"), added)) if added else recorder.constant(1)
     extras = [body, axes, points]
@@ -81,12 +81,12 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
         total = recorder.do("linear", recorder.word(0), *(x for _, size in at_risk for x in (size, recorder.word(1))))
         suits = variant.rollback.suits_rehearsal
         recorder.recall(lambda *key: () if suits(*key) else None, [total, *space], 0)
-        recorder.launch(checks, arguments, partial(_fail, loop), *extras)
+        recorder.launch(checks, [*variant.rollback.space_of_checks(space), *arguments], partial(_fail, loop), *extras)
     else:
         for start, size in at_risk:
             recorder.do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
             extras += [recorder.do("box", start), recorder.do("copy", start, size)]
-    recorder.launch(variant.program, arguments, partial(_fail, loop), *extras)
+    recorder.launch(variant.program, [*space, *arguments], partial(_fail, loop), *extras)
     if len(commits) > 1:
         recorder.do("call", recorder.constant(commit_all), *commits)
     elif commits:
