@@ -45,7 +45,7 @@ class Reach:
         if isinstance(thing, str) and not self.names.isdisjoint(("getattr", "attrgetter", "vars", "__dict__")):
             self.names |= {thing} - {self._attribute}
         if type(thing).__dictoffset__ and not isinstance(thing, list | tuple | dict | partial):
-            return [type(thing), *self._values_of(vars(thing), self.names)]
+            return [type(thing), *self._values_of(object.__getattribute__(thing, "__dict__"), self.names)]
         parts = gc.get_referents(thing)
         self._whole.update(map(type, parts))
         return parts
