@@ -122,7 +122,7 @@ def _limits(device: cl.Device) -> Limits:
         argument_bytes=device.max_parameter_size,
         units=units,
         threads=units * (512 if cpu else 2048),
-        smallest_group=16 if cpu else 64,
+        smallest_group=32 if cpu else 64,
         largest_group=min(4096 if cpu else 256, *device.max_work_item_sizes[:2]),
         widest_group=min(device.max_work_group_size, *device.max_work_item_sizes[:2]),
         group_bytes=device.local_mem_size,
@@ -145,6 +145,8 @@ class OpenClDriver:
             self._is_intel_cpu = is_cpu(device) and "cl_intel_vec_len_hint" in device.extensions.split()
             if self._is_intel_cpu:
                 self.dialect = replace(self.dialect, expect="__builtin_expect({0}, {1})")
+            takes_a_width = major_version(device) > 2 and "cl_intel_required_subgroup_size" in device.extensions.split()
+            self._lanes = device.native_vector_width_float if takes_a_width else 0
             self.limits = _limits(device)
             self.context = _context(device)
             self.queue = cl.CommandQueue(self.context)
@@ -154,7 +156,7 @@ class OpenClDriver:
         text, entry = source.text.replace(source.entry, _KERNEL_NAME), self.dialect.entry
         with _calls:
             if self._is_intel_cpu:
-                text = text.replace(entry, f"{entry} {intel.precaution(kernel)}")
+                text = text.replace(entry, f"{entry} {intel.precaution(kernel) or intel.widening(kernel, self._lanes)}")
             program = _build(self.context, text, _options(self.device, kernel))
             return OpenClFunction(self, cl.Kernel(program, _KERNEL_NAME))
 

@@ -1,4 +1,4 @@
-"""Finds the kernels that Intel's CPU runtime gets wrong, as of 2026.2, or makes slower by vectorising them.
+"""Finds the kernels that Intel's CPU runtime gets wrong, as of 2026.2, or vectorises at a slow width.
 
 Where both ways of a divergent branch pass through loops, its vectoriser takes a value that is uniform on each way to
 be uniform where they meet, and gives every work-item the first one's. LLVM also makes such branches itself, when it
@@ -48,6 +48,15 @@ def precaution(kernel: Kernel) -> str:
     divergence = Divergence(kernel)
     scalar = _defeats_vectoriser(kernel, loops, divergence) or _walks_uneven_rows(kernel, loops, divergence)
     return "__attribute__((intel_vec_len_hint(1)))" if scalar else ""
+
+
+def widening(kernel: Kernel, lanes: int) -> str:
+    """An attribute that runs two vectors of `lanes` at once, where one would wait for its own results."""
+    statements = list(walk(kernel.body))
+    has_function = any(isinstance(each, Op) and OPERATIONS[each.name].approximate for each in statements)
+    has_loop = any(isinstance(each, Loop) for each in statements)
+    gains = not kernel.lanes and (has_function or (has_loop and not kernel.record_length()))
+    return f"__attribute__((intel_reqd_sub_group_size({2 * lanes})))" if gains and lanes else ""
 
 
 def _defeats_optimiser(loop: Loop) -> bool:
