@@ -283,6 +283,31 @@ def recurrences(gpu, n):
     return outs, starts
 
 
+def mapped_rows(gpu, n):
+    make, width = arrays(n), 9 + n % 71
+    table, weights = make("f4", n, width), make("u1", width)
+    outs = centred, mirrored, doubled = make("f8", n, width), make("i2", n, width), make("i8", n, width)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        mean = 0
+        for k in range(width):
+            mean += int(table[i, k])
+        if is_odd := mean % 2 == 1:
+            for k in range(width):
+                centred[i, k] = table[i, k] - mean / width
+        for k in range(n % 3, width):
+            if weights[k] > 30 or is_odd:
+                mirrored[i, width - 1 - k] += weights[k] + np.int16(k)
+        for _ in range(i % 3):
+            for k in range(1, width):
+                doubled[i, k] *= 2
+        for k in range(1, width):
+            doubled[i, k] += doubled[i, 1]
+
+    return outs
+
+
 def branches(gpu, n):
     make = arrays(n)
     x, outs = make("f4", 5, n), (make("u1", 5, n), make("f8", 5, n), make("f8", 5, n))
@@ -345,7 +370,7 @@ def cancelling_terms(gpu, n):
 
 
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
-CASES += [rows, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
+CASES += [rows, mapped_rows, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
@@ -357,7 +382,7 @@ def test_every_tail_length(open_cpu, case, target, tile):
 
 
 @pytest.mark.parametrize(("target", "tile"), [TILES[0], TILES[3], TILES[-1]], ids=str)
-@pytest.mark.parametrize("case", [lookups, rows, uneven])
+@pytest.mark.parametrize("case", [lookups, rows, mapped_rows, uneven])
 def test_a_kernel_cut_into_many_functions(open_cpu, monkeypatch, case, target, tile):
     monkeypatch.setattr(assembly, "_LONGEST_FUNCTION", 0)
     monkeypatch.setattr(assembly, "_PIECE", 25)

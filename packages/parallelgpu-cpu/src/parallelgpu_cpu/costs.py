@@ -45,7 +45,7 @@ from .uniformity import LANES, ROWS
 # Throughput
 _SCALAR_OP, _VECTOR_OP, _JOIN = 0.22, 0.22, 0.12  # the last cuts up or joins a mask that spans registers
 _CHECK, _BRANCH, _MISPREDICTION = 2.2, 0.45, 20
-_LOOPING, _RUN = 1.2, 6  # for a pass of a loop, and for a row of tiles
+_LOOPING, _RUN, _ROW = 1.2, 6, 10  # for a pass of a loop, for a row of tiles, and for one that a loop maps
 _SLOW = {"div": (2, 12), "sqrt": (3, 16), "quot": (3, 14), "rem": (3, 16)}  # on the divider, and the latency
 _GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
@@ -77,6 +77,7 @@ class _Pass:
     passes: int = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
     in_main_loop: bool = False
+    takes_lanes: bool = False  # for itself, along a row
     work: defaultdict[_Kind, float] = field(default_factory=_tally)
     divider: defaultdict[_Kind, float] = field(default_factory=_tally)  # which runs beside the rest
     registers: defaultdict[_Kind, float] = field(default_factory=_tally)
@@ -125,6 +126,7 @@ class Costs:
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
+        self.has_streams = bool(plan.streamed)
 
     @property
     def goes_across_memory(self) -> bool:
@@ -143,7 +145,7 @@ class Costs:
         if math.prod(extents) * self.fresh_bytes < OWN_CACHE:
             return work
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size**0.25 if self._plan.streamed else 1 if self._plan.row_steps else layout.rows
+        rows = layout.size**0.25 if self.has_streams else 1 if self._plan.row_steps else layout.rows
         return math.hypot(work, self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 2))
 
     def instructions(self, layout: Layout) -> float:
@@ -217,6 +219,8 @@ class Costs:
         if is_main := loop is self._plan.main_loop:
             self._main_passes = passes
         one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
+        one.takes_lanes = loop in self._plan.along_rows
+        outer.each_lane[self._plan.uniformity.full, 1] += _ROW * one.takes_lanes
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
@@ -273,7 +277,9 @@ class Costs:
         if isinstance(access, Atomic) and access in self._needed and access.storage.space == "global":
             one.scalar += _LOCKED
             one.work[0, 1] += _LOCKED
-        if isinstance(access, Atomic) and self._shapes[offset] & LANES:
+        if one.takes_lanes:
+            one.work[kind] += _VECTOR_OP * (1 if isinstance(access, Load) else 3)
+        elif isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
         elif access in self._revisited:
             one.work[kind] += _VECTOR_OP + _STREAM * (one.passes / one.count + _STRIP / 4 / one.passes)
@@ -299,8 +305,12 @@ class Costs:
             one.each_lane[shape, 1] += _GATHER
         else:
             one.each_lane[shape, 1] += _SCATTER / (one.passes if access in one.leaving else 1)
-        if shape == plan.uniformity.full and (one is self._passes[0] or access in plan.streamed):
-            size = value.type.size * (one.passes if access in self._revisited else one.count) * (step or 1)
+        if shape == plan.uniformity.full and (one is self._passes[0] or access in plan.streamed or one.takes_lanes):
+            size = (
+                value.type.size
+                * (one.passes if access in self._revisited or one.takes_lanes else one.count)
+                * (step or 1)
+            )
             self._fresh[access.storage] = max(self._fresh[access.storage], size)
         if isinstance(access, Load):
             is_far = not is_dense and access not in plan.streamed

@@ -161,6 +161,17 @@ class Count:
             bits = max(bits, each.type.bits if isinstance(each, Value) else 0)
         return bits
 
+    def maps_rows(self) -> bool:
+        """Whether each pass sets elements of its own, and nothing else."""
+        if len(self.loop.params) > 1 or any(self.counter in each.args for each in self.exit):
+            return False
+        if any(isinstance(each, Access) and each.storage.space != "global" for each in self.statements):
+            return False
+        stores = [each for each in self.statements if isinstance(each, Store)]
+        offsets = {each.storage: split_offset(each) for each in stores}
+        own = [each for each in self.statements if isinstance(each, Access) and each.storage in offsets]
+        return bool(stores and self.cacheable()) and all(split_offset(each) == offsets[each.storage] for each in own)
+
 
 def count_of(loop: Loop) -> Count | None:
     match loop.body:

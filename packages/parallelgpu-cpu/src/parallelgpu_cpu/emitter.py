@@ -12,7 +12,7 @@ from parallelgpu.ir import BOOL, ENDINGS, F64, I64, U64, Kernel, Type
 
 from . import occupancy
 from .accumulation import Accumulators
-from .assembly import ELEMENTS, Reg, word
+from .assembly import ELEMENTS, Function, Reg, word
 from .flow import Flow
 from .grid import Grid
 from .lines import Lines
@@ -36,7 +36,7 @@ def block_format(kernel: Kernel) -> struct.Struct:
 
 def emit(plan: Plan, layout: Layout, target: Target) -> str:
     kernel = plan.kernel
-    tile = Tile(target, layout, plan.uniformity, kernel.fast_math)
+    tile = Tile(target, layout, plan.uniformity, kernel.fast_math, Function())
     code, lines = tile.code, Lines(tile, plan.steps)
     memory = Memory(tile, lines, plan.sweeps(layout))
     with code.at_entry():

@@ -27,9 +27,10 @@ from parallelgpu.ir import (
 )
 
 from .accumulation import Accumulators
+from .along_rows import along_rows
 from .assembly import Reg, Variable, constant, word
 from .atomics import update_in_each_lane
-from .counting import Count
+from .counting import Count, count_of
 from .division import divide
 from .grid import Grid
 from .lines import Line, Lines
@@ -106,6 +107,8 @@ class Flow:
                     self._arrive(statement)
                     divergent = statement.target in self._uniformity.divergent
                     self._code.goto(resume if divergent else self._exits[statement.target].label)
+                case Loop() if (count := count_of(statement)) and statement in self._plan.along_rows:
+                    self._along_rows(count, resume)
                 case Loop():
                     self._loop(statement, resume)
                 case Barrier() if tile.layout.lanes and self._plan.kernel.record_length():
@@ -207,6 +210,13 @@ class Flow:
         end.reached = True
         if end.arrived:
             end.arrived.set(tile.combine("or", end.arrived.get(), tile.mask.parts) if divergent else tile.mask.parts)
+
+    def _along_rows(self, count: Count, resume: str) -> None:
+        for plan, tile, lines, memory in along_rows(count, self._plan, self._tile, self._memory, self._grid):
+            done = self._code.label("mapped")
+            Flow(plan, tile, lines, memory, self._sums, self._grid).body(plan.kernel.body, done)
+            self._code.enter(done)
+        self.body(count.exit, resume)
 
     def _loop(self, loop: Loop, resume: str) -> None:
         tile, code, lines = self._tile, self._code, self._lines

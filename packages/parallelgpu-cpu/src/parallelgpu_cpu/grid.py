@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from parallelgpu.ir import BOOL, Loop, Value
+from parallelgpu.ir import BOOL, Loop
 
 from . import occupancy
-from .assembly import ELEMENTS, Reg, Variable, ramp, word
-from .lines import Line, Lines
+from .assembly import ELEMENTS, Reg, Variable, word
+from .lines import Lines
 from .plan import Plan
 from .tile import Mask, Tile
 
@@ -150,7 +150,9 @@ class Grid:
         tile, code, layout = self._tile, self._code, self._tile.layout
         self._corner = [corner for corner, _ in places]
         for index, corner in zip(self._plan.kernel.indices, self._corner, strict=True):
-            self._set_index(index, corner)
+            self._lines.set_index(index, corner)
+            if index in self._plan.corners:
+                tile.values[self._plan.corners[index]] = [code.resize(corner, ELEMENTS[index.type])]
         if not layout.lanes:
             return
         if self._can_fail:
@@ -158,35 +160,15 @@ class Grid:
         corner, repeated = places[layout.axis]
         if repeated is None:
             left = code.intrinsic("umin", code.binary("sub", self._extents[layout.axis], corner), layout.width)
-            tile.mask = Mask(self._compare_lanes("slt", left))
+            tile.mask = Mask(tile.compare_lanes("slt", left))
             return
-        parts, overlap = self._compare_lanes("sge", repeated), repeated
+        parts, overlap = tile.compare_lanes("sge", repeated), repeated
         if layout.rows > 1 and (repeated_rows := places[layout.axis - 1][1]):
             parts, overlap = [], code.binary("or", repeated, repeated_rows)
             for row in range(layout.rows):
                 skipped = code.select(code.compare("ule", repeated_rows, row), repeated, layout.width)
-                parts += self._compare_lanes("sge", skipped)
+                parts += tile.compare_lanes("sge", skipped)
         tile.mask = Mask(parts, code.compare("eq", overlap, 0))
-
-    def _set_index(self, index: Value, corner: Reg) -> None:
-        tile, code, element = self._tile, self._code, ELEMENTS[index.type]
-        starts = [code.binary("add", corner, row) for row in self._lines.rows(index)]
-        self._lines.known[index] = [Line(start) for start in starts]
-        parts = [code.resize(start, element) for start in starts]
-        if lanes := tile.lanes(tile.shapes[index]):
-            first = code.splat(parts[0], lanes)
-            parts = [code.binary("add", first, ramp(element, k * lanes, lanes)) for k in range(tile.layout.vectors)]
-        tile.values[index] = parts
-        if index in self._plan.corners:
-            tile.values[self._plan.corners[index]] = [code.resize(corner, element)]
-
-    def _compare_lanes(self, predicate: str, limit: Reg) -> list[Reg]:
-        """Compares the number of each lane in a row with a limit."""
-        tile, code, lanes = self._tile, self._code, self._tile.layout.lanes
-        element = f"i{max(tile.target.vector_bits // lanes, 16 if tile.layout.width > 127 else 8)}"
-        limits = code.splat(code.resize(limit, element), lanes)
-        numbers = [ramp(element, vector * lanes, lanes) for vector in range(tile.layout.vectors)]
-        return [tile.operations.to_flags(code.compare(predicate, each, limits)) for each in numbers]
 
     def _first_position(self, of_active: bool) -> Reg:
         """In row-major order, among the tile's iterations or its active ones."""

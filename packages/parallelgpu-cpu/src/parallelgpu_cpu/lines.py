@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from parallelgpu.ir import Access, Const, Kernel, Loop, Op, Value, walk
 
-from .assembly import Reg, word
+from .assembly import ELEMENTS, Reg, ramp, word
 from .counting import never_wraps
 from .tile import Tile
 from .uniformity import LANES, ROWS, Uniformity
@@ -132,6 +132,16 @@ class Lines:
 
     def rows(self, value: Value) -> range:
         return range(self._tile.layout.rows if self._tile.shapes[value] & ROWS else 1)
+
+    def set_index(self, index: Value, corner: Reg) -> None:
+        tile, code, element = self._tile, self._code, ELEMENTS[index.type]
+        starts = [code.binary("add", corner, row) for row in self.rows(index)]
+        self.known[index] = [Line(start) for start in starts]
+        parts = [code.resize(start, element) for start in starts]
+        if lanes := tile.lanes(tile.shapes[index]):
+            first = code.splat(parts[0], lanes)
+            parts = [code.binary("add", first, ramp(element, k * lanes, lanes)) for k in range(tile.layout.vectors)]
+        tile.values[index] = parts
 
     def follow(self, op: Op) -> None:
         if op in self.steps.wanted:

@@ -52,8 +52,12 @@ class Plan:
         uneven = [each for each in outermost_loops(self.kernel.body) if each in self.uniformity.leaky]
         self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
-        self.vectorisable = {each.loop: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
+        widths = {each: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
         counts = [count for count in counts if not self.uniformity.shapes[count.test]]
+        # The bits of the widest element, for the loops that take the lanes for themselves.
+        self.along_rows = {x.loop: widths[x] for x in counts if x in widths and self._maps_far_rows(x)}
+        self.vectorisable = {each.loop: bits for each, bits in widths.items()}
+        counts = [count for count in counts if count.loop not in self.along_rows]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.
         self.revisited = list(islice(self._revisited(counts), _MOST_REVISITED))
@@ -97,6 +101,10 @@ class Plan:
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
         vectors = max(layout.size * 16 // target.vector_bits, 1)  # of a value, at the least
         return registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
+
+    def _maps_far_rows(self, count: Count) -> bool:
+        offsets = [each.args[0] for each in count.statements if isinstance(each, Store)]
+        return not any(map(self.steps.is_dense, offsets)) and count.maps_rows()
 
     def _revisited(self, counts: list[Count]) -> Iterator[Stream]:
         written, loops = self.kernel.written(), list(outermost_loops(self.kernel.body))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from parallelgpu.ir import BOOL, Const, Op, Type, Value
 
-from .assembly import ELEMENTS, Function, Reg, Variable, constant, vector_type
+from .assembly import ELEMENTS, Function, Reg, Variable, constant, ramp, vector_type
 from .operations import Operations, calls_libm
 from .target import Target
 from .uniformity import LANES, ROWS, Uniformity
@@ -53,8 +53,8 @@ def stored(type_: Type) -> str:
 class Tile:
     """A value is a list of parts, row by row: one for each vector and each row that it varies along."""
 
-    def __init__(self, target: Target, layout: Layout, uniformity: Uniformity, fast_math: bool) -> None:
-        self.code, self.target, self.layout = Function(), target, layout
+    def __init__(self, target: Target, layout: Layout, uniformity: Uniformity, fast_math: bool, code: Function) -> None:
+        self.code, self.target, self.layout = code, target, layout
         flag = "i1" if target.mask_registers or not layout.lanes else f"i{target.vector_bits // layout.lanes}"
         self.operations = Operations(self.code, target, flag, fast_math)
         self.shapes, self.full = uniformity.shapes, uniformity.full
@@ -108,6 +108,14 @@ class Tile:
         if not holds:
             parts = [self.code.binary("xor", part, -1) for part in parts]
         return Mask(self.combine("and", self.mask.parts, parts))
+
+    def compare_lanes(self, predicate: str, limit: Reg) -> list[Reg]:
+        """Compares the number of each lane in a row with a limit."""
+        code, lanes = self.code, self.layout.lanes
+        element = f"i{max(self.target.vector_bits // lanes, 16 if self.layout.width > 127 else 8)}"
+        limits = code.splat(code.resize(limit, element), lanes)
+        numbers = [ramp(element, vector * lanes, lanes) for vector in range(self.layout.vectors)]
+        return [self.operations.to_flags(code.compare(predicate, each, limits)) for each in numbers]
 
     def retire(self) -> None:
         """Ends the iterations of the active lanes."""
