@@ -108,6 +108,20 @@ print(set(visits.tolist()), gpu.device_name.endswith("37 threads)"))
     assert run_script("cpu", script, NUMBA_NUM_THREADS=37) == "{40} True"
 
 
+def test_many_threads_merge_their_copies_of_a_histogram_and_lose_nothing():
+    script = """
+picks, counts = np.arange(2_000_000) * 7919 % 30_011, np.zeros(30_011)
+for _ in range(20):
+    @gpu.parallel_for(len(picks))
+    def _(i):
+        counts[picks[i]] += 1
+        counts[5] += 2
+counts[5] -= 40 * len(picks)
+print((counts == 20 * np.bincount(picks)).all())
+"""
+    assert run_script("cpu", script, NUMBA_NUM_THREADS=9) == "True"
+
+
 def test_callers_share_the_pool_and_each_gets_its_own_failure(gpu):
     start = threading.Barrier(6)
 

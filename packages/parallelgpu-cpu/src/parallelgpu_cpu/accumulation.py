@@ -1,17 +1,20 @@
 """Keeps accumulations away from shared memory until a thread has finished its share of a launch."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial, reduce
 
 from parallelgpu.ir import Access, Atomic, Const, Kernel, Storage, Type, Value, walk
 
 from . import atomics
 from .assembly import ELEMENTS, Reg, Variable
+from .grid import WORKER
 from .memory import Memory
 from .tile import Tile
 
 _LARGEST_COPY = 1 << 23  # bytes for each thread
-_ALWAYS_WORTH_A_COPY = 256  # elements
+_ALWAYS_WORTH_A_COPY, _STRETCH = 256, 1024  # elements
 
 
 def find_accumulations(kernel: Kernel) -> dict[Storage, list[Atomic]]:
@@ -40,7 +43,8 @@ class Accumulators:
     def __init__(self, tile: Tile, memory: Memory, kernel: Kernel, fixed: set[Value], iterations: Reg) -> None:
         self._tile, self._code, self._memory = tile, tile.code, memory
         self._totals: dict[Atomic, Variable] = {}
-        self._copies: dict[Storage, tuple[Atomic, Reg]] = {}  # the address is null if there is no copy
+        self._copies: dict[Storage, tuple[Atomic, Storage]] = {}
+        self.sizes_of_copies: dict[Storage, Reg] = {}  # 0 where a launch makes none
         self._taken: set[Atomic] = set()
         for storage, updates in find_accumulations(kernel).items():
             self._taken.update(updates)
@@ -48,55 +52,71 @@ class Accumulators:
                 if isinstance(offset := update.args[0], Const) or offset in fixed:
                     self._totals[update] = Variable(self._code, self._identities(update, tile.full))
                 elif storage not in self._copies:
-                    self._copies[storage] = update, self._make_copy(update, iterations)
+                    self._copies[storage] = update, (copy := Storage(storage.name))
+                    self.sizes_of_copies[copy] = self._size_of_copy(update, iterations)
+
+    def clear_copies(self) -> None:
+        """Once they have their memory."""
+        for update, copy in self._copies.values():
+            with self._code.counting(self._memory.count(copy, update.type)) as offset:
+                self._code.store(self._address(copy, update, offset), self._identities(update, 0)[0])
 
     def takes(self, atomic: Atomic) -> bool:
         return atomic in self._taken
 
     def add(self, update: Atomic) -> None:
-        tile, code = self._tile, self._code
+        tile = self._tile
         if update in self._totals:
             pairs = zip(self._totals[update].get(), self._contributions(update), strict=True)
             self._totals[update].set([self._combine(update, *pair) for pair in pairs])
-            return
-        _, copy = self._copies[update.storage]
-        shared, after = code.label("shared"), code.label("accumulated")
-        total = None if tile.shapes[update.args[0]] else self._reduce(update, self._contributions(update))
-        code.require(self._exists(copy), shared, expect=True)
-        for private in (True, False):
-            if total:
-                self._apply(update, private, tile.own(update.args[0])[0], total)
-            else:
+        elif tile.shapes[update.args[0]]:
+            for storage in self._destinations(update):
                 with tile.each_lane(update.args) as (_, operands):
-                    self._apply(update, private, *operands)
-            code.goto(after)
-            code.start(shared if private else after)
+                    self._apply(update, storage, *operands)
+        else:
+            total = self._reduce(update, self._contributions(update))
+            for storage in self._destinations(update):
+                self._apply(update, storage, tile.own(update.args[0])[0], total)
 
     def flush(self) -> None:
-        code = self._code
         for update, totals in self._totals.items():
-            self._publish(update, self._tile.own(update.args[0])[0], self._reduce(update, totals.get()))
+            with self._if_touched(update, total := self._reduce(update, totals.get())):
+                for storage in self._destinations(update):
+                    self._apply(update, storage, self._tile.own(update.args[0])[0], total)
         for update, copy in self._copies.values():
-            element = ELEMENTS[update.type]
-            with code.when(self._exists(copy)):
-                with code.counting(self._memory.count(update.storage, update.type)) as offset:
-                    self._publish(update, offset, code.load(element, 0, code.address(element, copy, offset)))
-                code.call("void", "PyMem_RawFree", copy)
+            self._merge(update, copy)
 
-    def _make_copy(self, update: Atomic, iterations: Reg) -> Reg:
+    def _size_of_copy(self, update: Atomic, iterations: Reg) -> Reg:
         """A copy costs a pass to fill and another to merge, so it needs enough iterations to pay for them."""
-        code, count = self._code, self._memory.count(update.storage, update.type)
-        worthwhile = code.intrinsic("umax", code.binary("lshr", iterations, 1), _ALWAYS_WORTH_A_COPY)
-        copy = Variable(code, [Reg("ptr", 0, "null")])
-        limit = code.intrinsic("umin", worthwhile, _LARGEST_COPY // update.type.size)
-        with code.when(code.compare("ule", count, limit)):
-            copy.set([start := code.call("ptr", "PyMem_RawMalloc", self._memory.spans[update.storage].size)])
-            with code.counting(code.select(self._exists(start), count, 0)) as offset:
-                code.store(code.address(ELEMENTS[update.type], start, offset), self._identities(update, 0)[0])
-        return copy.get()[0]
+        code = self._code
+        with code.at_entry():
+            worthwhile = code.intrinsic("umax", code.binary("lshr", iterations, 1), _ALWAYS_WORTH_A_COPY)
+            limit = code.intrinsic("umin", worthwhile, _LARGEST_COPY // update.type.size)
+            fits = code.compare("ule", self._memory.count(update.storage, update.type), limit)
+            return code.select(fits, self._memory.spans[update.storage].size, 0)
 
-    def _exists(self, copy: Reg) -> Reg:
-        return self._code.compare("ne", copy, Reg("ptr", 0, "null"))
+    def _destinations(self, update: Atomic) -> Iterator[Storage]:
+        """Branches to the copy if the launch has one, and else to the storage itself."""
+        code, shared, after = self._code, self._code.label("shared"), self._code.label("accumulated")
+        if update.storage in self._copies:
+            _, copy = self._copies[update.storage]
+            code.require(code.compare("ne", self.sizes_of_copies[copy], 0), shared, expect=True)
+            yield copy
+            code.goto(after)
+            code.start(shared)
+        yield update.storage
+        code.enter(after)
+
+    def _merge(self, update: Atomic, copy: Storage) -> None:
+        """All threads have a copy or none has, so one lock for a stretch of elements does the work of many atomics."""
+        code, element, count = self._code, ELEMENTS[update.type], self._memory.count(copy, update.type)
+        with code.counting(code.binary("udiv", code.binary("add", count, _STRETCH - 1), _STRETCH)) as stretch:
+            first, lock = code.binary("mul", stretch, _STRETCH), code.call("ptr", "parallelgpu_lock", WORKER, stretch)
+            with code.counting(code.intrinsic("umin", code.binary("sub", count, first), _STRETCH)) as number:
+                offset = code.binary("add", first, number)
+                with self._if_touched(update, total := code.load(element, 0, self._address(copy, update, offset))):
+                    self._combine_at(self._address(update.storage, update, offset), update, total)
+            code.do(f"store atomic i8 0, {lock} release, align 1")
 
     def _identities(self, update: Atomic, shape: int) -> list[Reg]:
         return self._tile.filled(update.type, _identity(update.name, update.type), shape)
@@ -121,18 +141,21 @@ class Accumulators:
         start = self._identities(update, 0) if update.type.kind == "f" else []
         return self._code.reduce(self._operation(update), total, *start)
 
-    def _apply(self, update: Atomic, private: bool, offset: Reg, operand: Reg) -> None:
-        code = self._code
-        start = self._copies[update.storage][1] if private else self._memory.spans[update.storage].start
-        address = code.address(operand.element, start, offset)
-        if private:
-            code.store(address, self._combine(update, code.load(operand.element, 0, address), operand))
-        else:
-            atomics.update(code, update, address, [operand])
+    def _address(self, storage: Storage, update: Atomic, offset: Reg) -> Reg:
+        return self._code.address(ELEMENTS[update.type], self._memory.spans[storage].start, offset)
 
-    def _publish(self, update: Atomic, offset: Reg, total: Reg) -> None:
-        """An untouched total is skipped: its offset may be out of bounds, or its element not this loop's to write."""
+    def _apply(self, update: Atomic, storage: Storage, offset: Reg, operand: Reg) -> None:
+        address = self._address(storage, update, offset)
+        if storage is update.storage:
+            atomics.update(self._code, update, address, [operand])
+        else:
+            self._combine_at(address, update, operand)
+
+    def _combine_at(self, address: Reg, update: Atomic, operand: Reg) -> None:
+        self._code.store(address, self._combine(update, self._code.load(operand.element, 0, address), operand))
+
+    def _if_touched(self, update: Atomic, total: Reg) -> AbstractContextManager[None]:
+        """The offset of an untouched total may be out of bounds, or its element not this loop's to write."""
         code, bits = self._code, f"i{update.type.bits}"
         pair = [code.convert("bitcast", each, bits) for each in (total, self._identities(update, 0)[0])]
-        with code.when(code.compare("ne", *pair)):
-            self._apply(update, False, offset, total)
+        return code.when(code.compare("ne", *pair))

@@ -41,9 +41,10 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     memory = Memory(tile, lines, plan.sweeps(layout))
     with code.at_entry():
         origin, *extents = _unpack(kernel, tile, memory)
-    scratch = _allocate_privates(kernel, tile, memory)
-    iterations = reduce(partial(code.binary, "mul"), extents)
+        iterations = reduce(partial(code.binary, "mul"), extents)
     sums = Accumulators(tile, memory, kernel, plan.fixed, iterations)
+    scratch = _allocate(kernel, tile, memory, sums)
+    sums.clear_copies()
     if parking := plan.parking:
         grid: Grid = RefillingGrid(plan, tile, lines, extents, origin, parking, memory.spans[parking.parked].start)
     else:
@@ -91,18 +92,19 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
     return space
 
 
-def _allocate_privates(kernel: Kernel, tile: Tile, memory: Memory) -> Reg | None:
-    """A thread that cannot have the memory takes no part in the launch."""
+def _allocate(kernel: Kernel, tile: Tile, memory: Memory, sums: Accumulators) -> Reg | None:
+    """The thread's own storages and copies. A thread that cannot have the memory takes no part in the launch."""
     code = tile.code
-    sizes = {each: each.count * each.type.size * tile.layout.size for each in kernel.private_storages() if each.type}
-    sizes |= {each: each.count * each.type.size for each in kernel.group_storages() if each.type}
+    sizes = {x: word(x.count * x.type.size * tile.layout.size) for x in kernel.private_storages() if x.type}
+    sizes |= {x: word(x.count * x.type.size) for x in kernel.group_storages() if x.type} | sums.sizes_of_copies
     if not sizes:
         return None
     with code.at_entry():
-        end = scratch = code.call("ptr", "PyMem_RawMalloc", word(sum(sizes.values()) + LINE * len(sizes)))
+        total = reduce(partial(code.binary, "add"), sizes.values(), word(LINE * len(sizes)))
+        end = scratch = code.call("ptr", "PyMem_RawMalloc", total)
         for storage, size in sizes.items():
             start = code.intrinsic("ptrmask", code.address("i8", end, LINE - 1), word(-LINE))
-            memory.spans[storage], end = Span(start, word(size), code.alias_class()), code.address("i8", start, size)
+            memory.spans[storage], end = Span(start, size, code.alias_class()), code.address("i8", start, size)
     with code.when(code.compare("eq", scratch, Reg("ptr", 0, "null")), expect=False):
         code.do("ret void")
         code.start(code.label("unreachable"))

@@ -1,6 +1,7 @@
 """Loads. None touches an aligned word that is outside its storage."""
 
 from collections.abc import Callable
+from functools import partial
 
 from parallelgpu.ir import I32, Load, Storage, Type
 
@@ -72,7 +73,10 @@ class Loads:
         if not conditions:
             return parts
         # A clamp or a remainder leaves the line in every row, but the bounds only at the ends of the storage.
-        often = offset in self._lines.steps.doubtful and tile.target.gathers and load.type.size >= 4
+        is_doubtful = offset in self._lines.steps.doubtful
+        if step == 1 and not is_doubtful and self._has_own_mask(load) and tile.target.masks(load.type):
+            return self._or_else(parts, edge, partial(self._load_active, addresses), load)
+        often = is_doubtful and tile.target.gathers and load.type.size >= 4
         return self._or_else(parts, edge, self._gather if often else self._load_one_by_one, load)
 
     def _or_else(self, parts: list[Reg], label: str, slowly: Callable[[Load], list[Reg]], load: Load) -> list[Reg]:
@@ -84,6 +88,12 @@ class Loads:
         result.set(slowly(load))
         code.enter(after)
         return result.get()
+
+    def _load_active(self, addresses: list[Reg], load: Load) -> list[Reg]:
+        element, lanes = stored(load.type), self._tile.layout.lanes
+        vector, pairs = vector_type(element, lanes), zip(addresses, self._tile.active_bits(), strict=True)
+        calls = [f"call {vector} @llvm.masked.load({at}, {bits}, {vector} zeroinitializer)" for at, bits in pairs]
+        return [self._code.define(element, lanes, call) for call in calls]
 
     def _load_one_by_one(self, load: Load) -> list[Reg]:
         """Slow, but little code."""
