@@ -33,7 +33,7 @@ def open_refilling(open_cpu, monkeypatch, layouts):
 
 
 def random_source(rng):
-    """An uneven loop under some branches, with exits of every kind, and work before and after it."""
+    """An uneven loop under some branches and loops, with exits of every kind, and work before and after it."""
 
     def test():
         return f"{rng.choice(['x', 'y', 'c', 'x + r'])} % {rng.randrange(2, 9)} == {rng.randrange(2)}"
@@ -44,7 +44,7 @@ def random_source(rng):
                 "y = (y * 31 + x) % 1009",
                 "y += int(seeds[r, (c + y) % width])",
                 "z = z * 0.5 + y",
-                "kept[x % 3] += y",
+                "kept[x % 3] += y % 101",
                 "out[r, c] += y",
                 "counts[y % 5] += 1",
                 f"if {test()}: y += kept[y % 3]",
@@ -58,9 +58,12 @@ def random_source(rng):
     inside = some(f"if {test()}: continue", f"if {test()} and x < 9: break", f"if x < 4 and {test()}: return")
     lines = [rng.choice(["while x > 0:", "for _ in range(x):"]), " x -= 1", *(" " + each for each in inside)]
     lines += rng.choice([[], ["else:", " " + work()]])
-    for _ in range(rng.randrange(3)):
+    for depth in range(rng.randrange(3)):
         branch = [f"if not {test()}:", *(" " + each for each in [*some(), *lines, *some()])]
         lines = branch + rng.choice([[], ["else:", " " + work()]])
+        if rng.random() < 0.5:
+            again = [*some(), f"x = (int(seeds[r, c]) + {depth}) * (n{depth} + 1) % 23", *lines, *some()]
+            lines = [f"for n{depth} in range(len(seeds) + {depth}):", *(" " + each for each in again)]
     start = ["x, y, z, kept = int(seeds[r, c]), r, 0.0, [0, c, 2]", *some(f"if {test()}: return")]
     return "\n ".join(["def body(r, c):", *start, *lines, *some(), "out[r, c] += z + y + x + kept[1]"])
 
@@ -115,9 +118,9 @@ def test_a_parked_failure_wins_and_stops_what_would_never_end(open_refilling, ta
 
         def body(r, c):
             x = 1.0
-            for _ in range(lengths[r, c]):
+            for k in range(lengths[r, c]):
                 x = x * 0.5 + 1
-            assert (r, c) < lowest
+                assert (r, c) < lowest or k < lengths[r, c] - 1
             out[r, c] = x
 
         with pytest.raises(AssertionError) as caught:
@@ -146,6 +149,7 @@ def test_lanes_are_refilled_once_they_are_seen_to_wait(open_cpu, layouts):
 
 def test_a_long_first_call_changes_its_layout_part_way(open_cpu, monkeypatch, layouts):
     monkeypatch.setattr(device, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(device, "_LEAST_TRIAL", 0)
     lengths = np.where(np.arange(4999) % 13 == 0, 100_000, 1).astype(np.int32)
     count_up(open_cpu("avx2"), lengths, out := np.zeros(len(lengths), np.float32))
     assert (out == lengths).all()
@@ -153,7 +157,9 @@ def test_a_long_first_call_changes_its_layout_part_way(open_cpu, monkeypatch, la
 
 
 @pytest.mark.parametrize("first_failure", [None, 0, 255, 256, 1029])
-def test_a_call_in_two_parts(open_cpu, first_failure):
+def test_a_call_in_two_parts(open_cpu, monkeypatch, first_failure):
+    monkeypatch.setattr(device, "_LEAST_TRIAL", 0)
+
     def case(gpu):
         out = np.zeros((1030, 3), int)
 

@@ -30,7 +30,7 @@ from parallelgpu.ir import (
     walk,
 )
 
-from .counting import count_of, split_offset, terms_of
+from .counting import count_of, loops_in, split_offset, terms_of
 from .crosswise import is_transposed
 from .guesses import Guesses
 from .occupancy import Waiting
@@ -112,7 +112,10 @@ def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
 
 
 class Costs:
-    def __init__(self, plan: Plan, target: Target, guesses: Guesses) -> None:
+    def __init__(self, plan: Plan, model: Plan, target: Target, guesses: Guesses) -> None:
+        """`model` is the same plan without parking, which hides how long the loops are."""
+        self._model = model
+        self._twins = dict(zip(loops_in(plan.kernel.body), loops_in(model.kernel.body), strict=True))
         self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
         guesses.liken(plan.corners)
         statements = list(walk(plan.kernel.body))
@@ -122,7 +125,8 @@ class Costs:
         self._stored_alone = {x.storage for x in statements if isinstance(x, Store) and x not in plan.neighbours}
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code, self._at_edges = _tally(), _tally()  # the latter go lane by lane at the ends of a row
-        self._passes, self._main_passes = [_Pass()], 1
+        self._passes = [_Pass()]
+        self._main_runs = self._main_passes = 1.0  # of the main loop, in an iteration
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
@@ -139,7 +143,7 @@ class Costs:
             each = [one.scalar_cycles for one in self._passes]
         more = waiting.passes / self._main_passes if waiting and waiting.passes else 1  # than were guessed
         work = sum(one.count * more**one.in_main_loop * x for one, x in zip(self._passes, each, strict=True))
-        work += layout.refills * _REFILL / (1 - LEAST_BUSY) / layout.size
+        work += layout.refills * self._main_runs * _REFILL / (1 - LEAST_BUSY) / layout.size
         tiles_in_a_run = -(-extents[-1] // layout.sides(len(extents))[-1])
         work += (_RUN + layout.lanes * self._total(layout, self._at_edges)) / (tiles_in_a_run * layout.size)
         if math.prod(extents) * self.fresh_bytes < OWN_CACHE:
@@ -215,9 +219,9 @@ class Costs:
                     self._loop(statement, one)
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
-        uneven, passes = loop in self._plan.uniformity.leaky, self._guesses.passes(loop)
+        uneven, passes = (twin := self._twins[loop]) in self._model.uniformity.leaky, self._guesses.passes(twin)
         if is_main := loop is self._plan.main_loop:
-            self._main_passes = passes
+            self._main_runs, self._main_passes = outer.count, outer.count * passes
         one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
         one.takes_lanes = loop in self._plan.along_rows
         outer.each_lane[self._plan.uniformity.full, 1] += _ROW * one.takes_lanes

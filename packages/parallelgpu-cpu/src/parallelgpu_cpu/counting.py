@@ -1,7 +1,7 @@
 """Recognises loops that count up by one, and sums of multiples of integers."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -87,12 +87,8 @@ def defined_in(body: Body) -> set[Value]:
     return {*params, *(each for each in statements if isinstance(each, Value))}
 
 
-def outermost_loops(body: Body) -> Iterator[Loop]:
-    for each in body:
-        if isinstance(each, Loop):
-            yield each
-        elif isinstance(each, If | Block):
-            yield from outermost_loops(each.body)
+def loops_in(body: Body) -> list[Loop]:
+    return [each for each in walk(body) if isinstance(each, Loop)]
 
 
 def substitute(body: Body, values: Mapping[Value, Value]) -> None:

@@ -26,6 +26,7 @@ from .target import Target, chosen_target
 
 _ALIGNMENT = 64
 _TRIAL, _WORTH_COMPILING = 1 / 16, 0.3  # of a launch; and its length in seconds
+_LEAST_TRIAL = 64  # iterations for each thread
 
 
 def describe() -> DeviceInfo:
@@ -73,8 +74,7 @@ class CpuProgram:
         for memory, start, size in regions:
             spans += (start + memory.address if memory else start, size)  # type: ignore[attr-defined]
         entry, arguments = self._entry(extents, scalars), (*scalars, *spans)
-        is_long = self._on_trial and extents[0] >= 4 * MOST_LANES
-        if not (is_long and self._planner.kind_of(extents, scalars) in self._on_trial):
+        if not (self._on_trial and self._can_split(extents, scalars)):
             return self._run(entry, 0, *extents, *arguments)
 
         # A program may make just one call, so the start of it is the trial.
@@ -104,6 +104,10 @@ class CpuProgram:
         telling = dict(zip(self._planner.telling, key[rank:], strict=True))
         scalars = list(map(telling.get, range(len(self._kernel.params))))
         return self._entry(key[:rank], scalars), self._record_length, 0
+
+    def _can_split(self, extents: Sequence[int], scalars: Scalars) -> bool:
+        is_large = extents[0] >= 4 * MOST_LANES and math.prod(extents) * _TRIAL >= _LEAST_TRIAL * scheduler().threads
+        return is_large and self._planner.kind_of(extents, scalars) in self._on_trial
 
     def _run(self, entry: int, *words: int | float) -> list[int] | None:
         record = self._launch(self._pack(entry, self._record_length, *words))

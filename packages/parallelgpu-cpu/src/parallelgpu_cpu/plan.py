@@ -7,7 +7,7 @@ from itertools import islice
 
 from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Store, Value, walk
 
-from .counting import Count, count_of, defined_in, outermost_loops
+from .counting import Count, count_of, defined_in, loops_in
 from .crosswise import find_row_steps
 from .lines import Steps
 from .lowering import Lowered
@@ -45,11 +45,10 @@ class Plan:
         tables = set(self.kernel.storages) - self.kernel.written() if target.mask_registers else set()
         self.lookups = {each for each in walk(self.kernel.body) if isinstance(each, Load) and each.storage in tables}
 
-        loops = [each for each in walk(self.kernel.body) if isinstance(each, Loop)]
-        self.has_uneven_loops = not self.uniformity.leaky.isdisjoint(loops)
+        loops = loops_in(self.kernel.body)
+        uneven = [each for each in loops if each in self.uniformity.leaky]
+        self.has_uneven_loops = bool(uneven)
         self.is_sampled = self.has_uneven_loops and not parking and not self.kernel.lanes
-        # The largest uneven loop that lies in no other.
-        uneven = [each for each in outermost_loops(self.kernel.body) if each in self.uniformity.leaky]
         self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
         widths = {each: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
@@ -60,7 +59,7 @@ class Plan:
         counts = [count for count in counts if count.loop not in self.along_rows]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.
-        self.revisited = list(islice(self._revisited(counts), _MOST_REVISITED))
+        self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 
@@ -106,8 +105,8 @@ class Plan:
         offsets = [each.args[0] for each in count.statements if isinstance(each, Store)]
         return not any(map(self.steps.is_dense, offsets)) and count.maps_rows()
 
-    def _revisited(self, counts: list[Count]) -> Iterator[Stream]:
-        written, loops = self.kernel.written(), list(outermost_loops(self.kernel.body))
+    def _revisited(self, loops: list[Loop], counts: list[Count]) -> Iterator[Stream]:
+        written = self.kernel.written()
         for count in (each for each in counts if self.streams[each.loop]):
             if (outermost := next(loop for loop in loops if count.loop in walk([loop]))) is not count.loop:
                 changing = defined_in([outermost])

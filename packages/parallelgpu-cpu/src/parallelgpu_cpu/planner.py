@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias
 from parallelgpu.ir import Kernel, Param
 
 from .costs import Costs
-from .counting import outermost_loops
+from .counting import loops_in
 from .guesses import Guesses, Scalars
 from .lowering import Lowered, lower
 from .occupancy import Waiting
 from .parking import park
 from .plan import Plan
-from .refilling import WIDEST_VECTOR
+from .refilling import MOST_REFILLED
 from .reshaping import telling_params
 from .target import OWN_CACHE, Target
 from .tile import Layout
@@ -58,24 +58,24 @@ class Planner:
         )
 
     def choose(self, extents: Sequence[int], scalars: Scalars, waiting: Waiting | None = None) -> Choice:
-        constants = self._constants(extents, scalars)
-        guesses, costs = Guesses(self._kernel, extents, scalars), dict[int, Costs]()
+        constants, guesses = self._constants(extents, scalars), Guesses(self._kernel, extents, scalars)
+
+        @cache
+        def estimate(axis: int, has_rows: bool, refills: bool) -> Costs:
+            model = self._plan(constants, axis, has_rows)
+            return Costs(self._refilling(constants) if refills else model, model, self._target, guesses)
+
+        costs = dict[int, Costs]()
         for axis in reversed(range(len(extents))):
-            costs[axis] = Costs(self._plan(constants, axis, axis > 0), self._target, guesses)
+            costs[axis] = estimate(axis, axis > 0, False)
             if extents[axis] >= _WIDE and not costs[axis].goes_across_memory:
                 break
 
-        @cache
-        def in_one_row(axis: int) -> Costs:
-            """A loop whose count differs only between rows is even in a tile that has just one."""
-            is_alike = not (axis and self._plan(constants, axis, True).has_uneven_loops)
-            return costs[axis] if is_alike else Costs(self._plan(constants, axis, False), self._target, guesses)
-
-        @cache
         def costs_of(layout: Layout) -> Costs:
-            if layout.refills:
-                return Costs(self._refilling(constants), self._target, guesses)
-            return costs[layout.axis] if layout.rows > 1 else in_one_row(layout.axis)
+            """A loop whose count differs only between rows is even in a tile that has just one."""
+            if layout.rows > 1 or not self._plan(constants, layout.axis, layout.axis > 0).has_uneven_loops:
+                return costs[layout.axis]
+            return estimate(layout.axis, False, layout.refills)
 
         def fitted(layout: Layout) -> Layout:
             size = math.prod(extents) * costs[layout.axis].fresh_bytes if layout.lanes else 0
@@ -120,7 +120,7 @@ class Planner:
 
     def refilling_layouts(self, constants: Constants, layouts: list[Layout], axis: int) -> list[Layout]:
         fitting = [
-            x for x in layouts if x.axis == axis and x.rows == 1 and 0 < x.lanes <= WIDEST_VECTOR and not x.ragged
+            x for x in layouts if (x.axis, x.rows, x.ragged) == (axis, 1, False) and 0 < x.lanes <= MOST_REFILLED
         ]
         can_park = fitting and self._plan(constants, axis, False).can_park
         return [replace(each, refills=True) for each in fitting if can_park]
@@ -147,6 +147,6 @@ class Planner:
         """Parking changes a kernel, so it takes one of its own."""
         axis = len(self._kernel.indices) - 1
         lowered, model = self._lower(constants, has_lanes=True), self._plan(constants, axis, False)
-        pairs = zip(outermost_loops(lowered.kernel.body), outermost_loops(model.kernel.body), strict=True)
+        pairs = zip(loops_in(lowered.kernel.body), loops_in(model.kernel.body), strict=True)
         lowered, parking = park(lowered, next(own for own, twin in pairs if twin is model.main_loop))
         return Plan(lowered, self._target, axis, False, parking)

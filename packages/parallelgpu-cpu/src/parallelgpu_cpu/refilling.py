@@ -1,6 +1,5 @@
 """A grid whose tiles are the lanes that were parked, and a new iteration in each of the others."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -14,12 +13,12 @@ from .parking import Parking
 from .plan import Plan
 from .tile import Mask, Tile
 
-WIDEST_VECTOR = 32  # lanes, each of which counts the idle ones in an i32
+MOST_REFILLED = 32  # lanes of a vector, each of which counts the idle ones in an i32
 LEAST_BUSY = 11 / 16  # the share of the lanes below which they park
 
 
 class RefillingGrid(Grid):
-    """It claims single iterations. When there are none left, a last tile runs the parked lanes to their end."""
+    """It claims single iterations. When there are none left, further tiles run the parked lanes to their end."""
 
     def __init__(
         self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg], origin: Reg, parking: Parking, flags: Reg
@@ -36,13 +35,12 @@ class RefillingGrid(Grid):
         tile, code, done = self._tile, self._code, self._code.label("done")
         with self._runs() as (outer, first, length):
             stop, column = code.binary("add", first, length), Variable(code, [first])
-            self._least_active = code.select(
-                code.compare("eq", length, 0), word(0), math.ceil(tile.layout.size * LEAST_BUSY)
-            )
             top = code.enter(code.label("tile"))
             [start] = column.get()
             room = code.intrinsic("umin", code.binary("sub", stop, start), tile.layout.size)
             column.set([following := code.binary("add", start, self._fill([*outer, start], room))])
+            wanted = code.select(code.compare("eq", length, 0), code.ones(tile.active_set()), tile.layout.size)
+            self._least_active = code.binary("udiv", code.binary("mul", wanted, int(16 * LEAST_BUSY)), 16)
             self.burn(word(1))
             yield done
             code.start(done)
@@ -61,12 +59,9 @@ class RefillingGrid(Grid):
         for part in parked:
             idle = code.binary("xor", part, -1)
             bits = code.resize(tile.operations.pack(idle), "i32", signed=False)
-            turns.append(
-                code.binary("add", spread(taken), code.intrinsic("ctpop", code.binary("and", spread(bits), below)))
-            )
-            fresh.append(
-                code.binary("and", idle, tile.operations.to_flags(code.compare("ult", turns[-1], spread(room))))
-            )
+            before = code.intrinsic("ctpop", code.binary("and", spread(bits), below))
+            turns.append(turn := code.binary("add", spread(taken), before))
+            fresh.append(code.binary("and", idle, tile.operations.to_flags(code.compare("ult", turn, spread(room)))))
             taken = code.binary("add", taken, code.intrinsic("ctpop", bits))
 
         def counting_from(start: Reg) -> list[Reg]:
