@@ -56,6 +56,15 @@ def smallest_factor(i, out):
             break
 
 
+@workload("memory", lambda rng, n=200_000: (n, np.zeros(n, np.int64), rng.integers(0, 9, (n, 40), np.uint8)))
+def name_lengths(i, out, names):
+    out[i] = names.shape[1]
+    for k in range(names.shape[1]):
+        if names[i, k] == 0:
+            out[i] = k
+            break
+
+
 @workload("compute", lambda rng, n=50_000: (n, np.zeros(n, np.int64), rng.random(n) ** 0.02, rng.random(2000)))
 def first_above(i, out, limits, table):
     out[i] = -1

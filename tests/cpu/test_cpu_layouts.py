@@ -308,6 +308,37 @@ def mapped_rows(gpu, n):
     return outs
 
 
+def searches(gpu, n):
+    make, width = arrays(n), 3 * n % 101
+    table, octets, limits = make("f4", n, width), make("u1", width, below=60), make("i8", n)
+    found = make("i8", n, 5)
+    table[:, -1:] = 100
+
+    @gpu.parallel_for(n)
+    def _(i):
+        for k in range(width):
+            if octets[k] == limits[i] or table[i, k] / 3 > 32.5:
+                found[i, 0] = k
+                break
+        for k in range(i % 7, width + 1000):  # past the end, but for the last element
+            if k >= width or table[i, k] > 99:
+                found[i, 1] = k
+                break
+        for k in range(width):
+            if octets[width - 1 - k] == i:
+                break
+            assert table[i, k] >= 0
+        else:
+            found[i, 2] = -1
+        found[i, 3] = any(x == i for x in table[i])
+        for k in range(1, width):
+            if table[i, k] == table[i, k - 1]:
+                found[i, 4] = k
+                return
+
+    return found
+
+
 def branches(gpu, n):
     make = arrays(n)
     x, outs = make("f4", 5, n), (make("u1", 5, n), make("f8", 5, n), make("f8", 5, n))
@@ -370,7 +401,7 @@ def cancelling_terms(gpu, n):
 
 
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
-CASES += [rows, mapped_rows, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
+CASES += [rows, mapped_rows, searches, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
 
 
 @pytest.mark.parametrize(("target", "tile"), TILES, ids=str)
@@ -487,6 +518,26 @@ def test_a_check_in_a_loop_that_never_runs_does_not_fail(open_cpu, tile):
     compare(gpu, case)
     counts[-1] = 1
     compare(gpu, case, raises=IndexError)
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2", "baseline"])
+def test_a_search_looks_ahead_without_reading_or_failing_there(open_cpu, target):
+    def case(gpu, length, last):
+        row, out = guarded(np.append(np.ones(length), last), at_end=True), np.zeros(3, int)
+
+        @gpu.parallel_for(3)
+        def _(i):
+            for k in range(i, 500):
+                if row[k] < 0:
+                    out[i] = k
+                    break
+
+        return out
+
+    gpu = open_cpu(target, (0, 1, 1))
+    for length in range(2, 40):
+        compare(gpu, functools.partial(case, length=length, last=-1))
+        compare(gpu, functools.partial(case, length=length, last=1), raises=IndexError)
 
 
 @pytest.mark.parametrize("target", ["avx512", "avx2", "baseline", "neon"])

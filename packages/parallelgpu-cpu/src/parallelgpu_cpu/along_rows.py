@@ -1,11 +1,12 @@
-"""An inner loop that maps rows element by element takes the vector lanes for itself, one iteration after another."""
+"""Inner loops that take the vector lanes for their own passes: one that maps rows, and one that searches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 
-from parallelgpu.ir import BOOL, Const, Value
+from parallelgpu.ir import BOOL, Body, Const, If, Load, Op, Value, walk
 
-from .assembly import constant
+from .assembly import Reg, Variable, constant
 from .counting import Count
 from .grid import Grid
 from .lines import Lines
@@ -14,33 +15,74 @@ from .memory import Memory
 from .plan import Plan
 from .tile import Layout, Mask, Tile
 
+Writer = Callable[[Plan, Tile, Lines, Memory], None]  # of the plan's body
 
-def along_rows(
-    count: Count, outer_plan: Plan, outer: Tile, memory: Memory, grid: Grid
-) -> Iterator[tuple[Plan, Tile, Lines, Memory]]:
-    """Gives what is needed to write the body twice: for whole vectors of passes, and for the rest of a row."""
-    code, target, counter = outer.code, outer.target, count.counter
-    kernel = replace(outer_plan.kernel, indices=[counter], body=count.rest[:-1], lanes={})
-    plan = Plan(Lowered(kernel, [], set(), [], {}), target, 0, has_rows=False)
-    lanes = target.vector_bits // outer_plan.along_rows[count.loop]
-    layout = Layout(0, lanes, prefetches=outer.layout.prefetches)
-    tile = Tile(target, layout, plan.uniformity, kernel.fast_math, code)
-    lines, used = Lines(tile, plan.steps), dict.fromkeys(arg for each in count.statements for arg in each.args)
-    row_memory = Memory(tile, lines, plan.sweeps(layout))
-    row_memory.spans = memory.spans
-    inputs: list[Value] = [each for each in used if each not in count.changing and not isinstance(each, Const)]
 
-    first, end = (code.resize(outer.own(each)[0], "i64") for each in (count.first, count.end))
-    passes = code.binary("sub", code.intrinsic("smax", first, end), first)
-    whole, rest = code.binary("udiv", passes, lanes), code.binary("urem", passes, lanes)
-    with outer.each_lane(inputs) as (_, scalars):
-        tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars, strict=True)})
-        with code.counting(whole) as number:
-            lines.set_index(counter, code.binary("add", first, code.binary("mul", number, lanes)))
-            tile.mask = Mask(tile.filled(BOOL, 1, tile.full), constant("i1", 1))
-            yield plan, tile, lines, row_memory
-        with code.when(code.compare("ne", rest, 0)):
-            lines.set_index(counter, code.binary("sub", end, rest))
-            tile.mask = Mask(tile.compare_lanes("slt", rest))
-            yield plan, tile, lines, row_memory
-    grid.burn(passes, count.loop)
+class AlongRows:
+    def __init__(self, plan: Plan, tile: Tile, memory: Memory, grid: Grid, write: Writer) -> None:
+        self._plan, self._outer, self._code = plan, tile, tile.code
+        self._memory, self._grid, self._write = memory, grid, write
+
+    def map(self, count: Count) -> None:
+        """Runs the loop for one iteration after another: whole vectors of passes, and then the rest."""
+        code, (first, end), body = self._code, self._ends(count), count.rest[:-1]
+        tile, run = self._passes(count, body, self._plan.along_rows[count.loop], speculative=False)
+        passes, lanes, inputs = code.binary("sub", end, first), tile.layout.lanes, _inputs(count, body)
+        with self._outer.each_lane(inputs) as (_, scalars):
+            tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars, strict=True)})
+            with code.counting(code.binary("udiv", passes, lanes)) as number:
+                run(code.binary("add", first, code.binary("mul", number, lanes)), None)
+            with code.when(code.compare("ne", rest := code.binary("urem", passes, lanes), 0)):
+                run(code.binary("sub", end, rest), rest)
+        self._grid.burn(passes, count.loop)
+
+    def skip(self, count: Count, counter: Variable) -> None:
+        """For scalar code. Moves the counter past the passes that would not leave the loop, a vector at a time."""
+        code, (first, end) = self._code, self._ends(count)
+        body: Body = [each for each in count.rest if isinstance(each, Op | Load)]
+        tests = [each.args[0] for each in count.rest if isinstance(each, If)]
+        tile, run = self._passes(count, body, self._plan.searches[count.loop], speculative=True)
+        tile.values.update({value: self._outer.own(value) for value in _inputs(count, [*body, If(tuple(tests))])})
+        position, lanes, found = Variable(code, [first]), tile.layout.lanes, code.label("found")
+        top = code.enter(code.label("search"))
+        [start] = position.get()
+        code.require(code.compare("uge", code.binary("sub", end, start), lanes), found)
+        run(start, None)
+        tile.mask = Mask(reduce(partial(tile.combine, "or"), [tile.get(each, tile.full) for each in tests]))
+        with code.when(tile.any(tile.mask.parts)):
+            position.set([code.binary("add", start, tile.lowest(tile.active_set()))])
+            code.leave_for(found)
+        position.set([code.binary("add", start, lanes)])
+        self._grid.burn(constant("i64", 1), count.loop)
+        code.goto(top)
+        code.start(found)
+        counter.set([code.resize(position.get()[0], self._outer.own(count.first)[0].element)])
+
+    def _ends(self, count: Count) -> tuple[Reg, Reg]:
+        first, end = (self._code.resize(self._outer.own(each)[0], "i64") for each in (count.first, count.end))
+        return first, self._code.intrinsic("smax", first, end)
+
+    def _passes(
+        self, count: Count, body: Body, bits: int, speculative: bool
+    ) -> tuple[Tile, Callable[[Reg, Reg | None], None]]:
+        """A tile of passes, and what writes them from a start: so many of them, or else all."""
+        target, kernel = self._outer.target, replace(self._plan.kernel, indices=[count.counter], body=body, lanes={})
+        early = {each for each in body if isinstance(each, Load) and speculative}
+        plan = Plan(Lowered(kernel, [], early, [], {}), target, 0, has_rows=False)
+        layout = Layout(0, target.vector_bits // bits, prefetches=self._outer.layout.prefetches)
+        tile = Tile(target, layout, plan.uniformity, kernel.fast_math, self._code)
+        memory = Memory(tile, lines := Lines(tile, plan.steps), plan.sweeps(layout))
+        memory.spans = self._memory.spans
+
+        def run(start: Reg, passes: Reg | None) -> None:
+            lines.set_index(count.counter, start)
+            every = Mask(tile.filled(BOOL, 1, tile.full), constant("i1", 1))
+            tile.mask = Mask(tile.compare_lanes("slt", passes)) if passes else every
+            self._write(plan, tile, lines, memory)
+
+        return tile, run
+
+
+def _inputs(count: Count, body: Body) -> list[Value]:
+    used = dict.fromkeys(arg for each in walk(body) for arg in each.args)
+    return [each for each in used if each not in count.changing and not isinstance(each, Const)]

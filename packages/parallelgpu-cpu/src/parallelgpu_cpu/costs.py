@@ -239,8 +239,8 @@ class Costs:
         self._passes.append(one)
         outer.scalar += _MISPREDICTION if uneven else 2
         outer.work[0, 1] += _MISPREDICTION / 2 * uneven
-        if loop in self._plan.vectorisable and not echoes:
-            lanes = self._target.vector_bits // self._plan.vectorisable[loop]
+        if bits := self._plan.searches.get(loop) or (not echoes and self._plan.vectorisable.get(loop)):
+            lanes = self._target.vector_bits // bits
             one.scalar_lanes = max(passes / (passes / lanes + 4), 1)
         self._visit(loop.body, one)
         kept = [*loop.body[-1].args, *(each.args[1] for each in stores if echoes)]

@@ -30,6 +30,8 @@ from parallelgpu.ir import (
     walk,
 )
 
+from .operations import is_slow
+
 Terms: TypeAlias = dict[Value | None, int]  # the factor of each value, and under None the constant
 Places: TypeAlias = dict[tuple[Value, Type], list[Access]]  # a storage's accesses, by offset and type
 _DEEPEST_SUM = 8
@@ -156,6 +158,19 @@ class Count:
                 running.add(each)
             bits = max(bits, each.type.bits if isinstance(each, Value) else 0)
         return bits
+
+    def widest_sought(self) -> int | None:
+        """The bits of its widest value, if the loop does nothing but walk along arrays until a test takes it out."""
+        steps = [each for each in self.rest[:-1] if not isinstance(each, If)]  # whose bodies can only leave
+        if len(self.loop.params) > 1 or self.runs_to_its_end:
+            return None
+        loads = [each for each in steps if isinstance(each, Load) and each.storage.space == "global"]
+        ops = [each for each in steps if isinstance(each, Op) and (not is_slow(each) or each.name in ("div", "sqrt"))]
+        if len(loads + ops) < len(steps) or any((self.advance(each) or [None])[0] not in (0, 1, -1) for each in loads):
+            return None
+        return max(
+            [16, *(each.type.bits for each in loads), *(each.type.bits for each in ops if each.type.kind == "f")]
+        )
 
     def maps_rows(self) -> bool:
         """Whether each pass sets elements of its own, and nothing else."""

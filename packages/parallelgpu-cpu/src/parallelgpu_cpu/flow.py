@@ -27,7 +27,7 @@ from parallelgpu.ir import (
 )
 
 from .accumulation import Accumulators
-from .along_rows import along_rows
+from .along_rows import AlongRows
 from .assembly import Reg, Variable, constant, word
 from .atomics import update_in_each_lane
 from .counting import Count, count_of
@@ -60,6 +60,7 @@ class Flow:
         self._plan, self._tile, self._lines, self._memory = plan, tile, lines, memory
         self._loads, self._stores = Loads(plan, tile, lines, memory), Stores(plan, tile, lines, memory)
         self._sums, self._grid = sums, grid
+        self._along_rows = AlongRows(plan, tile, memory, grid, self._write_passes)
         self._code, self._uniformity = tile.code, plan.uniformity
         self._kept: dict[Stream, Variable] = {}
         self._exits: dict[Block, _Exit] = {}
@@ -108,7 +109,8 @@ class Flow:
                     divergent = statement.target in self._uniformity.divergent
                     self._code.goto(resume if divergent else self._exits[statement.target].label)
                 case Loop() if (count := count_of(statement)) and statement in self._plan.along_rows:
-                    self._along_rows(count, resume)
+                    self._along_rows.map(count)
+                    self.body(count.exit, resume)
                 case Loop():
                     self._loop(statement, resume)
                 case Barrier() if tile.layout.lanes and self._plan.kernel.record_length():
@@ -211,12 +213,10 @@ class Flow:
         if end.arrived:
             end.arrived.set(tile.combine("or", end.arrived.get(), tile.mask.parts) if divergent else tile.mask.parts)
 
-    def _along_rows(self, count: Count, resume: str) -> None:
-        for plan, tile, lines, memory in along_rows(count, self._plan, self._tile, self._memory, self._grid):
-            done = self._code.label("mapped")
-            Flow(plan, tile, lines, memory, self._sums, self._grid).body(plan.kernel.body, done)
-            self._code.enter(done)
-        self.body(count.exit, resume)
+    def _write_passes(self, plan: Plan, tile: Tile, lines: Lines, memory: Memory) -> None:
+        done = self._code.label("passed")
+        Flow(plan, tile, lines, memory, self._sums, self._grid).body(plan.kernel.body, done)
+        self._code.enter(done)
 
     def _loop(self, loop: Loop, resume: str) -> None:
         tile, code, lines = self._tile, self._code, self._lines
@@ -257,6 +257,8 @@ class Flow:
                 if loop in self._uniformity.leaky:
                     code.require(tile.any(tile.mask.parts), resume)
 
+        if loop in self._plan.searches and not tile.layout.lanes and (search := count_of(loop)):
+            self._along_rows.skip(search, params[search.counter])
         if count := self._plan.strips.get(loop):
             self._strips(count, params[count.counter], enter, run, resume)
         else:

@@ -52,6 +52,7 @@ class Plan:
         self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
         widths = {each: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
+        self.searches = {each.loop: bits for each in counts if (bits := each.widest_sought())}
         counts = [count for count in counts if not self.uniformity.shapes[count.test]]
         # The bits of the widest element, for the loops that take the lanes for themselves.
         self.along_rows = {x.loop: widths[x] for x in counts if x in widths and self._maps_far_rows(x)}

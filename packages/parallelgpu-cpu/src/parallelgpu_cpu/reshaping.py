@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from parallelgpu.ir import (
@@ -51,20 +52,25 @@ def telling_params(kernel: Kernel) -> set[Value]:
         if isinstance(each, Access):
             products = [term for term in terms_of((each.args[0], 1)) if isinstance(term, Op) and term.name == "mul"]
             telling += [term for product in products for arg in product.args for term in terms_of((arg, 1))]
-        elif (
-            isinstance(each, Loop)
-            and (count := count_of(_without_leading_invariants(each)[1]))
-            and _can_unroll(count, 3)
-        ):
+        elif isinstance(each, Loop) and (count := count_of(_with_test_first(each)[1])) and _can_unroll(count, 3):
             length = terms_of((count.end, 1), (count.first, -1))
             telling += length if all(isinstance(term, Param | None) for term in length) else ()
     return {each for each in telling if isinstance(each, Param) and each.type.kind == "i"}
 
 
-def _without_leading_invariants(loop: Loop) -> tuple[Body, Loop]:
-    """The end of a count may be worked out inside the loop, just before its test."""
-    ops: Body = [*takewhile(lambda each: isinstance(each, Op) and set(loop.params).isdisjoint(each.args), loop.body)]
-    return ops, Loop(loop.params, loop.args, loop.body[len(ops) :])
+def _with_test_first(loop: Loop) -> tuple[Body, Loop]:
+    """Before its test, a loop may widen its counter and work out its end. Also gives the invariants among those."""
+    ops: Body = [*takewhile(lambda each: isinstance(each, Op), loop.body)]
+    casts: Body = [each for each in ops if isinstance(each, Op) and each.name == "cast" and each.args[0] in loop.params]
+    others = [each for each in ops if each not in casts]
+    invariants: Body = [*takewhile(lambda each: {*loop.params, *casts}.isdisjoint(each.args), others)]
+    match [*others[len(invariants) :], *loop.body[len(ops) :]]:
+        case [Op() as test, If() as leave, *rest] if set(casts).isdisjoint(test.args) and leave.args == (test,):
+            wanted = [cast for cast in casts if any(cast in each.args for each in walk(leave.body))]
+            body = [test, replace(leave, body=wanted + leave.body), *casts, *rest]
+        case rest:
+            body = casts + rest
+    return invariants, Loop(loop.params, loop.args, body)
 
 
 def _can_unroll(count: Count, passes: int) -> bool:
@@ -106,7 +112,7 @@ class _Reshaper(Rewriter):
             self.build.note((condition, FALSE))
 
     def loop(self, loop: Loop) -> None:
-        invariants, loop = _without_leading_invariants(loop)
+        invariants, loop = _with_test_first(loop)
         self.body(invariants)
         count = count_of(loop)
         if count and count.counter.type is I32:  # so that its length cannot overflow an i64
