@@ -330,6 +330,12 @@ def searches(gpu, n):
             assert table[i, k] >= 0
         else:
             found[i, 2] = -1
+        for k in range(width - 1, i % 5 - 1, -1):
+            if table[i, k] < 3:
+                found[i, 2] += k
+                break
+        for k in range(i + 2, i - 2, -1):
+            found[i, 0] = found[i, 0] * 3 + k
         found[i, 3] = any(x == i for x in table[i])
         for k in range(1, width):
             if table[i, k] == table[i, k - 1]:

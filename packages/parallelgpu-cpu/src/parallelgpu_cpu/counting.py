@@ -101,9 +101,9 @@ def substitute(body: Body, values: Mapping[Value, Value]) -> None:
 class Count:
     """A loop that starts by leaving if its counter has reached an end, as one over a `range` does."""
 
-    def __init__(self, loop: Loop, test: Op, leave: If) -> None:
+    def __init__(self, loop: Loop, test: Op, leave: If, end: Value, counter: Value) -> None:
         self.loop, self.test, self.exit, self.rest = loop, test, leave.body, loop.body[2:]
-        self.end, self.counter = test.args
+        self.end, self.counter = end, counter
         self.first = loop.args[loop.params.index(self.counter)]
 
     @cached_property
@@ -184,13 +184,16 @@ class Count:
         return bool(stores and self.cacheable()) and all(split_offset(each) == offsets[each.storage] for each in own)
 
 
-def count_of(loop: Loop) -> Count | None:
+def count_of(loop: Loop, step: int = 1) -> Count | None:
+    """All but `reshaping` ask for a step of 1, since it turns countdowns round."""
     match loop.body:
-        case [Op(name="le", args=(end, counter)) as test, If(body=[*ops, Jump()]) as leave, *_, repeat]:
+        case [Op(name="le") as test, If(body=[*ops, Jump()]) as leave, *_, repeat]:
+            end, counter = test.args[::step]
             if not all(isinstance(op, Op) for op in ops) or any(test in each.args for each in leave.body):
                 return None
             if leave.args == (test,) and counter in loop.params and counter.type.kind == "i" and end not in loop.params:
                 match repeat.args[loop.params.index(counter)]:
-                    case Op(name="add", args=(previous, Const(value=1))) if previous is counter:
-                        return Count(loop, test, leave)
+                    case Op(name="add" | "sub" as name, args=(previous, Const(value=amount))) if previous is counter:
+                        if (amount if name == "add" else -amount) == step:
+                            return Count(loop, test, leave, end, counter)
     return None

@@ -52,7 +52,11 @@ def telling_params(kernel: Kernel) -> set[Value]:
         if isinstance(each, Access):
             products = [term for term in terms_of((each.args[0], 1)) if isinstance(term, Op) and term.name == "mul"]
             telling += [term for product in products for arg in product.args for term in terms_of((arg, 1))]
-        elif isinstance(each, Loop) and (count := count_of(_with_test_first(each)[1])) and _can_unroll(count, 3):
+        elif (
+            isinstance(each, Loop)
+            and (count := count_of(tested := _with_test_first(each)[1]) or count_of(tested, step=-1))
+            and _can_unroll(count, 3)
+        ):
             length = terms_of((count.end, 1), (count.first, -1))
             telling += length if all(isinstance(term, Param | None) for term in length) else ()
     return {each for each in telling if isinstance(each, Param) and each.type.kind == "i"}
@@ -71,6 +75,11 @@ def _with_test_first(loop: Loop) -> tuple[Body, Loop]:
         case rest:
             body = casts + rest
     return invariants, Loop(loop.params, loop.args, body)
+
+
+def _with_counter(count: Count, values: Sequence[Value], new: Value) -> tuple[Value, ...]:
+    """Values for the loop's parameters, with a new one in the counter's place."""
+    return tuple(new if param is count.counter else old for param, old in zip(count.loop.params, values, strict=True))
 
 
 def _can_unroll(count: Count, passes: int) -> bool:
@@ -114,7 +123,7 @@ class _Reshaper(Rewriter):
     def loop(self, loop: Loop) -> None:
         invariants, loop = _with_test_first(loop)
         self.body(invariants)
-        count = count_of(loop)
+        count = count_of(loop := self._counting_up(loop))
         if count and count.counter.type is I32:  # so that its length cannot overflow an i64
             length = terms_of((count.end, 1), (count.first, -1))
             passes = add_up(self.build, length, self.values) if length.keys() <= self._fixed else None
@@ -127,6 +136,21 @@ class _Reshaper(Rewriter):
                 self.values[count.test] = FALSE
                 loop = self._with_shared_start(count, start)
         return super().loop(loop)
+
+    def _counting_up(self, loop: Loop) -> Loop:
+        """Gives a countdown the counter -1 - k, which no k overflows."""
+        if not (count := count_of(loop, step=-1)):
+            return loop
+        type_, number = count.counter.type, Value(count.counter.type)
+        first, end, counter = (
+            Op(type_, "sub", (const(type_, -1), x), exact=True) for x in (count.first, count.end, number)
+        )
+        done, following = Op(BOOL, "le", (end, number)), Op(type_, "add", (number, const(type_, 1)), exact=True)
+        self.body([first, end])
+        self._counters[counter], self.values[count.test] = count.counter, FALSE
+        body: Body = [done, If((done,), [counter, *count.exit]), counter, *count.rest[:-1], following]
+        body.append(Repeat(_with_counter(count, loop.body[-1].args, following)))
+        return Loop(list(_with_counter(count, loop.params, number)), _with_counter(count, loop.args, first), body)
 
     def _unroll(self, count: Count, passes: int) -> None:
         loop = count.loop
@@ -147,13 +171,11 @@ class _Reshaper(Rewriter):
         distance = Op(I32, "cast", (number,), exact=True)
         counter = Op(I32, "add", (count.first, distance), exact=True)
         self._counters[counter] = count.counter
-
-        def swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
-            return tuple(new if param is count.counter else old for param, old in zip(loop.params, values, strict=True))
-
         body: Body = [done, If((done,), [distance, counter, *count.exit]), distance, counter, *count.rest[:-1]]
-        body += [following, Repeat(swapped(loop.body[-1].args, following))]
-        return Loop(list(swapped(loop.params, number)), swapped(loop.args, const(I64, 0)), body)
+        body += [following, Repeat(_with_counter(count, loop.body[-1].args, following))]
+        return Loop(
+            list(_with_counter(count, loop.params, number)), _with_counter(count, loop.args, const(I64, 0)), body
+        )
 
     def _lowest_start(self, count: Count) -> Value | None:
         """In a tile, of a count from beside an index to a fixed end."""
