@@ -580,7 +580,8 @@ def test_products_at_the_edge_of_overflow(open_cpu, target):
 
 
 @pytest.mark.parametrize("target", ["avx512", "sse4"])
-def test_stores_past_the_caches_at_every_alignment(open_cpu, monkeypatch, target):
+@pytest.mark.parametrize("checked", [False, True])
+def test_stores_past_the_caches_at_every_alignment(open_cpu, monkeypatch, target, checked):
     monkeypatch.setattr(planner, "_LAST_CACHE_BYTES", 0)
     gpu, source = open_cpu(target, (32, 2, 1)), np.arange(1000, dtype=np.float32)
     for start in range(5):
@@ -588,6 +589,7 @@ def test_stores_past_the_caches_at_every_alignment(open_cpu, monkeypatch, target
         out = whole[start:]
 
         def body(i):
+            assert not checked or source[i] >= 0
             out[i] = source[i] + 1
 
         gpu.parallel_for(1000, body)

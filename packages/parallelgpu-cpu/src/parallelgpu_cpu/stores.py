@@ -60,9 +60,10 @@ class Stores:
         partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
         if conditions:
             code.require(self._lines.all_of(conditions), scattered, expect=True)
-        if tile.mask.whole or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
+        bypasses = step == 1 and stores[0].storage in self._bypassed and tile.layout.lanes * type_.size >= _PIECE
+        if tile.mask.whole or bypasses or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
             code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
-            if step == 1 and stores[0].storage in self._bypassed and tile.layout.lanes * type_.size >= _PIECE:
+            if bypasses:
                 self._store_past_caches(addresses, [part for (part,) in parts], type_, after)
             for address, fields in zip(addresses, parts, strict=True):
                 store_spaced(code, address, fields, step, None)
