@@ -129,6 +129,27 @@ def test_a_parked_failure_wins_and_stops_what_would_never_end(open_refilling, ta
         assert not out.any()
 
 
+def test_a_thread_whose_lanes_are_all_parked_keeps_the_chunk_that_it_took_over(open_refilling):
+    """One thread is held up at the start. Another fails at the end, and then helps with the lowest iterations."""
+    gpu, rng = open_refilling("avx2", (64, 1, 1)), np.random.default_rng(0)
+    lengths, out = rng.integers(1, 4, 20_000), np.zeros(20_000)
+    lengths[:4] = 100_000
+
+    def body(i):
+        assert i not in (low, high), i
+        x = 1.0
+        for _ in range(rounds):
+            for _ in range(lengths[i]):
+                x = x * 0.5 + 1
+        out[i] = x
+
+    for _ in range(600):
+        lengths[-40:] = rng.integers(1, 1500, 40)
+        rounds, low, high = 6, int(rng.integers(4, 24)), len(out) - int(rng.integers(5, 9))
+        with pytest.raises(AssertionError, match=rf"^{low}\b"):
+            gpu.parallel_for(len(out), body)
+
+
 def count_up(gpu, lengths, out):
     @gpu.parallel_for(len(out))
     def _(i):

@@ -38,7 +38,8 @@ class RefillingGrid(Grid):
             top = code.enter(code.label("tile"))
             [start] = column.get()
             room = code.intrinsic("umin", code.binary("sub", stop, start), tile.layout.size)
-            column.set([following := code.binary("add", start, self._fill([*outer, start], room))])
+            self._corner = [*outer, start]
+            column.set([following := code.binary("add", start, self._fill(room))])
             wanted = code.select(code.compare("eq", length, 0), code.ones(tile.active_set()), tile.layout.size)
             self._least_active = code.binary("udiv", code.binary("mul", wanted, int(16 * LEAST_BUSY)), 16)
             self.burn(word(1))
@@ -50,7 +51,7 @@ class RefillingGrid(Grid):
         tile, code = self._tile, self._code
         tile.values[self._parking.is_sparse] = [code.compare("ult", code.ones(tile.active_set()), self._least_active)]
 
-    def _fill(self, corner: list[Reg], room: Reg) -> Reg:
+    def _fill(self, room: Reg) -> Reg:
         """Gives the idle lanes up to `room` iterations along a row, and tells how many they took."""
         tile, code, lanes, indices = self._tile, self._code, self._tile.layout.lanes, self._plan.kernel.indices
         spread, below = partial(code.splat, lanes=lanes), numbers("i32", [(1 << lane) - 1 for lane in range(lanes)])
@@ -67,12 +68,12 @@ class RefillingGrid(Grid):
         def counting_from(start: Reg) -> list[Reg]:
             return [code.binary("add", spread(start), code.resize(turn, start.element)) for turn in turns]
 
-        for index, number in zip(indices, corner, strict=True):
+        for index, number in zip(indices, self._corner, strict=True):
             first = code.resize(number, ELEMENTS[index.type])
             tile.values[index] = counting_from(first) if index is indices[-1] else [first]
         if self._can_fail:
             tile.mask, tile.alive = Mask(fresh), Variable(code, tile.filled(BOOL, 1, tile.full))
-            self._positions.set(tile.blend(counting_from(self._position(corner)), self._positions.get()))
+            self._positions.set(tile.blend(counting_from(self._position(self._corner)), self._positions.get()))
         tile.mask = Mask(tile.combine("or", parked, fresh))
         return code.resize(code.intrinsic("umin", taken, room), "i64")
 
@@ -83,6 +84,8 @@ class RefillingGrid(Grid):
         return self._code.binary("or", claimed, self._tile.any(self._parked()))
 
     def _first_position(self, of_active: bool) -> Reg:
+        """A new chunk may come before all the parked lanes, and have no lane yet."""
         tile, code, parts = self._tile, self._code, self._positions.get()
         parts = tile.blend(parts, tile.filled(I64, -1, tile.full)) if of_active else parts
-        return code.reduce("umin", reduce(partial(code.intrinsic, "umin"), parts))
+        first = code.reduce("umin", reduce(partial(code.intrinsic, "umin"), parts))
+        return first if of_active else code.intrinsic("umin", first, self._position(self._corner))
