@@ -1,6 +1,7 @@
 """Formatting is done late, and some iterables and cached properties early. Neither may change the answer."""
 
 import collections
+import dataclasses
 import functools
 import statistics
 import types
@@ -207,11 +208,34 @@ class Wrapper(Table):
         return super().corner()
 
 
+class Corner:
+    def __init__(self, table):
+        self.value = table.cells[0] * table.gain
+
+
+@dataclasses.dataclass
+class LateCorner:
+    table: object
+
+    def __post_init__(self):
+        self.value = self.table.cells[0] * self.table.gain
+
+
+class Knob:
+    def __init__(self, level):
+        self.level = self.gain = level
+
+
+class Bare:
+    __init__ = Table.__init__
+
+
 def sheet_with(compute):
     """A table that holds more of them, with a cached property."""
     sheet = type("Sheet", (Table,), {"summary": functools.cached_property(compute)})()
     sheet.inner, sheet.rows, sheet.helpers = Wrapper(), [Table()], types.ModuleType("helpers")
     sheet.getter, sheet.helpers.corner = functools.partial(Table.corner, sheet), Table.corner
+    sheet.bare = Bare()
     return sheet
 
 
@@ -224,6 +248,8 @@ ROUTES = {
     "operator": lambda self: -self,
     "item of a field": lambda self: self.inner[0],
     "method of a field": lambda self: self.inner.corner(),
+    "constructor": lambda self: Corner(self.bare).value,
+    "constructor of a dataclass": lambda self: LateCorner(self.bare).value,
     "item of an item": lambda self: sum(row[0] for row in self.rows),
     "function in a field": lambda self: self.getter(),
     "function in a module": lambda self: self.helpers.corner(self),
@@ -237,6 +263,7 @@ ROUTES = {
 def test_a_cached_property_may_not_miss_a_change_by_any_route(gpu, route, change):
     sheet = sheet_with(ROUTES[route])
     changed = sheet.inner if "of a field" in route else sheet.rows[0] if "of an item" in route else sheet
+    changed = sheet.bare if "constructor" in route else changed
     with pytest.raises(CompileError, match="Sheet may compute"):
         gpu.parallel_for(1, lambda i: (change(changed), sheet.summary))
 
@@ -251,3 +278,10 @@ def test_a_cached_property_beside_special_methods_that_it_does_not_use(gpu):
         sheet.inner.cells[i] = sheet.cells[i] * sheet.summary
 
     return sheet.cells, sheet.inner.cells
+
+
+@like_python
+def test_a_cached_property_may_make_an_object_with_a_field_that_the_loop_sets(gpu):
+    sheet = sheet_with(lambda self: Knob(self.width).level)
+    gpu.parallel_for(1, lambda i: setattr(sheet, "gain", sheet.summary / 8))
+    return sheet.gain

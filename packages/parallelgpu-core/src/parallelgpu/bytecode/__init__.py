@@ -7,12 +7,12 @@ from types import CodeType
 
 from . import syntax
 from .blocks import TangledLoopError, bypass_empty_blocks, bypass_idle_instructions, merge_copies, split_into_blocks
-from .decoder import decode, names_used_whole
+from .decoder import decode, names_read, names_used_whole
 from .liveness import find_live_registers
 from .stack import assign_registers
 from .structure import structure
 
-__all__ = ["names_used_whole", "parse", "syntax"]
+__all__ = ["names_read", "names_used_whole", "parse", "syntax"]
 
 MAX_CODE_BYTES = 400_000  # of one function: some 6,000 lines, which would take a minute to compile
 

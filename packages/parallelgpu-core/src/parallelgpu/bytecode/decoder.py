@@ -164,6 +164,11 @@ def decode(code: CodeType) -> list[Instruction]:
     return _Decoder(code).decode()
 
 
+def names_read(code: CodeType) -> list[str]:
+    """The globals and attributes that `code` does not merely set."""
+    return [x.argval for x in dis.get_instructions(code) if x.opcode in dis.hasname and x.opname != "STORE_ATTR"]
+
+
 def names_used_whole(code: CodeType) -> Iterator[str]:
     """The variables and attributes whose value `code` uses other than to reach an attribute of it."""
     cells = code.co_cellvars + code.co_freevars

@@ -5,18 +5,20 @@ import sys
 import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import is_dataclass
 from functools import cached_property, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from ..bytecode import names_used_whole
+from ..bytecode import names_read, names_used_whole
 from ..frontend.compiler import is_fixed
 from .changes import reached_from
 
 _SAMPLE = 64  # owners that are searched for the code of further classes
 _LIBRARIES = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_CONSTRUCTORS = "__new__", "__init__", "__post_init__"
 # These special methods tend to name every field, and seldom have a part in computing a value.
-_IDLE = tuple(f"__{stem}" for stem in ("init", "new", "post_init", "set", "del", "repr", "str", "eq", "hash"))
+_IDLE = *_CONSTRUCTORS, "__init_subclass__", "__set", "__del", "__repr", "__str", "__eq", "__hash"
 
 
 class Reach:
@@ -52,7 +54,9 @@ class Reach:
 
     def _used_by(self, function: FunctionType) -> list[Any]:
         codes = list(_codes_in(function.__code__))
-        names = {name for code in codes for name in code.co_names} - {self._attribute}
+        is_constructor = function.__name__ in _CONSTRUCTORS  # the fields that it sets are a new object's
+        names = {name for code in codes for name in (names_read(code) if is_constructor else code.co_names)}
+        names.discard(self._attribute)
         self.names |= names
         self._whole.update(*map(names_used_whole, codes))
         outer = {name: function.__globals__.get(name) for name in names}
@@ -64,7 +68,8 @@ class Reach:
     def _members_of(self, space: type | ModuleType) -> list[Any]:
         if isinstance(space, ModuleType):
             return self._values_of(vars(space), self.names)
-        members = [each for base in space.__mro__ for each in self._values_of(vars(base), self.names)]
+        names = self.names.union(_constructors(space) if space.__name__ in self._whole else ())
+        members = [each for base in space.__mro__ for each in self._values_of(vars(base), names)]
         return self._as_methods(members + (_special_methods(space) if self._whole & {"self", space} else []))
 
     def _as_methods(self, members: list[Any]) -> list[Any]:
@@ -84,6 +89,11 @@ class Reach:
         name = space.__name__ if isinstance(space, ModuleType) else str(space.__module__)
         path = getattr(sys.modules.get(name), "__file__", None) or ""
         return name.partition(".")[0] != self._package and (is_fixed(space) or path.startswith(_LIBRARIES))
+
+
+def _constructors(cls: type) -> tuple[str, ...]:
+    """Without a dataclass's `__init__`, which only keeps its arguments."""
+    return ("__post_init__",) if is_dataclass(cls) else _CONSTRUCTORS
 
 
 def _special_methods(cls: type) -> list[Any]:
