@@ -54,6 +54,7 @@ _MISS = 1.4  # for a cache line that the processor did not foresee
 _LOCKED = 100  # a counter that all threads draw from, once for each tile
 _REFILL, _UNEVEN = 40, 1.8  # to give lanes new iterations; and the factor by which masks slow a loop
 _BYTES_A_CYCLE = 8
+_LONG_ROWS = 1536  # bytes
 # Latency
 _QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.6, 4, 8, 100
 _EXPOSED = 0.28  # the share of a chain of dependent operations that the processor cannot hide behind other work
@@ -130,7 +131,7 @@ class Costs:
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
-        self.has_streams = bool(plan.streamed)
+        self.has_long_streams = bool(plan.streamed) and self.fresh_bytes > _LONG_ROWS
 
     @property
     def goes_across_memory(self) -> bool:
@@ -149,7 +150,7 @@ class Costs:
         if math.prod(extents) * self.fresh_bytes < OWN_CACHE:
             return work
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size**0.25 if self.has_streams else 1 if self._plan.row_steps else layout.rows
+        rows = layout.size**0.25 if self._plan.streamed else 1 if self._plan.row_steps else layout.rows
         return math.hypot(work, self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 2))
 
     def instructions(self, layout: Layout) -> float:

@@ -30,7 +30,7 @@ _LEAST_CODE = 50  # instructions
 _DEAR_INSTRUCTIONS = 9000  # past which it must gain as much as it grows
 _GAIN_WORTH_COMPILING = 0.8
 _LAST_CACHE_BYTES = 96 << 20
-_NEAR_STREAMS = 12  # own caches; a processor fetches many rows well from its last cache, but not from memory
+_NEAR_STREAMS = 12  # own caches; a processor fetches long rows well from its last cache, but not from memory
 _WAKING_CYCLES = 30_000
 _NEGLIGIBLE_CYCLES = 3000  # beside the cost of a call
 
@@ -80,7 +80,7 @@ class Planner:
         def fitted(layout: Layout) -> Layout:
             size = math.prod(extents) * costs[layout.axis].fresh_bytes if layout.lanes else 0
             overflows = size > _LAST_CACHE_BYTES and self._target.is_x86
-            near = OWN_CACHE * max(self._threads, _NEAR_STREAMS * costs[layout.axis].has_streams)
+            near = OWN_CACHE * max(self._threads, _NEAR_STREAMS * costs[layout.axis].has_long_streams)
             return replace(layout, prefetches=size > near, bypasses_caches=overflows)
 
         def regret(layout: Layout) -> float:
