@@ -53,13 +53,14 @@ def _resume(parking: Parking, body: Body, given: list[Value], was_parked: Value,
     at, holder = next((at, x) for at, x in enumerate(body) if isinstance(x, NESTING) and parking.loop in walk([x]))
     before, rest, known = body[:at], body[at:], {*given, *defined_in(body[:at])}
     kept = [*dict.fromkeys(arg for each in walk(rest) for arg in each.args if arg in known)]
-    values = [*kept, *holder.args] if holder is parking.loop else kept
-    loads = [Load(value.type, _cell(value), (_FIRST,)) for value in values]
-    stores = [Store(load.storage, (_FIRST, value)) for load, value in zip(loads, values, strict=True)]
-    substitute(rest, dict(zip(kept, loads, strict=False)))
+    firsts = holder.args if holder is parking.loop else ()
+    stores = [Store(_cell(value), (_FIRST, value)) for value in (*kept, *firsts)]
+    loads = [Load(store.type, store.storage, (_FIRST,)) for store in stores]
+    kept_loads, first_loads = loads[: len(kept)], loads[len(kept) :]
+    substitute(rest, dict(zip(kept, kept_loads, strict=True)))
     match holder:
         case Loop() if holder is parking.loop:
-            _pause(parking, loads[len(kept) :], around)
+            _pause(parking, first_loads, around)
         case Loop():
             _resume(parking, holder.body, holder.params, resuming := Value(BOOL), around)
             holder.params, holder.args = [*holder.params, resuming], (*holder.args, was_parked)

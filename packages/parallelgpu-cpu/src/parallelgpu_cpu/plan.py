@@ -50,14 +50,15 @@ class Plan:
         self.has_uneven_loops = bool(uneven)
         self.is_sampled = self.has_uneven_loops and not parking and not self.kernel.lanes
         self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
-        counts = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
-        widths = {each: bits for each in counts if (bits := each.widest_element(whole.fast_math))}
-        self.searches = {each.loop: bits for each in counts if (bits := each.widest_sought())}
-        counts = [count for count in counts if not self.uniformity.shapes[count.test]]
-        # The bits of the widest element, for the loops that take the lanes for themselves.
-        self.along_rows = {x.loop: widths[x] for x in counts if x in widths and self._maps_far_rows(x)}
-        self.vectorisable = {each.loop: bits for each, bits in widths.items()}
-        counts = [count for count in counts if count.loop not in self.along_rows]
+        innermost = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
+        even = [count for count in innermost if not self.uniformity.shapes[count.test]]
+        # Each of these three gives the bits of a loop's widest element.
+        self.vectorisable = {x.loop: bits for x in innermost if (bits := x.widest_element(whole.fast_math))}
+        self.searches = {x.loop: bits for x in innermost if (bits := x.widest_sought())}
+        self.along_rows = {
+            x.loop: bits for x in even if (bits := self.vectorisable.get(x.loop)) and self._maps_far_rows(x)
+        }
+        counts = [count for count in even if count.loop not in self.along_rows]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.
         self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
