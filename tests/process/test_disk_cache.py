@@ -32,7 +32,9 @@ def ask(key, code):
 
 LOOPS = """
     from parallelgpu.backend.code_cache import builds
+    from parallelgpu.runtime import engine
     import math, os
+    engine.SLOW_BINDING = engine.SLOW_CALL = math.inf  # or on a busy machine only one process may build a shortcut
     helper = eval(os.environ["HELPER"])
     x, out, counts, rows = np.arange(100.0), np.zeros((100, 4)), np.zeros(7, int), [[1, 2], [3], []] * 5
 
