@@ -224,8 +224,9 @@ class Costs:
         if is_main := loop is self._plan.main_loop:
             self._main_runs, self._main_passes = outer.count, outer.count * passes
         one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
-        one.takes_lanes = loop in self._plan.along_rows
-        outer.each_lane[self._plan.uniformity.full, 1] += _ROW * one.takes_lanes
+        if loop in self._plan.along_rows:
+            one.takes_lanes = True
+            outer.each_lane[self._plan.uniformity.full, 1] += _ROW
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
