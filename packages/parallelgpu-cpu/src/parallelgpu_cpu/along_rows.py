@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 from parallelgpu.ir import BOOL, Body, Const, If, Load, Op, Value, walk
 
-from .assembly import Reg, Variable, constant
+from .assembly import Reg, Variable, constant, word
 from .counting import Count
 from .grid import Grid
 from .lines import Lines
@@ -26,7 +26,7 @@ class AlongRows:
     def map(self, count: Count) -> None:
         """Runs the loop for one iteration after another: whole vectors of passes, and then the rest."""
         code, (first, end), body = self._code, self._ends(count), count.rest[:-1]
-        tile, run = self._passes(count, body, self._plan.along_rows[count.loop], speculative=False)
+        tile, run = self._passes(count, body, self._plan.vectorisable[count.loop], speculative=False)
         passes, lanes, inputs = code.binary("sub", end, first), tile.layout.lanes, _inputs(count, body)
         with self._outer.each_lane(inputs) as (_, scalars):
             tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars, strict=True)})
@@ -53,7 +53,7 @@ class AlongRows:
             position.set([code.binary("add", start, tile.lowest(tile.active_set()))])
             code.leave_for(found)
         position.set([code.binary("add", start, lanes)])
-        self._grid.burn(constant("i64", 1), count.loop)
+        self._grid.burn(word(1), count.loop)
         code.goto(top)
         code.start(found)
         counter.set([code.resize(position.get()[0], self._outer.own(count.first)[0].element)])

@@ -108,7 +108,7 @@ class Flow:
                     self._arrive(statement)
                     divergent = statement.target in self._uniformity.divergent
                     self._code.goto(resume if divergent else self._exits[statement.target].label)
-                case Loop() if statement in self._plan.along_rows and (count := count_of(statement)):
+                case Loop() if count := self._plan.along_rows.get(statement):
                     self._along_rows.map(count)
                     self.body(count.exit, resume)
                 case Loop():

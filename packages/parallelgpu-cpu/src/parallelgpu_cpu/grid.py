@@ -58,10 +58,8 @@ class Grid:
         claim = code.enter(code.label("claim"))
         start, end = self._claim(total)
         row, *inner = self._unravel(start, counts)
-        cursor, left = (
-            Variable(code, [code.binary("add", row, skipped), *inner]),
-            Variable(code, [code.binary("sub", end, start)]),
-        )
+        cursor = Variable(code, [code.binary("add", row, skipped), *inner])
+        left = Variable(code, [code.binary("sub", end, start)])
         if self._plan.is_sampled:
             occupancy.count(code, iterations=code.binary("mul", left.get()[0], self._tile.layout.size))
 

@@ -52,12 +52,10 @@ class Plan:
         self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         innermost = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
         even = [count for count in innermost if not self.uniformity.shapes[count.test]]
-        # Each of these three gives the bits of a loop's widest element.
+        # These two give the bits of a loop's widest element.
         self.vectorisable = {x.loop: bits for x in innermost if (bits := x.widest_element(whole.fast_math))}
         self.searches = {x.loop: bits for x in innermost if (bits := x.widest_sought())}
-        self.along_rows = {
-            x.loop: bits for x in even if (bits := self.vectorisable.get(x.loop)) and self._maps_far_rows(x)
-        }
+        self.along_rows = {x.loop: x for x in even if x.loop in self.vectorisable and self._maps_far_rows(x)}
         counts = [count for count in even if count.loop not in self.along_rows]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.

@@ -77,11 +77,6 @@ def _with_test_first(loop: Loop) -> tuple[Body, Loop]:
     return invariants, Loop(loop.params, loop.args, body)
 
 
-def _with_counter(count: Count, values: Sequence[Value], new: Value) -> tuple[Value, ...]:
-    """Values for the loop's parameters, with a new one in the counter's place."""
-    return tuple(new if param is count.counter else old for param, old in zip(count.loop.params, values, strict=True))
-
-
 def _can_unroll(count: Count, passes: int) -> bool:
     """Stores are worth more code, since those side by side then become one."""
     if not count.is_innermost or passes > _MOST_UNROLLED:
@@ -145,12 +140,22 @@ class _Reshaper(Rewriter):
         first, end, counter = (
             Op(type_, "sub", (const(type_, -1), x), exact=True) for x in (count.first, count.end, number)
         )
-        done, following = Op(BOOL, "le", (end, number)), Op(type_, "add", (number, const(type_, 1)), exact=True)
         self.body([first, end])
-        self._counters[counter], self.values[count.test] = count.counter, FALSE
-        body: Body = [done, If((done,), [counter, *count.exit]), counter, *count.rest[:-1], following]
-        body.append(Repeat(_with_counter(count, loop.body[-1].args, following)))
-        return Loop(list(_with_counter(count, loop.params, number)), _with_counter(count, loop.args, first), body)
+        self.values[count.test] = FALSE
+        return self._recounted(count, number, first, end, [counter])
+
+    def _recounted(self, count: Count, number: Value, first: Value, end: Value, recovery: list[Op]) -> Loop:
+        """The loop with `number` counting from `first` to `end`. The last of `recovery` gives its old counter."""
+        loop, done = count.loop, Op(BOOL, "le", (end, number))
+        following = Op(number.type, "add", (number, const(number.type, 1)), exact=True)
+        self._counters[recovery[-1]] = count.counter
+
+        def swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
+            return tuple(new if param is count.counter else old for param, old in zip(loop.params, values, strict=True))
+
+        body: Body = [done, If((done,), [*recovery, *count.exit]), *recovery, *count.rest[:-1]]
+        body += [following, Repeat(swapped(loop.body[-1].args, following))]
+        return Loop(list(swapped(loop.params, number)), swapped(loop.args, first), body)
 
     def _unroll(self, count: Count, passes: int) -> None:
         loop = count.loop
@@ -166,16 +171,9 @@ class _Reshaper(Rewriter):
 
     def _with_shared_count(self, count: Count, passes: Value) -> Loop:
         """Makes all lanes leave a window such as `range(i - r, i + r + 1)` together, by counting its passes."""
-        loop, number = count.loop, Value(I64)
-        done, following = Op(BOOL, "le", (passes, number)), Op(I64, "add", (number, const(I64, 1)), exact=True)
-        distance = Op(I32, "cast", (number,), exact=True)
+        distance = Op(I32, "cast", (number := Value(I64),), exact=True)
         counter = Op(I32, "add", (count.first, distance), exact=True)
-        self._counters[counter] = count.counter
-        body: Body = [done, If((done,), [distance, counter, *count.exit]), distance, counter, *count.rest[:-1]]
-        body += [following, Repeat(_with_counter(count, loop.body[-1].args, following))]
-        return Loop(
-            list(_with_counter(count, loop.params, number)), _with_counter(count, loop.args, const(I64, 0)), body
-        )
+        return self._recounted(count, number, const(I64, 0), passes, [distance, counter])
 
     def _lowest_start(self, count: Count) -> Value | None:
         """In a tile, of a count from beside an index to a fixed end."""
