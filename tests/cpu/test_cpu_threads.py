@@ -9,6 +9,7 @@ import pytest
 from process.child_process import run_script
 
 import parallelgpu
+from parallelgpu import atomic
 from parallelgpu_cpu.scheduler import cgroup_quotas, thread_count
 
 # Ends only if two threads run it, since each iteration waits for the other.
@@ -120,6 +121,18 @@ counts[5] -= 40 * len(picks)
 print((counts == 20 * np.bincount(picks)).all())
 """
     assert run_script("cpu", script, NUMBA_NUM_THREADS=9) == "True"
+
+
+def test_calls_at_once_lose_none_of_their_atomic_updates(gpu):
+    picks, counts = np.arange(200_000) * 7919 % 30_011, np.zeros(30_011)
+
+    def call(size):
+        gpu.parallel_for(size, lambda i: atomic.add(counts, picks[i], 1.0))
+
+    sizes = [len(picks), len(picks), 5000] * 100  # a short launch makes no copies
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, sizes))
+    assert (counts == sum(np.bincount(picks[:size], minlength=len(counts)) for size in sizes)).all()
 
 
 def test_callers_share_the_pool_and_each_gets_its_own_failure(gpu):

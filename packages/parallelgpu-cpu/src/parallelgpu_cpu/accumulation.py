@@ -14,7 +14,8 @@ from .memory import Memory
 from .tile import Tile
 
 _LARGEST_COPY = 1 << 23  # bytes for each thread
-_ALWAYS_WORTH_A_COPY, _STRETCH = 256, 1024  # elements
+_ALWAYS_WORTH_A_COPY = 256  # elements
+_SCATTERING = 0x61C8864680B583EB  # 2**64 over the golden ratio, negated
 
 
 def find_accumulations(kernel: Kernel) -> dict[Storage, list[Atomic]]:
@@ -108,15 +109,15 @@ class Accumulators:
         code.enter(after)
 
     def _merge(self, update: Atomic, copy: Storage) -> None:
-        """All threads have a copy or none has, so one lock for a stretch of elements does the work of many atomics."""
+        """Each thread starts at a place of its own, since atomics are cheap only while no other wants their line."""
         code, element, count = self._code, ELEMENTS[update.type], self._memory.count(copy, update.type)
-        with code.counting(code.binary("udiv", code.binary("add", count, _STRETCH - 1), _STRETCH)) as stretch:
-            first, lock = code.binary("mul", stretch, _STRETCH), code.call("ptr", "parallelgpu_lock", WORKER, stretch)
-            with code.counting(code.intrinsic("umin", code.binary("sub", count, first), _STRETCH)) as number:
-                offset = code.binary("add", first, number)
-                with self._if_touched(update, total := code.load(element, 0, self._address(copy, update, offset))):
-                    self._combine_at(self._address(update.storage, update, offset), update, total)
-            code.do(f"store atomic i8 0, {lock} release, align 1")
+        seed = code.binary("mul", code.convert("ptrtoint", WORKER, "i64"), _SCATTERING)
+        start = code.binary("lshr", code.binary("mul", code.binary("lshr", seed, 32), count), 32)
+        with code.counting(count) as number:
+            offset = code.binary("add", start, number)
+            offset = code.intrinsic("umin", offset, code.binary("sub", offset, count))
+            with self._if_touched(update, total := code.load(element, 0, self._address(copy, update, offset))):
+                self._apply(update, update.storage, offset, total)
 
     def _identities(self, update: Atomic, shape: int) -> list[Reg]:
         return self._tile.filled(update.type, _identity(update.name, update.type), shape)
@@ -149,10 +150,7 @@ class Accumulators:
         if storage is update.storage:
             atomics.update(self._code, update, address, [operand])
         else:
-            self._combine_at(address, update, operand)
-
-    def _combine_at(self, address: Reg, update: Atomic, operand: Reg) -> None:
-        self._code.store(address, self._combine(update, self._code.load(operand.element, 0, address), operand))
+            self._code.store(address, self._combine(update, self._code.load(operand.element, 0, address), operand))
 
     def _if_touched(self, update: Atomic, total: Reg) -> AbstractContextManager[None]:
         """The offset of an untouched total may be out of bounds, or its element not this loop's to write."""

@@ -5,8 +5,8 @@
 ; signals, so a short launch pays for none of that. One that is sure to be long ticks at its first claim.
 ; One launch at a time has the pool; others keep asking.
 
-; block, bound (positions from here on are not wanted), record lock, record, record length, locks for merging, next tile
-%Job = type { ptr, i64, i64, ptr, i64, [24 x i8], i64, [7 x i64] }
+; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
+%Job = type { ptr, i64, i64, ptr, i64, [3 x i64], i64, [7 x i64] }
 ; job, tiles, chunk size, ticks in this chunk, is the caller, Python's thread state, has the pool, last signal check, raised,
 ; its number, the shares that it has found empty
 %Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1, i64, i64 }
@@ -236,21 +236,6 @@ keep:
 unlock:
   store atomic i64 0, ptr %lock.at release, align 8
   ret void
-}
-
-; Takes the job's lock for a number. The kernel releases it by storing 0 at the address that this gives.
-define ptr @parallelgpu_lock(ptr %worker, i64 %number) {
-entry:
-  %job = load ptr, ptr %worker
-  %which = urem i64 %number, 24
-  %lock.at = getelementptr %Job, ptr %job, i64 0, i32 5, i64 %which
-  br label %lock
-lock:
-  %busy = atomicrmw xchg ptr %lock.at, i8 1 acquire
-  %locked = icmp eq i8 %busy, 0
-  br i1 %locked, label %done, label %lock
-done:
-  ret ptr %lock.at
 }
 
 ; Gives the job's bound.
