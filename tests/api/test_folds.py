@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import operator
+import random
 from dataclasses import dataclass
 
 import numpy as np
@@ -218,6 +219,8 @@ def add_up(gpu, start, operands, out):
         (2**70, (np.True_,)),
         (2**1024, (0.5,)),
         (0, (np.uint8(1), 300)),
+        (0, (2**62, 2**62, np.int64(1))),
+        (2**31 - 1, (1, np.int32(1))),
     ],
     ids=lambda each: repr(each)[:20],
 )
@@ -233,7 +236,8 @@ def test_an_int_must_fit_the_class_of_a_totals_operands(gpu, start, operands):
 @pytest.mark.parametrize(
     ("start", "operands"),
     [
-        (0, (2**62, np.int64(1))),
+        (0, (2**52, np.int64(1))),
+        (0, (np.float16(2**15), np.float32(1))),
         (0, (100, np.uint8(1))),
         (0, (np.uint8(200), np.int64(1))),
         (0, (np.int8(100), 0.5)),
@@ -243,8 +247,48 @@ def test_an_int_must_fit_the_class_of_a_totals_operands(gpu, start, operands):
     ids=lambda each: repr(each)[:30],
 )
 @like_python
-def test_a_total_of_several_classes_is_narrowed_only_once(gpu, start, operands):
+def test_a_total_that_meets_its_widest_class_at_once_is_narrowed_only_by_that(gpu, start, operands):
     return add_up(gpu, start, operands, np.zeros(9))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_total_wraps_or_overflows_as_python_does_before_it_meets_its_widest_class(gpu, seed):
+    small = [0, 1, True, 100, -3, 2**62, np.True_, np.uint8(200), np.int8(-100), np.int32(2**30)]
+    wide = [np.uint8(1), np.int32(1), np.int64(1), np.float32(1), 0.5]
+    rng = random.Random(seed)
+    start, early, late = rng.choice([0, 2**63 - 9, *small]), rng.choice(small), rng.choice(wide)
+
+    def outcome(run, switch):
+        total, out = start, np.zeros(400)
+
+        def body(i):
+            nonlocal total
+            out[i] = 1
+            total += early if i < switch else late
+
+        try:
+            with np.errstate(all="ignore"):
+                run(len(out), body)
+        except OverflowError:
+            assert run is in_order or (total is start and not out.any())
+            return OverflowError
+        return type(total), pytest.approx(float(total), rel=1e-4) if isinstance(total, float | np.floating) else total
+
+    for switch in (0, 1, 3, 300, 400):
+        ours, expected = outcome(gpu.parallel_for, switch), outcome(in_order, switch)
+        is_huge = isinstance(early, int) and abs(int(start)) + abs(early) * switch >= 2**31
+        assert ours == expected or (is_huge and ours is OverflowError)
+
+
+@pytest.mark.parametrize(("start", "is_parallel"), [(0, True), (np.int64(2**63 - 9), True), (2**63 - 9, False)])
+def test_small_constants_beside_int64_keep_a_total_parallel(gpu, start, is_parallel):
+    total, a = start, np.arange(-50, 50)
+
+    def body(i):
+        nonlocal total
+        total += a[i] if a[i] > 0 else 1
+
+    assert ("one after another" not in str(gpu.explain(len(a), body))) == is_parallel
 
 
 def test_a_total_of_classes_that_do_not_combine_is_refused(gpu):

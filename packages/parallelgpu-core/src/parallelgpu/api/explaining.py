@@ -16,6 +16,7 @@ from ..errors import Location
 from ..frontend.compiler import Naming
 from ..frontend.failures import Misuse, Site, overflow_error
 from ..frontend.merging import options_of
+from ..frontend.totals import Total
 from ..frontend.values import UNBOUND, Deferred, Static, Tuple, Val
 from ..passes.gathers import find_gathers
 from ..passes.guessing import site_of
@@ -117,7 +118,7 @@ def _lines(kernel: ir.Kernel, sites: Sequence[Site], namings: Iterable[Naming]) 
         return files[file].setdefault(number, Line(file, number))
 
     for location, name, value in namings:
-        if kinds := [_type_of(each) for each in options_of(value) if each != UNBOUND]:
+        if kinds := [_type_of(each) for each in options_of(value) if each != UNBOUND and not isinstance(each, Total)]:
             types = line(location).types
             types[name] = list(dict.fromkeys([*types.get(name, ()), *kinds]))
     gathers = find_gathers(kernel)

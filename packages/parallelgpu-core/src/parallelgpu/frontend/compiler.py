@@ -87,6 +87,7 @@ class Compiler(Flow):
         self.short_loops: list[RolledLoop] = []  # those being compiled that could be unrolled
         self.pinned: dict[ir.Value, ir.Value] = {}  # the parameters that have become constants
         self.lanes: dict[ir.Value, int] = {}  # as in Kernel
+        self.ordered = False  # likewise
         self._choices: dict[Any, Any] = {}
         self._capturer = capturer
         self._captured: dict[str, Val] = {}

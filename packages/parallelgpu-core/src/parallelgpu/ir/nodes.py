@@ -198,6 +198,7 @@ class Kernel:
     body: Body
     fast_math: bool = False
     lanes: dict[Value, int] = field(default_factory=dict)  # an i32 index for each axis of a group, with its extent
+    ordered: bool = False  # asks the passes to make the iterations take turns; a back end need not look
 
     def private_storages(self) -> list[Storage]:
         return self._storages_in("private")

@@ -21,7 +21,7 @@ class Updates:
     def __init__(self, kernel: Kernel, shared: Collection[Storage], among_groups: Collection[Storage]) -> None:
         """Iterations or lanes may meet in the `shared` storages, and different iterations in those `among_groups`."""
         self.found: dict[Store, Update] = {}
-        self.needs_order = False
+        self.needs_order = kernel.ordered
         self.contended = set[Load]()  # the reads of all updates, which lanes that take turns must each make anew
         self.settled = set[Storage]()  # where a read and a write of one word are no sign of a race
         self._kernel, self._among_groups = kernel, among_groups
