@@ -60,7 +60,7 @@ def _old_value(c: Compiler, total: totals.Place) -> Source:
 def _accumulate(c: Compiler, total: totals.Place, operation: Static, operand: Val) -> None:
     if operation.object in ("add", "sub"):  # the others may give the operand's own class
         operand = as_scalar(c, operand)
-    kind: type = type(current_value(c.sources[total.holder], total.name))
+    kind: Any = type(current_value(c.sources[total.holder], total.name))
     c.sources.require("type({}) is {}", old := _old_value(c, total), kind)
     if not (issubclass(kind, int | float | complex | np.number | np.bool_) and isinstance(operand, Number | Complex)):
         raise CompileError(
