@@ -35,9 +35,6 @@ class Grid:
         with self._runs() as (outer, first, length):
             stop, column = code.binary("add", first, length), Variable(code, [first])
             places = [self._place(axis, number) for axis, number in enumerate(outer)]
-            self._corner = [corner for corner, _ in (*places, self._place(len(outer), first))]
-            self.burn(length)
-
             top = code.enter(code.label("tile"))
             [number] = column.get()
             self._begin([*places, self._place(len(outer), number)])
@@ -56,20 +53,27 @@ class Grid:
         total = reduce(partial(code.binary, "mul"), counts[1:], code.binary("sub", counts[0], skipped))
 
         claim = code.enter(code.label("claim"))
-        start, end = self._claim(total)
+        start, end, bound = self._claim(total)
         row, *inner = self._unravel(start, counts)
-        cursor = Variable(code, [code.binary("add", row, skipped), *inner])
-        left = Variable(code, [code.binary("sub", end, start)])
+        numbers, tiles = [code.binary("add", row, skipped), *inner], code.binary("sub", end, start)
+        if self._can_fail:
+            self._corner = [self._place(axis, number)[0] for axis, number in enumerate(numbers)]
+            self._finish_past(bound)
         if self._plan.is_sampled:
-            occupancy.count(code, iterations=code.binary("mul", left.get()[0], self._tile.layout.size))
+            occupancy.count(code, iterations=code.binary("mul", tiles, self._tile.layout.size))
 
-        run = code.enter(code.label("run"))
-        *outer, first = cursor.get()
-        length = code.intrinsic("umin", left.get()[0], code.binary("sub", counts[-1], first))
-        yield outer, first, length
-        left.set([rest := code.binary("sub", left.get()[0], length)])
-        cursor.set(self._next_run(outer, counts))
-        code.branch(code.compare("eq", rest, 0), claim, run)
+        if inner:
+            cursor, left = Variable(code, numbers), Variable(code, [tiles])
+            run = code.enter(code.label("run"))
+            *outer, first = cursor.get()
+            length = code.intrinsic("umin", left.get()[0], code.binary("sub", counts[-1], first))
+            yield outer, first, length
+            left.set([rest := code.binary("sub", left.get()[0], length)])
+            cursor.set(self._next_run(outer, counts))
+            code.require(code.compare("eq", rest, 0), run)
+        else:
+            yield [], numbers[0], tiles
+        code.goto(claim)
         code.start(self._finished)
 
     def begin_pass(self) -> None:
@@ -81,7 +85,7 @@ class Grid:
         registers = max(layout.lanes * 32 // self._tile.target.vector_bits, 1)  # for a value of the usual size
         return 4 + self._plan.sizes[loop] * registers * layout.vectors * layout.rows
 
-    def burn(self, passes: Reg, loop: Loop | None = None, resume: str | None = None) -> None:
+    def burn(self, passes: Reg, loop: Loop, resume: str | None = None) -> None:
         """Uses up fuel. When it is gone, asks whether the active lanes are still wanted; if not, goes to `resume`."""
         code, each = self._code, self.fuel_for(loop)
         self._fuel.set([fuel := code.binary("sub", self._fuel.get()[0], code.binary("mul", passes, each))])
@@ -93,7 +97,7 @@ class Grid:
             if not self._can_fail:
                 code.require(code.compare("ne", bound, 0), self._finished)
                 return
-            code.require(code.compare("ult", self._first_position(of_active=False), bound), self._finished)
+            self._finish_past(bound)
             if resume and self._tile.layout.lanes:
                 with code.when(code.compare("uge", self._first_position(of_active=True), bound)):
                     self._tile.retire()
@@ -105,16 +109,19 @@ class Grid:
             code.store(code.address("i64", self._record, number), value)
         code.call("void", "parallelgpu_report", WORKER, self._record, word(8 * len(record)), keeps_registers=True)
 
-    def _claim(self, total: Reg) -> tuple[Reg, Reg]:
+    def _finish_past(self, bound: Reg) -> None:
+        self._code.require(self._code.compare("ult", self._first_position(of_active=False), bound), self._finished)
+
+    def _claim(self, total: Reg) -> tuple[Reg, Reg, Reg]:
         code, fuel = self._code, self.fuel_for(None)
         # With a loop, any one tile may be the heavy one. Without, a small chunk is not worth moving to another cache.
         few, most = 1 + _FIRST_TANK // fuel, 1 + 2 * _TANK // fuel
         least = 1 if len(self._plan.sizes) > 1 else 1 + _LEAST_CHUNK // fuel
         sizes = [word(each * self._tile.layout.size // math.prod(self._sides)) for each in (few, least, most)]
-        chunk = code.call("{i64, i64}", "parallelgpu_claim", WORKER, total, *sizes)
-        start, end = (code.define("i64", 0, f"extractvalue {chunk}, {half}") for half in (0, 1))
+        chunk = code.call("{i64, i64, i64}", "parallelgpu_claim", WORKER, total, *sizes)
+        start, end, bound = (code.define("i64", 0, f"extractvalue {chunk}, {field}") for field in range(3))
         code.require(self._has_work(code.compare("ult", start, end)), self._finished)
-        return start, end
+        return start, end, bound
 
     def _has_work(self, claimed: Reg) -> Reg:
         return claimed

@@ -42,7 +42,6 @@ class RefillingGrid(Grid):
             column.set([following := code.binary("add", start, self._fill(room))])
             wanted = code.select(code.compare("eq", length, 0), code.ones(tile.active_set()), tile.layout.size)
             self._least_active = code.binary("udiv", code.binary("mul", wanted, int(16 * LEAST_BUSY)), 16)
-            self.burn(word(1))
             yield done
             code.start(done)
             code.require(code.compare("eq", following, stop), top)

@@ -1,8 +1,8 @@
 ; Shares a kernel's tiles among threads. It calls only CPython's portable thread layer and C11.
 ;
-; A launch starts on the caller's thread, with the GIL held. A kernel burns fuel as it runs and calls
-; `tick` when it has none left. Only then does the caller release the GIL, recruit the pool and look for
-; signals, so a short launch pays for none of that. One that is sure to be long ticks at its first claim.
+; A launch starts on the caller's thread, with the GIL held. A kernel's loops burn fuel, and call
+; `tick` when they have none left. Only then does the caller release the GIL, recruit the pool and look for
+; signals, so a short launch pays for none of that. One that is sure to be long also ticks at each claim.
 ; One launch at a time has the pool; others keep asking.
 
 ; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
@@ -12,6 +12,7 @@
 %Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1, i64, i64 }
 ; next tile, end, padding
 %Share = type { i64, i64, [6 x i64] }
+%Chunk = type { i64, i64, i64 }
 ; asleep, the lock that a thread sleeps on
 %Bed = type { i64, ptr }
 
@@ -107,10 +108,10 @@ define internal void @work(ptr %worker, ptr %job, i64 %number) {
   ret void
 }
 
-; The next run of tiles, as its start and its end; it is empty when nothing is left. Chunks double until
-; they last for a tick or two, and shrink towards the end of a share so that threads finish together.
-; A launch of more than `few` tiles will surely need a tick, so it starts with one.
-define { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %few, i64 %least, i64 %most) {
+; The next chunk of tiles, as its start, its end and the job's bound; it is empty when nothing is left or wanted.
+; Chunks double until they last for a tick or two, and shrink towards the end of a share so that threads finish together.
+; A launch of more than `few` tiles is sure to be long.
+define %Chunk @parallelgpu_claim(ptr %worker, i64 %tiles, i64 %few, i64 %least, i64 %most) {
 entry:
   %job = load ptr, ptr %worker
   %tiles.at = getelementptr %Worker, ptr %worker, i64 0, i32 1
@@ -120,12 +121,10 @@ entry:
   %number.at = getelementptr %Worker, ptr %worker, i64 0, i32 9
   %emptied.at = getelementptr %Worker, ptr %worker, i64 0, i32 10
   %whole.at = getelementptr %Job, ptr %job, i64 0, i32 6
-  %known = load i64, ptr %tiles.at
+  %bound.at = getelementptr %Job, ptr %job, i64 0, i32 1
   store i64 %tiles, ptr %tiles.at
-  %first = icmp eq i64 %known, 0
   %many = icmp ugt i64 %tiles, %few
-  %due = and i1 %first, %many
-  br i1 %due, label %tick, label %begin
+  br i1 %many, label %tick, label %begin
 tick:
   call i64 @parallelgpu_tick(ptr %worker)
   br label %begin
@@ -136,13 +135,16 @@ begin:
   %shared = or i1 %has_pool, %in_pool
   %threads = load i64, ptr @threads
   %shares = select i1 %shared, i64 %threads, i64 1
-  br label %choose
+  %bound = load atomic i64, ptr %bound.at monotonic, align 8
+  %none = insertvalue %Chunk zeroinitializer, i64 %bound, 2
+  %stopped = icmp eq i64 %bound, 0
+  br i1 %stopped, label %nothing, label %choose
 choose:
   %emptied = load i64, ptr %emptied.at
   %finished = icmp uge i64 %emptied, %shares
   br i1 %finished, label %nothing, label %look
 nothing:
-  ret { i64, i64 } zeroinitializer
+  ret %Chunk %none
 look:
   %turn = add i64 %number, %emptied
   %position = urem i64 %turn, %shares
@@ -179,9 +181,9 @@ claimed:
   store i64 0, ptr %ticks.at
   %beyond = add i64 %start, %size
   %end = call i64 @llvm.umin(i64 %beyond, i64 %limit)
-  %half = insertvalue { i64, i64 } poison, i64 %start, 0
-  %chunk = insertvalue { i64, i64 } %half, i64 %end, 1
-  ret { i64, i64 } %chunk
+  %half = insertvalue %Chunk %none, i64 %start, 0
+  %chunk = insertvalue %Chunk %half, i64 %end, 1
+  ret %Chunk %chunk
 }
 
 ; A kernel that copies bytes. Its block goes on with their number, their address and that of the copy.
@@ -195,9 +197,9 @@ entry:
   %to = load ptr, ptr %to.at, align 1
   br label %claim
 claim:
-  %chunk = call { i64, i64 } @parallelgpu_claim(ptr %worker, i64 %size, i64 0, i64 u0x40000, i64 u0x1000000)
-  %start = extractvalue { i64, i64 } %chunk, 0
-  %end = extractvalue { i64, i64 } %chunk, 1
+  %chunk = call %Chunk @parallelgpu_claim(ptr %worker, i64 %size, i64 0, i64 u0x40000, i64 u0x1000000)
+  %start = extractvalue %Chunk %chunk, 0
+  %end = extractvalue %Chunk %chunk, 1
   %some = icmp ult i64 %start, %end
   br i1 %some, label %move, label %done
 move:
