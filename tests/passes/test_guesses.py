@@ -94,7 +94,7 @@ def test_a_failure_after_a_wrong_guess_changes_nothing(gpu):
     assert not out.any()
 
 
-def test_a_real_failure_compiles_nothing_more(gpu):
+def test_a_failing_call_counts_once_and_only_the_first_compiles(gpu):
     picks, out = np.arange(40), np.zeros(40, int)
 
     def body(i):
@@ -102,9 +102,37 @@ def test_a_real_failure_compiles_nothing_more(gpu):
 
     gpu.parallel_for(len(out), body)
     picks[9] = -51
-    with gpu.profile() as report, pytest.raises(IndexError):
-        gpu.parallel_for(len(out), body)
-    assert report.loops[0].compile_seconds == 0
+    for is_first in (True, False):
+        with gpu.profile() as report, pytest.raises(IndexError):
+            gpu.parallel_for(len(out), body)
+        [loop] = report.loops
+        assert (loop.calls, loop.failures, loop.compile_seconds > 0) == (1, 1, is_first)
+
+
+@pytest.mark.parametrize("count", [17, 100, 3001])
+@like_python
+def test_an_update_that_would_fail_if_it_were_repeated(gpu, count):
+    picks = np.arange(count) % len(TABLE)
+
+    @gpu.parallel_for(count)
+    def _(i):
+        picks[i] = TABLE[picks[i]] + 10**9
+
+    return picks
+
+
+@pytest.mark.parametrize("warm_calls", [0, CALLS_BEFORE_SHORTCUT + 1])
+@like_python
+def test_updates_of_the_hosts_arrays_are_undone_before_they_run_again(gpu, warm_calls):
+    counts, totals = np.zeros(50, int), np.zeros(len(USUAL))
+    for x in [USUAL] * warm_calls + [usual_but(-2)]:
+
+        @gpu.parallel_for(len(x))
+        def _(i):
+            totals[i] += x[i]
+            counts[int(x[i])] += 1
+
+    return counts, totals
 
 
 def test_small_numbers_are_narrow(gpu):

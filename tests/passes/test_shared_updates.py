@@ -250,7 +250,7 @@ def tagged_item(d, i, j):
 def writing_helper(d, i, j):
     def count_some():
         if i % 2:
-            d.a[7 + j] += 1
+            d.a[7 + j % 5] += 1
         return 1
 
     d.a[j] += count_some()

@@ -95,6 +95,8 @@ class Flow:
                     tile.values[statement] = update_in_each_lane(tile, self._memory, statement)
                 case If() if not tile.shapes[statement.args[0]]:
                     self._uniform_if(statement, resume)
+                case If(body=[Fail(is_final=True) as failure]):
+                    self._final_check(statement.args[0], failure)
                 case If() if only_fails(statement.body):
                     self._check(statement, resume)
                 case If():
@@ -113,10 +115,12 @@ class Flow:
                     self.body(count.exit, resume)
                 case Loop():
                     self._loop(statement, resume)
-                case Barrier() if tile.layout.lanes and self._plan.kernel.record_length():
+                case Barrier() if tile.layout.lanes and self._uniformity.outlives_failures:
                     with self._code.when(self._code.binary("xor", tile.all_active(), -1), expect=False):
                         tile.retire()  # since a lane has failed
                         self._code.leave_for(resume)
+                case Fail() if statement.is_final:
+                    self._code.goto(self._grid.end_for(statement))
                 case Fail():
                     self._fail([statement])
                     self._code.goto(resume)
@@ -162,6 +166,13 @@ class Flow:
             code.start(otherwise)
         tile.mask = mask
         tile.mask = tile.narrowed(condition, False)
+
+    def _final_check(self, condition: Value, failure: Fail) -> None:
+        """Lanes that repeat the tile before go on loading, so they are checked too. At worst that spoils a guess."""
+        tile, code, passed = self._tile, self._code, self._code.label("passed")
+        failing = tile.get(condition, tile.full) if tile.mask.whole else tile.narrowed(condition, True).parts
+        code.branch(tile.any(failing), self._grid.end_for(failure), passed, expect=False)
+        code.start(passed)
 
     def _check(self, check: If, resume: str) -> None:
         """The mask is only updated when a lane fails."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from parallelgpu.ir import BOOL, Loop
+from parallelgpu.ir import BOOL, Fail, Loop, Value
 
 from . import occupancy
 from .assembly import ELEMENTS, Reg, Variable, word
@@ -21,10 +21,11 @@ WORKER = Reg("ptr", 0, "%worker")
 class Grid:
     def __init__(self, plan: Plan, tile: Tile, lines: Lines, extents: list[Reg], origin: Reg) -> None:
         self._plan, self._tile, self._lines, self._code = plan, tile, lines, tile.code
-        self._extents, self._origin, self._can_fail = extents, origin, plan.kernel.record_length() > 0
+        self._extents, self._origin, self._can_fail = extents, origin, plan.uniformity.outlives_failures
         self._sides = [1] * len(extents) if plan.parking else tile.layout.sides(len(extents))
         self._fuel = Variable(self._code, [word(_FIRST_TANK)])
         self._finished = self._code.label("finished")
+        self._ends: dict[tuple[Value, ...], str] = {}  # a label for the record of each final failure
         self._corner: list[Reg] = []  # the indices of the tile's first lane
         self._record = self._code.reserve(f"[{plan.kernel.record_length()} x i64]")
 
@@ -74,6 +75,10 @@ class Grid:
         else:
             yield [], numbers[0], tiles
         code.goto(claim)
+        for record, label in self._ends.items():
+            code.start(label)
+            self.report([self._tile.own(each)[0] for each in record])
+            code.goto(self._finished)
         code.start(self._finished)
 
     def begin_pass(self) -> None:
@@ -102,6 +107,10 @@ class Grid:
                 with code.when(code.compare("uge", self._first_position(of_active=True), bound)):
                     self._tile.retire()
                     code.leave_for(resume)
+
+    def end_for(self, failure: Fail) -> str:
+        """The label at which a final failure ends the launch."""
+        return self._ends.setdefault(failure.args, self._code.label("failed"))
 
     def report(self, record: list[Reg]) -> None:
         code = self._code

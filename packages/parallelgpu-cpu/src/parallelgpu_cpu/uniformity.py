@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from parallelgpu.ir import Atomic, Barrier, Block, Body, Fail, If, Jump, Kernel, Load, Loop, Op, Repeat, Value
+from parallelgpu.ir import Atomic, Barrier, Block, Body, Fail, If, Jump, Kernel, Load, Loop, Op, Repeat, Value, walk
 
 from .operations import calls_libm
 
@@ -19,7 +19,7 @@ class Uniformity:
         self.divergent: set[Block] = set()  # lanes reach its end at different times
         self.leaky: set[If | Block | Loop] = set()  # some lanes may jump to an outer place while others stay
         self.failing: set[If | Block | Loop] = set()  # some lanes may fail in it while others stay
-        self._can_fail = kernel.record_length() > 0
+        self.outlives_failures = any(type(each) is Fail and not each.is_final for each in walk(kernel.body))
         self._around: list[If | Block | Loop] = []
         self._changed = True
         while self._changed:
@@ -52,9 +52,9 @@ class Uniformity:
                     loop = self._around[-1]
                     if isinstance(loop, Loop):
                         self._pass(loop.params, statement.args)
-                    if self._can_fail:  # lanes past a failure are dropped here
+                    if self.outlives_failures:  # lanes past a failure are dropped here
                         self._leave(None)
-                case Fail() | Barrier() if self._can_fail:
+                case Fail() | Barrier() if self.outlives_failures:
                     self._leave(None)
 
     def _jump(self, jump: Jump) -> None:

@@ -19,7 +19,6 @@ from ..frontend.merging import options_of
 from ..frontend.totals import Total
 from ..frontend.values import UNBOUND, Deferred, Static, Tuple, Val
 from ..passes.gathers import find_gathers
-from ..passes.guessing import site_of
 from ..runtime.engine import Engine, check_body
 from ..runtime.loops import Loop, Variant, race_error
 from ..runtime.tracing import trace
@@ -101,7 +100,7 @@ def explain(engine: Engine, space: Any, body: Any) -> Explanation:
     source = getattr(variant.program, "source", None)
     with deep_stack():
         return Explanation(
-            _lines(kernel, traced.sites, namings.values()),
+            _lines(family.specialise(values, device, guessing=False).kernel, traced.sites, namings.values()),
             list(_transfers(variant, bindings[1], regions, specialised.footprints(values), device.shares_host_memory)),
             {param.name: str(param.type.dtype) for param in kernel.params},
             remarks,
@@ -124,7 +123,7 @@ def _lines(kernel: ir.Kernel, sites: Sequence[Site], namings: Iterable[Naming]) 
     gathers = find_gathers(kernel)
     for statement in ir.walk(kernel.body):
         match statement:
-            case ir.Fail() if (site := site_of(statement)) is not None:
+            case ir.Fail() if (site := _site_of(statement)) is not None:
                 line(sites[site].location).checks.append(_check_of(sites[site].error))
             case ir.Atomic():
                 line(statement.location).shared_updates.append(statement.storage.name)
@@ -133,6 +132,11 @@ def _lines(kernel: ir.Kernel, sites: Sequence[Site], namings: Iterable[Naming]) 
             case ir.Op() if ir.F64 in (statement.type, statement.args[-1].type):
                 line(statement.location).doubles += 1
     return [lines[number] for lines in files.values() for number in sorted(lines)]
+
+
+def _site_of(failure: ir.Fail) -> int | None:
+    choices = site.args if isinstance(site := failure.args[1], ir.Op) else (site,)
+    return next((each.value for each in choices if isinstance(each, ir.Const)), None)
 
 
 def _type_of(value: Val) -> str:

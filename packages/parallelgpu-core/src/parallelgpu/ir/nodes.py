@@ -172,9 +172,15 @@ class Fail:
 
     The record is `args`, all u64; the first is its rank. A launch reports the record of lowest rank.
     A rank is never below the iteration's row-major position, so iterations past a known rank may be skipped.
+    The exception is a *final* failure, all constants and of rank 0, after which any iteration may be cut short.
     """
 
     args: tuple[Value, ...]
+
+    @property
+    def is_final(self) -> bool:
+        values = [each.value if isinstance(each, Const) else None for each in self.args]
+        return values[0] == 0 and None not in values
 
 
 Access: TypeAlias = Load | Store | Atomic
@@ -212,6 +218,11 @@ class Kernel:
 
     def written(self) -> set[Storage]:
         return written_in(self.body)
+
+    def reads_own_writes(self) -> bool:
+        """Whether running an iteration again could see what it had written."""
+        written = {each for each in self.written() if each.space == "global"}
+        return any(isinstance(each, Load | Atomic) and each.storage in written for each in walk(self.body))
 
     def record_length(self) -> int:
         """Words in the longest failure record; 0 if the kernel cannot fail."""

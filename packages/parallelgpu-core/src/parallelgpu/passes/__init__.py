@@ -13,7 +13,7 @@ from .deadcode import remove_dead_code
 from .deepening import deepen
 from .expansion import expand_derived
 from .footprints import Footprint, find_footprints
-from .guessing import guess
+from .guessing import guess_success, tighten_checks
 from .meetings import find_meetings
 from .narrowing import narrow
 from .races import Race, race_finder
@@ -89,12 +89,15 @@ def specialise(
         if any(find_meetings(candidate, proofs)):
             break
         kernel, extents, addresses = candidate, axes, proofs
-    if guessing and (guessed := guess(kernel, addresses.ranges)):
-        kernel = _tidied(guessed)
+    if guessing and (tightened := tighten_checks(kernel, addresses.ranges)):
+        kernel = _tidied(tightened)
         addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
     footprints = find_footprints(kernel, addresses, copying)
     meetings = find_meetings(kernel, addresses)
-    kernel = _tidied(flatten_branches(_tidied(narrow(kernel, addresses.ranges))))
+    kernel = narrow(kernel, addresses.ranges)
+    if guessing:
+        guess_success(kernel)
+    kernel = _tidied(flatten_branches(_tidied(kernel)))
     updates = Updates(kernel, meetings.shared, meetings.among_groups)
     suspects = meetings.suspects - updates.settled
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None

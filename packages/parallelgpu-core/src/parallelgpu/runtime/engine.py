@@ -110,12 +110,13 @@ class Engine:
             if quick and variant.calls % CALLS_BEFORE_SHORTCUT == 0 and stopwatch.elapsed() < SLOW_CALL:
                 self._offer_shortcut(known, loop, variant, bindings)
             return
-        failed = True
         try:
             loop.run(body, axes, bindings, launch, stopwatch.watching(program), traffic)
-            failed = False
-        finally:
-            self.observers.tell(stopwatch.launched(body, extents, traffic, failed))
+        except BaseException as error:
+            if not isinstance(error, WrongGuess):
+                self.observers.tell(stopwatch.launched(body, extents, traffic, failed=True))
+            raise
+        self.observers.tell(stopwatch.launched(body, extents, traffic, failed=False))
 
     def _offer_shortcut(self, known: _Known, loop: Loop, variant: Variant, bindings: Bindings) -> None:
         if (checks := variant.rollback.checks) not in variant.shortcuts:

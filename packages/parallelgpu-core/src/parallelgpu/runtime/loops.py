@@ -63,8 +63,9 @@ class Launch(NamedTuple):
 class Family:
     """The variants for one pattern of overlaps. The region of a merged storage replaces its first member's."""
 
-    def __init__(self, trace: Trace, overlaps: Overlaps, guessing: bool) -> None:
-        self.trace, self.variants, self._guessing = trace, list[Variant](), guessing
+    def __init__(self, trace: Trace, overlaps: Overlaps, guessing: bool, is_undone: bool) -> None:
+        """It guesses only if a call can be made again: if a failure `is_undone`, or leaves nothing that it reads."""
+        self.trace, self.variants, self.is_undone = trace, list[Variant](), is_undone
         self._programs: dict[str, Program] = {}
         storages = trace.kernel.storages
         self._positions = {storage: position for position, storage in enumerate(storages)}
@@ -73,19 +74,20 @@ class Family:
         self.twins = [(at, group[0].storage) for group in overlaps for at in dict.fromkeys(twin for _, twin in group)]
         moved = {storages[at]: (storages[group[0].storage], starts[twin]) for group in overlaps for at, twin in group}
         self._kernel = simplify(merge_storages(trace.kernel, moved) if moved else trace.kernel)
+        self._guessing = guessing and (is_undone or not self._kernel.reads_own_writes())
 
-    def specialise(self, values: Sequence[Any], device: Device) -> Specialised:
+    def specialise(self, values: Sequence[Any], device: Device, guessing: bool) -> Specialised:
         given, trusting = dict(zip(self.params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
         copying = not device.shares_host_memory
         with deep_stack():
-            return specialise(self._kernel, self.trace.extents, given, trusting, copying, self._guessing)
+            return specialise(self._kernel, self.trace.extents, given, trusting, copying, guessing)
 
     def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Arguments]:
         """The first variant that fits a call, compiled now if need be."""
         for variant in self.variants:
             if arguments := variant.specialised.arguments(values):
                 return variant, arguments
-        specialised = self.specialise(values, device)
+        specialised = self.specialise(values, device, self._guessing)
         with deep_stack():
             kernel = specialised.kernel if getattr(device, "runs_groups", False) else without_lanes(specialised.kernel)
             text = ir.show(kernel)
@@ -104,8 +106,8 @@ class Loop:
         self.trace, self.device, self.options = trace, device, options
         written = trace.kernel.written()
         self.written = {at for at, storage in enumerate(trace.kernel.storages) if storage in written}
-        self.families: dict[Overlaps, Family] = {}
-        self._guessing = guessing
+        self.families: dict[tuple[Overlaps, bool], Family] = {}
+        self._guessing, self._is_lasting = guessing, not any(trace.backings[at].temporary for at in self.written)
 
     @cached_property
     def bind(self) -> Callable[[Any, Axes], Bindings | None]:
@@ -117,17 +119,18 @@ class Loop:
         """A call's family, the values of that family's parameters, and a region for each traced storage."""
         values, places, _ = bindings
         regions = [Region(place.memory, place.address, place.layout.size) for place in places]
-        family, starts, regions = self.merge(regions)
+        is_undone = self._is_lasting and all(regions[at].memory is None for at in self.written)
+        family, starts, regions = self.merge(regions, is_undone)
         return family, [*values, *starts], regions
 
-    def merge(self, regions: list[Region]) -> tuple[Family, list[int], list[Region]]:
+    def merge(self, regions: list[Region], is_undone: bool) -> tuple[Family, list[int], list[Region]]:
         """The family for some regions, the values of its own parameters, and the regions once merged."""
         overlaps = find_overlaps(regions, self.written, self.device.shares_host_memory)
-        if (family := self.families.get(overlaps)) is None:
+        if (family := self.families.get((overlaps, is_undone))) is None:
             if len(self.families) >= MAX_OVERLAP_PATTERNS:
                 self.families.clear()
             with deep_stack():
-                family = self.families[overlaps] = Family(self.trace, overlaps, self._guessing)
+                family = self.families[overlaps, is_undone] = Family(self.trace, overlaps, self._guessing, is_undone)
         merged = regions.copy()
         for group in overlaps:
             merged[group[0].storage] = merged_region(regions, group)

@@ -160,7 +160,8 @@ def _merge(recorder: Recorder, loop: Loop, family: Family, spans: list[_Span]) -
 
     def arrange(*words: int) -> tuple[int, ...] | None:
         starts, sizes, restorable = (words[k::3] for k in range(3))
-        found, values, regions = loop.merge([Region(None, *span) for span in zip(starts, sizes, strict=True)])
+        regions = [Region(None, *span) for span in zip(starts, sizes, strict=True)]
+        found, values, regions = loop.merge(regions, family.is_undone)
         merged = [(start, size, size if own else 0) for (_, start, size), own in zip(regions, restorable, strict=True)]
         return (*values, *chain(*merged)) if found is family else None
 
