@@ -51,7 +51,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
         grid = Grid(plan, tile, lines, extents, origin)
     flow = Flow(plan, tile, lines, memory, sums, grid)
     flow.body(plan.prologue, resume="")  # which no lane leaves
-    with grid.tiles() as done:
+    with grid.tiles(flow.begin_run) as done:
         for access, body, offset in plan.forecasts:
             start, size, _ = memory.spans[access.storage]
             with code.when(code.compare("ugt", size, OWN_CACHE)):

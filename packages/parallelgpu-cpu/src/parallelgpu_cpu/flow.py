@@ -21,6 +21,7 @@ from parallelgpu.ir import (
     Loop,
     Op,
     Repeat,
+    Statement,
     Store,
     Value,
     only_fails,
@@ -64,8 +65,13 @@ class Flow:
         self._code, self._uniformity = tile.code, plan.uniformity
         self._kept: dict[Stream, Variable] = {}
         self._exits: dict[Block, _Exit] = {}
+        self._written: set[Statement] = set()  # ahead of their place
         # What a block's parameter already has in all the active lanes. Each list stands for one assignment.
         self._held: dict[Value, list[Value]] = {}
+
+    def begin_run(self) -> None:
+        self._statements(ops := self._plan.for_each_run(), resume="")
+        self._written.update(ops)
 
     def begin_tile(self) -> None:
         self._kept = {each: Variable(self._code, [word(0)]) for each in self._plan.revisited}
@@ -81,6 +87,8 @@ class Flow:
         for position, statement in enumerate(body):
             mark = self._code.may_cut(mark)
             match statement:
+                case Op() if statement in self._written:
+                    pass
                 case Op():
                     divides = tile.shapes[statement] & LANES and divides_as_floats(statement)
                     tile.values[statement] = divide(tile, statement) if divides else tile.compute(statement)

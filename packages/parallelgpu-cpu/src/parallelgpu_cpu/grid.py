@@ -1,7 +1,7 @@
 """Walks the tiles that a thread claims, in row-major order, and keeps in touch with the scheduler."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
@@ -30,12 +30,15 @@ class Grid:
         self._record = self._code.reserve(f"[{plan.kernel.record_length()} x i64]")
 
     @contextmanager
-    def tiles(self) -> Iterator[str]:
+    def tiles(self, begin_run: Callable[[], None]) -> Iterator[str]:
         """Sets the indices and the mask for each tile. Gives the label that ends one."""
         code, done = self._code, self._code.label("done")
         with self._runs() as (outer, first, length):
             stop, column = code.binary("add", first, length), Variable(code, [first])
             places = [self._place(axis, number) for axis, number in enumerate(outer)]
+            for axis, (corner, _) in enumerate(places):
+                self._set_index(axis, corner)
+            begin_run()
             top = code.enter(code.label("tile"))
             [number] = column.get()
             self._begin([*places, self._place(len(outer), number)])
@@ -160,13 +163,15 @@ class Grid:
         corner = code.intrinsic("umin", start, code.binary("sub", self._extents[axis], side))
         return corner, code.binary("sub", start, corner)
 
+    def _set_index(self, axis: int, corner: Reg) -> None:
+        self._lines.set_index(index := self._plan.kernel.indices[axis], corner)
+        if index in self._plan.corners:
+            self._tile.values[self._plan.corners[index]] = [self._code.resize(corner, ELEMENTS[index.type])]
+
     def _begin(self, places: list[tuple[Reg, Reg | None]]) -> None:
         tile, code, layout = self._tile, self._code, self._tile.layout
         self._corner = [corner for corner, _ in places]
-        for index, corner in zip(self._plan.kernel.indices, self._corner, strict=True):
-            self._lines.set_index(index, corner)
-            if index in self._plan.corners:
-                tile.values[self._plan.corners[index]] = [code.resize(corner, ELEMENTS[index.type])]
+        self._set_index(len(places) - 1, self._corner[-1])
         if not layout.lanes:
             return
         if self._can_fail:

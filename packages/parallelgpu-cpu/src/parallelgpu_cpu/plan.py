@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from parallelgpu.ir import NESTING, Access, Body, If, Load, Loop, Statement, Storage, Store, Value, walk
+from parallelgpu.ir import NESTING, Access, Body, Const, If, Load, Loop, Op, Statement, Storage, Store, Value, walk
 
 from .counting import Count, count_of, defined_in, loops_in
 from .crosswise import find_row_steps
@@ -78,6 +78,17 @@ class Plan:
         corners = set(self.corners.values())
         return bool(self.main_loop) and all(corners.isdisjoint(each.args) for each in walk(self.kernel.body))
 
+    def for_each_run(self) -> Body:
+        """The scalar integers that a row of tiles shares. LLVM would work many of them out again for each tile."""
+        shared, found = {*self.fixed, *self.kernel.indices[:-1]}, Body()
+        for each in _usual(self.kernel.body):
+            if not isinstance(each, Op) or each.type.kind not in "iu" or self.uniformity.shapes[each] & LANES:
+                continue
+            if all(arg in shared or isinstance(arg, Const) for arg in each.args):
+                shared.add(each)
+                found.append(each)
+        return found
+
     def bypassed(self, layout: Layout) -> set[Storage]:
         """The storages that are written straight to memory."""
         loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))
@@ -123,6 +134,13 @@ class Plan:
         for statement in body:
             if isinstance(statement, NESTING) and not is_rare(statement):
                 self._weigh(statement.body, statement if isinstance(statement, Loop) else loop)
+
+
+def _usual(body: Body) -> Iterator[Statement]:
+    for each in body:
+        yield each
+        if isinstance(each, NESTING) and not is_rare(each):
+            yield from _usual(each.body)
 
 
 def is_rare(statement: Statement) -> bool:

@@ -1,6 +1,6 @@
 """A grid whose tiles are the lanes that were parked, and a new iteration in each of the others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 
@@ -31,7 +31,7 @@ class RefillingGrid(Grid):
         self._positions = Variable(self._code, tile.filled(I64, -1, tile.full))  # of each lane's latest iteration
 
     @contextmanager
-    def tiles(self) -> Iterator[str]:
+    def tiles(self, begin_run: Callable[[], None]) -> Iterator[str]:
         tile, code, done = self._tile, self._code, self._code.label("done")
         with self._runs() as (outer, first, length):
             stop, column = code.binary("add", first, length), Variable(code, [first])
@@ -42,6 +42,7 @@ class RefillingGrid(Grid):
             column.set([following := code.binary("add", start, self._fill(room))])
             wanted = code.select(code.compare("eq", length, 0), code.ones(tile.active_set()), tile.layout.size)
             self._least_active = code.binary("udiv", code.binary("mul", wanted, int(16 * LEAST_BUSY)), 16)
+            begin_run()  # only now are there indices
             yield done
             code.start(done)
             code.require(code.compare("eq", following, stop), top)
