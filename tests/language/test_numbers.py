@@ -70,6 +70,15 @@ def test_constant_powers_at_every_magnitude(gpu):
     check_table(gpu, [*table, lambda x: math.pow(x, 0.5), lambda x: math.pow(x, 9)], [*FLOATS, *bases], ulp=2)
 
 
+@pytest.mark.parametrize("cls", [float, np.float64, np.float32])
+def test_powers_that_take_a_square_root(gpu, cls):
+    spelling = "math.pow(x, {})" if cls is float else "x ** {}"
+    table = [eval("lambda x: " + spelling.format(n)) for n in (-1.5, -0.5, 0.25, 1.5, 2.5)]
+    with np.errstate(over="ignore"):
+        bases = list(map(cls, [*FLOATS, *(1.037**n for n in range(-20450, 19500, 97))]))
+    check_table(gpu, table, bases, ulp=3)
+
+
 def test_ints_with_floats(gpu):
     check_table(gpu, [*functions(ARITHMETIC), lambda n, x: math.ldexp(x, n)], INTS, FLOATS)
 

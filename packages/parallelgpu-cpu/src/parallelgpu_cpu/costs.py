@@ -84,6 +84,7 @@ class _Pass:
     registers: defaultdict[_Kind, float] = field(default_factory=_tally)
     masked: defaultdict[_Kind, float] = field(default_factory=_tally)  # operations that make or take a mask
     each_lane: defaultdict[_Kind, float] = field(default_factory=_tally)
+    revisited: Counter[_Kind] = field(default_factory=Counter)  # streams that are transposed once, while they fit
     crosswise: Counter[tuple[int, int]] = field(default_factory=Counter)  # accesses, by row step and bits
     scalar: float = 0.5  # its work, were it run one iteration at a time
     scalar_lanes: float = 1  # the passes that LLVM would then run at once
@@ -137,6 +138,10 @@ class Costs:
     def goes_across_memory(self) -> bool:
         return any(each.each_lane or each.crosswise for each in self._passes)
 
+    @property
+    def is_uneven(self) -> bool:
+        return self._model.has_uneven_loops
+
     def cycles(self, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
         if layout.lanes:
             each = [self._cycles(one, layout) * _waiting(one, layout, waiting) / layout.size for one in self._passes]
@@ -171,6 +176,10 @@ class Costs:
             parts, masks = self._parts(layout, shape, bits), self._parts(layout, shape, 1)
             work += count * _JOIN * (parts - masks)
             chain += count * _JOINED * math.log2(parts / masks)
+        for kind, count in one.revisited.items():
+            parts = self._parts(layout, *kind)
+            kept = self._plan.room_for_each_revisited / (one.passes * parts * self._target.vector_bits / 8)
+            work += count * parts * _STREAM * max(1 - kept, 0)
         for (step, bits), count in one.crosswise.items():
             cache_lines = layout.width * math.ceil(layout.rows * max(abs(step), 1) * bits / 512)
             work += count * (_MISS * cache_lines + (0 if is_transposed(layout, step) else _GATHER * layout.size))
@@ -289,6 +298,7 @@ class Costs:
             one.each_lane[shape, 1] += _SCATTER
         elif access in self._revisited:
             one.work[kind] += _VECTOR_OP + _STREAM * (one.passes / one.count + _STRIP / 4 / one.passes)
+            one.revisited[kind] += 1
         elif access in plan.streamed:
             one.work[kind] += _STREAM * (1 + _STRIP / one.passes)
         elif isinstance(access, Load) and access in plan.records:

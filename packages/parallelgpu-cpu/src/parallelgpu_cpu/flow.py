@@ -40,7 +40,7 @@ from .memory import Memory
 from .operations import divides_as_floats, is_slow
 from .plan import Plan, is_rare
 from .stores import Stores
-from .streams import Stream, StreamBuffer, strip_length
+from .streams import Kept, Stream, StreamBuffer, strip_length
 from .tile import Mask, Tile
 from .uniformity import LANES
 
@@ -63,7 +63,7 @@ class Flow:
         self._sums, self._grid = sums, grid
         self._along_rows = AlongRows(plan, tile, memory, grid, self._write_passes)
         self._code, self._uniformity = tile.code, plan.uniformity
-        self._kept: dict[Stream, Variable] = {}
+        self._kept: dict[Stream, Kept] = {}
         self._exits: dict[Block, _Exit] = {}
         self._written: set[Statement] = set()  # ahead of their place
         # What a block's parameter already has in all the active lanes. Each list stands for one assignment.
@@ -74,7 +74,8 @@ class Flow:
         self._written.update(ops)
 
     def begin_tile(self) -> None:
-        self._kept = {each: Variable(self._code, [word(0)]) for each in self._plan.revisited}
+        room = self._plan.room_for_each_revisited
+        self._kept = {each: Kept(Variable(self._code, [word(0)]), room) for each in self._plan.revisited}
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""

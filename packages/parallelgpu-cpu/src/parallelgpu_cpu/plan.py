@@ -21,7 +21,7 @@ from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
 
 _MOST_UNROLLED = 240  # statements
-_MOST_REVISITED = 3  # streams, which take room on the stack
+_MOST_REVISITED, _ROOM_FOR_REVISITED = 3, 1 << 18  # streams, and the bytes of the stack that they share
 
 
 class Plan:
@@ -60,6 +60,7 @@ class Plan:
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once.
         self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
+        self.room_for_each_revisited = _ROOM_FOR_REVISITED // max(len(self.revisited), 1)
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
 

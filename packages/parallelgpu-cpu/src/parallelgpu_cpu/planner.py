@@ -129,7 +129,8 @@ class Planner:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
         each = costs.cycles(layout, extents, waiting) * layout.size
-        return min(tiles * each, -(-tiles // self._threads) * each + _WAKING_CYCLES)
+        turns = -(-tiles // self._threads) + costs.is_uneven  # one thread may be left with the longest tile
+        return min(tiles * each, turns * each + _WAKING_CYCLES)
 
     def _constants(self, extents: Sequence[int], scalars: Scalars) -> Constants:
         small = tuple((self._kernel.params[at], int(scalars[at])) for at in self.telling if abs(scalars[at]) <= _SMALL)

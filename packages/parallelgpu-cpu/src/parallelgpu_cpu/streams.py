@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import NamedTuple
 
 from parallelgpu.ir import I64, Access, Atomic, Load, Storage, Store, Type
 
@@ -18,7 +19,6 @@ from .target import AHEAD, LINE, Target
 from .tile import Tile, stored
 
 _LONGEST_STRIP = 16
-_LARGEST_KEPT = 1 << 16  # bytes of a tile's rows
 _LARGEST_PREFETCH = 1 << 17  # bytes of a tile
 
 
@@ -62,21 +62,26 @@ def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
     return min(lanes, _LONGEST_STRIP, *(target.vector_bits // 8 // each.type.size for each in streams))
 
 
+class Kept(NamedTuple):
+    strips: Variable  # that this tile has filled
+    room: int  # bytes
+
+
 class StreamBuffer:
     """Made at the start of the loop. It holds the tile's elements for one pass, then those for the next.
 
-    For a revisited stream it holds many strips, and `kept` counts those that this tile has filled.
+    For a revisited stream it holds many strips, which are `kept` for the loop's next run.
     """
 
     def __init__(
-        self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int, kept: Variable | None
+        self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int, kept: Kept | None
     ) -> None:
         self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
         code, offset, lanes = tile.code, stream.accesses[0].args[0], tile.layout.lanes
         self.shape = tile.full if stream.is_written else tile.shapes[offset]
         self._size, self._element = lanes * len(tile.cells(self.shape)), stored(stream.type)
         self._start, self._last = limits
-        self._kept, self._most_kept = kept, _LARGEST_KEPT // (self._size * side * stream.type.size) if kept else 0
+        self._kept, self._most_kept = kept, kept.room // (self._size * side * stream.type.size) if kept else 0
         strip = f"[{self._size} x {vector_type(self._element, side)}]"
         self._buffer = self._strips = code.reserve(f"[{self._most_kept + 1} x {strip}]", aligned=True)
         if kept:
@@ -132,8 +137,8 @@ class StreamBuffer:
             self._buffer = code.address(
                 self._element, self._strips, code.binary("mul", number, self._size * self._side)
             )
-            code.require(code.compare("uge", number, self._kept.get()[0]), after)
-            self._kept.set([code.intrinsic("umin", code.binary("add", number, 1), self._most_kept)])
+            code.require(code.compare("uge", number, self._kept.strips.get()[0]), after)
+            self._kept.strips.set([code.intrinsic("umin", code.binary("add", number, 1), self._most_kept)])
         code.require(code.compare("ult", self._done, self._room), near_the_end, expect=True)
         with self._squares() as (lane, rows, columns):
             self._prefetch(lane, rows)

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from .builder import Builder
 
 _HIGHEST_PLAIN, _HIGHEST = 4, 32  # beyond the first, plain products could be more than 4 ulp out
+_BY_A_ROOT = -1.5, -0.5, 0.25, 0.5, 1.5, 2.5  # with three roundings at most
 
 
 def fold_power(build: "Builder", base: Value, exponent: float) -> Value | None:
     op = build.op
-    if exponent == 0.5:
-        return op("select", op("eq", base, -math.inf), op("neg", base), op("fabs", op("sqrt", base)))
+    if exponent in _BY_A_ROOT:
+        return _by_a_root(build, base, exponent)
     if exponent == -1:
         return op("div", 1, base)
     if not (1 <= abs(exponent) <= _HIGHEST and exponent % 1 == 0):
@@ -23,6 +24,18 @@ def fold_power(build: "Builder", base: Value, exponent: float) -> Value | None:
         return _product(build, base, int(exponent))
     high, low = _in_two_parts(build, base, int(exponent))
     return op("select", op("lt", op("fabs", low), op("fabs", high)), op("add", high, low), high)  # not beside 0 or inf
+
+
+def _by_a_root(build: "Builder", base: Value, exponent: float) -> Value:
+    """Each step goes towards the result, so none overflows or underflows before it does."""
+    op = build.op
+    if exponent == 0.5:
+        return op("select", op("eq", base, -math.inf), op("neg", base), op("fabs", op("sqrt", base)))
+    if exponent in (0.25, -0.5):
+        root = _by_a_root(build, base, 0.5)
+        return op("sqrt", root) if exponent > 0 else op("div", 1, root)
+    nearer = _by_a_root(build, base, exponent - math.copysign(1, exponent))
+    return op("mul" if exponent > 0 else "div", nearer, op("fabs", base))
 
 
 def _product(build: "Builder", base: Value, exponent: int) -> Value:

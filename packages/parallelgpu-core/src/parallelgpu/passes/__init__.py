@@ -36,6 +36,7 @@ class Specialised:
     extents: Sequence[Param | Bound]  # of the kernel's space, whose last axes may stand for inner loops
     scalars: Sequence[Param | Bound]  # for the kernel's parameters
     precondition: Sequence[tuple[Sum, int | None, int | None]]  # what `arguments` tests
+    float_limits: Mapping[Param, tuple[float, float]]  # likewise
     bounds: Sequence[Footprint[Bound]]  # what `footprints` computes
 
     @cached_property
@@ -44,6 +45,8 @@ class Specialised:
         formulas = Formulas(self.params)
         for condition in self.precondition:
             formulas.require(*condition)
+        for param, limits in self.float_limits.items():
+            formulas.require(param, *limits)
         return formulas.function((self.extents, self.scalars))
 
     def first_arguments(self, values: Sequence[Any]) -> Arguments:
@@ -79,9 +82,10 @@ def specialise(
     trusting: bool,
     copying: bool,
     guessing: bool = False,
+    trusts_floats: bool = False,
 ) -> Specialised:
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
-    assumptions, params = Assumptions(values, trusting), list(values)
+    assumptions, params = Assumptions(values, trusting, trusts_floats), list(values)
     addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
     while deeper := deepen(kernel, extents, addresses):
         candidate, axes = _tidied(deeper.kernel), [*extents, deeper.extent]
@@ -109,5 +113,5 @@ def specialise(
     bounds = [footprints[storage] for storage in kernel.storages]
     sizes = [1 if updates.needs_order else assumptions.defined.get(each, each) for each in extents]
     scalars = [assumptions.defined.get(each, each) for each in kernel.params]
-    precondition = assumptions.precondition()
-    return Specialised(kernel, params, find_race, updates.needs_order, sizes, scalars, precondition, bounds)
+    preconditions = assumptions.precondition(), assumptions.floats
+    return Specialised(kernel, params, find_race, updates.needs_order, sizes, scalars, *preconditions, bounds)

@@ -47,6 +47,9 @@ class Ranges(Facts):
         self._strides = {x.body[1]: found for x in statements if isinstance(x, Loop) and (found := stride_of(x))}
         self._starts: dict[Block, int] = {}
         self._arrivals: list[tuple[Block, Arrival]] = []
+        for param in kernel.params if self._follows_floats else ():
+            if param.type.kind == "f":
+                self.ranges[param] = reals.spanning(*assumptions.limits_of(param))
         for index, extent in zip(kernel.indices, extents, strict=True):
             self.ranges[index] = Interval(0, self.of(extent).high - 1)
         self.ranges.update({lane: Interval(0, extent - 1) for lane, extent in kernel.lanes.items()})

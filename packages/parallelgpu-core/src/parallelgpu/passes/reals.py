@@ -14,6 +14,20 @@ from .intervals import ANY_FLOAT, EITHER, INFINITY, NAN, ONE, WHOLE, ZERO, Inter
 from .symbols import highest, lowest, value_of
 
 _MONOTONIC = {"add", "sub", "mul", "div", "neg", "sqrt", "floor", "ceil", "trunc", "rint", "cast"}
+_RISING = {
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "sinh",
+    "tanh",
+    "atan",
+    "erf",
+}  # but for their error
+_ERROR, _TINY, _HUGE = 1e-3, 1e-37, 1e38  # the last two are normal numbers even for a float32
 _NEVER_NEGATIVE = {"sqrt", "exp", "exp2", "hypot"}
 
 
@@ -45,6 +59,11 @@ def float_result(op: Op, operands: Sequence[Interval]) -> Interval:
         return Interval(0, max(-value_of(operands[0].low), value_of(operands[0].high)))
     if op.name in ("sin", "cos") and finite:
         return spanning(-1.001, 1.001)  # with room for their error
+    if op.name in _RISING and finite:
+        low, high = (evaluate(op.name, op.type, type_, [each]) for each in a)
+        low, high = low - abs(low) * _ERROR - _TINY, high + abs(high) * _ERROR + _TINY
+        if -_HUGE < low <= high < _HUGE:
+            return spanning(max(low, 0) if op.name in _NEVER_NEGATIVE else low, high)
     is_square = op.name == "mul" and op.args[0] is op.args[1]
     if op.name in _MONOTONIC and finite and not (op.name == "div" and b[0] <= 0 <= b[1]):
         result = spanning(*(evaluate(op.name, op.type, type_, each) for each in product(*(a, b)[: len(op.args)])))

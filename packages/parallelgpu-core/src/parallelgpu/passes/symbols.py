@@ -4,12 +4,15 @@ An analysis compares them through `Assumptions.holds`. Each answer that rests on
 recorded, and together they are the precondition of whatever the analysis concluded.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ..ir import I32, I64, Param
+
+_MAGNITUDES = (2.0**-14, 2.0**14), (2.0**-64, 2.0**64), (0.0, 2.0**14)  # so wide that few calls leave their own
 
 
 @dataclass(eq=False, slots=True)
@@ -160,8 +163,9 @@ def all_ones(bound: Bound) -> Bound:
 class Assumptions:
     """`values` are this call's. Unless `trusting`, nothing is assumed of them, and conclusions hold in every call."""
 
-    def __init__(self, values: Mapping[Param, Any], trusting: bool) -> None:
-        self.values, self.trusting = values, trusting
+    def __init__(self, values: Mapping[Param, Any], trusting: bool, trusts_floats: bool = False) -> None:
+        self.values, self.trusting, self._trusts_floats = values, trusting, trusting and trusts_floats
+        self.floats: dict[Param, tuple[float, float]] = {}  # the rest of the precondition
         self.limits: dict[Terms, tuple[int | None, int | None]] = {}  # the precondition: each lies within these
         self.defined: dict[Param, Bound] = {}  # parameters that the host works out from the others
         self._symbols: dict[Param, Bound] = {}
@@ -178,6 +182,14 @@ class Assumptions:
             if (low, high) != (param.type.low, param.type.high):
                 self._classes[terms] = low, high
         return self._symbols[param]
+
+    def limits_of(self, param: Param) -> tuple[float, ...]:
+        """A float parameter is assumed to keep its sign, and roughly its size. NaN stands for no assumption."""
+        value = self.values[param]
+        for low, high in _MAGNITUDES if self._trusts_floats else ():
+            if low <= abs(value) <= high:
+                return self.floats.setdefault(param, (-high, -low) if value < 0 else (low, high))
+        return (math.nan,)
 
     def define(self, bound: Bound, name: str) -> Param:
         """A new parameter, for a bound that fits 64 bits."""
@@ -242,7 +254,7 @@ class Formulas:
                 self._lines.append(f"{self._names[item]} = {formula}")
         return self._names[item]
 
-    def require(self, bound: Bound, low: int | None, high: int | None) -> None:
+    def require(self, bound: Bound | Param, low: float | None, high: float | None) -> None:
         """Makes the function give None unless the bound is within limits."""
         parts = [str(part) for part in (low, self.name(bound), high) if part is not None]
         self._lines.append(f"if not {' <= '.join(parts)}: return None")

@@ -27,6 +27,7 @@ from .transfers import Traffic, host_bytes, launch_on_copies
 
 MAX_PROGRAMS = 8  # past this, calls that meet no precondition share one variant that assumes nothing
 MAX_VARIANTS = 16  # many may share a program, so the oldest is cheap to lose
+MAX_FLOAT_VARIANTS = 3  # past this, a new variant assumes nothing of floats, as a search may give them any signs
 MAX_OVERLAP_PATTERNS = 32
 
 
@@ -78,9 +79,9 @@ class Family:
 
     def specialise(self, values: Sequence[Any], device: Device, guessing: bool) -> Specialised:
         given, trusting = dict(zip(self.params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
-        copying = not device.shares_host_memory
+        copying, trusts_floats = not device.shares_host_memory, len(self.variants) < MAX_FLOAT_VARIANTS
         with deep_stack():
-            return specialise(self._kernel, self.trace.extents, given, trusting, copying, guessing)
+            return specialise(self._kernel, self.trace.extents, given, trusting, copying, guessing, trusts_floats)
 
     def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Arguments]:
         """The first variant that fits a call, compiled now if need be."""

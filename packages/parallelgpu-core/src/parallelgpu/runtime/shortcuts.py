@@ -63,6 +63,8 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
     bounds = Bounds(recorder, params)
     for condition in specialised.precondition:
         bounds.require(*condition)
+    for param, limits in specialised.float_limits.items():  # the bits of doubles of one sign are in order
+        recorder.do("within", params[param], *map(recorder.word, sorted(np.array(limits).view(np.int64).tolist())))
     if specialised.find_race and loop.options.check_races:
         _refuse_races(recorder, specialised.find_race, params, {*specialised.kernel.params, *trace.extents})
 
