@@ -30,6 +30,7 @@ from parallelgpu.ir import (
     walk,
 )
 
+from .bit_counts import last_values
 from .counting import Count, add_up, count_of, terms_of
 
 _MOST_UNROLLED = 8  # passes
@@ -116,6 +117,9 @@ class _Reshaper(Rewriter):
             self.build.note((condition, FALSE))
 
     def loop(self, loop: Loop) -> None:
+        if lasts := last_values(self.build, loop, self.args(loop)):
+            self.values.update(zip(loop.params, lasts, strict=True))
+            return self.body([x for each in loop.body for x in (each.body if isinstance(each, If) else [each])])
         invariants, loop = _with_test_first(loop)
         self.body(invariants)
         count = count_of(loop := self._counting_up(loop))
