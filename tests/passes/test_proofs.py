@@ -7,6 +7,7 @@ import pytest
 
 from parallelgpu import ir
 from parallelgpu.passes import simplify, specialise
+from parallelgpu.runtime.engine import CALLS_BEFORE_SHORTCUT
 from parallelgpu.runtime.tracing import trace
 from parallelgpu.spaces import axes_of
 
@@ -84,8 +85,19 @@ def distance(i):
     return math.sqrt(total) > 1 / (total + 1.0) and (grid[i, 0] <= 0 or math.sqrt(abs(grid[i, 0])) < 2)
 
 
+def averaged(i):
+    total = 0.0
+    for k in range(N):
+        total += source[k]
+    return total / N > i
+
+
 SAFE = [
     distance,
+    averaged,
+    lambda i: max(grid[i]) > min(grid[i]),
+    lambda i: 0.5 * i / (N - 1) > 0.3,
+    lambda i: (grid[i] + source)[0] > 0,
     lambda i: 0 if i == 0 or i == len(octets) - 1 else octets[i - 1] ^ octets[i + 1],
     lambda i: table[int(0.3 * octets[i] + 0.69 * octets[-1])] & 255,
     *(clamped, guarded, counted, escaping, searching, nearest, hashing),
@@ -104,6 +116,29 @@ def test_safe_loops_have_no_checks(gpu, value):
     assert analyse(gpu, N, body)[0].kernel.record_length() == 0
     gpu.parallel_for(N, body)
     assert out.tolist() == [value(i) for i in range(N)]
+
+
+@pytest.mark.parametrize("widths", [(3, 3), (20, 20), (20, 1), (20, 21), (1, 1), (0, 0), (2, 2), (0, 1)])
+@pytest.mark.parametrize("warm_calls", [1, CALLS_BEFORE_SHORTCUT + 1])
+@like_python
+def test_a_later_call_may_break_what_was_assumed_of_lengths(gpu, widths, warm_calls):
+    def call(width, other):
+        rows, more, out = np.arange(9.0 * width).reshape(9, width), np.ones((9, other)), np.zeros((9, 3))
+
+        def rises(i):
+            rows[i] += more[i]
+
+        def statistics(i):
+            total = 0.0
+            for x in rows[i]:
+                total += x
+            out[i] = total / width, 1.0 * i / (width - 1), max(rows[i])
+
+        gpu.parallel_for(9, rises)
+        gpu.parallel_for(9, statistics)
+        return rows, out
+
+    return [call(20, 20) for _ in range(warm_calls)], call(*widths)
 
 
 def test_nothing_is_assumed_unless_trusting(gpu):

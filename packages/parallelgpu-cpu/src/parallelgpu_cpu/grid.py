@@ -90,6 +90,8 @@ class Grid:
     def fuel_for(self, loop: Loop | None) -> int:
         """For one pass of a loop, or for the rest of a tile."""
         layout = self._tile.layout
+        if not layout.lanes and loop in self._plan.vectorisable:  # LLVM runs several passes at once
+            return 1 + self._plan.sizes[loop] * self._plan.vectorisable[loop] // self._tile.target.vector_bits
         registers = max(layout.lanes * 32 // self._tile.target.vector_bits, 1)  # for a value of the usual size
         return 4 + self._plan.sizes[loop] * registers * layout.vectors * layout.rows
 

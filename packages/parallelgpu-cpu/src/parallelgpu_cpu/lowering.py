@@ -13,6 +13,7 @@ from .maths import FUNCTIONS, MathBuilder, Number
 from .prefetching import Forecast, find_forecasts
 from .promotion import promote
 from .reshaping import reshape_loops
+from .series import carry_powers
 from .target import Target
 
 
@@ -32,6 +33,8 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
         join_stores(kernel.body)
         kernel = WideIntegers().rewrite(kernel)
     hoisting = Hoisting(kernel, corners.values())
+    if target.fma:
+        carry_powers(kernel.body)
     early = hoisting.speculative | promote(kernel.body)
     build = MathBuilder(has_lanes and target.mask_registers, kernel.fast_math)
     lowering = (_Lowering if has_lanes else _ScalarLowering)(target, build)

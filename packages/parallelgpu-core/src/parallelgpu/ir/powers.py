@@ -16,13 +16,13 @@ def fold_power(build: "Builder", base: Value, exponent: float) -> Value | None:
     op = build.op
     if exponent in _BY_A_ROOT:
         return _by_a_root(build, base, exponent)
-    if exponent == -1:
-        return op("div", 1, base)
+    if exponent in (0, -1):
+        return op("div", 1, base) if exponent else op("add", 1, 0, to=base.type)
     if not (1 <= abs(exponent) <= _HIGHEST and exponent % 1 == 0):
         return None
     if 0 < exponent <= _HIGHEST_PLAIN:
         return _product(build, base, int(exponent))
-    high, low = _in_two_parts(build, base, int(exponent))
+    high, low = in_two_parts(build, base, int(exponent))
     return op("select", op("lt", op("fabs", low), op("fabs", high)), op("add", high, low), high)  # not beside 0 or inf
 
 
@@ -43,7 +43,7 @@ def _product(build: "Builder", base: Value, exponent: int) -> Value:
     return base if exponent == 1 else build.op("mul", *(_product(build, base, each) for each in halves))
 
 
-def _in_two_parts(build: "Builder", base: Value, exponent: int) -> tuple[Value, Value]:
+def in_two_parts(build: "Builder", base: Value, exponent: int) -> tuple[Value, Value]:
     """A product, and what its roundings have lost."""
     op, unit = build.op, 1 if exponent > 0 else -1
     if exponent == 1:
@@ -51,7 +51,7 @@ def _in_two_parts(build: "Builder", base: Value, exponent: int) -> tuple[Value, 
     if exponent == -1:
         inverse = op("div", 1, base)
         return inverse, op("mul", op("fma", op("neg", inverse), base, 1), inverse)
-    a, a_low = _in_two_parts(build, base, exponent - unit if exponent % 2 else exponent // 2)
-    b, b_low = _in_two_parts(build, base, unit) if exponent % 2 else (a, a_low)
+    a, a_low = in_two_parts(build, base, exponent - unit if exponent % 2 else exponent // 2)
+    b, b_low = in_two_parts(build, base, unit) if exponent % 2 else (a, a_low)
     high = op("mul", a, b)
     return high, op("fma", a, b_low, op("fma", a_low, b, op("fma", a, b, op("neg", high))))

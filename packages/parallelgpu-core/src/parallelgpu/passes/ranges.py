@@ -25,7 +25,7 @@ from . import reals
 from .facts import Arrival, Facts
 from .induction import Count, Induction, count_of, stride_of
 from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
-from .symbols import Assumptions, Bound, floor_divide, lowest
+from .symbols import Assumptions, Bound, floor_divide, lowest, value_of
 
 _VISITS_EACH, _SPARE_VISITS = 10, 3000  # past this much work, each loop gets one round
 
@@ -120,6 +120,8 @@ class Ranges(Facts):
             self.ranges.update(zip(loop.params, guess, strict=True))
             with self.scope():
                 following = self._body(loop.body)
+            if following:
+                self._leave_after_a_round(loop, dict(zip(loop.params, following, strict=True)), arrived)
             return list(first) if following is None else induction.derive(loop, first, following)
 
         guess, failures = induction.first_guess(loop, first, self._follows_floats), Counter[object]()
@@ -139,6 +141,15 @@ class Ranges(Facts):
             tighter = list(map(Interval.meet, tighter, one_round(tighter)))
         self.ranges.update(zip(loop.params, tighter, strict=True))
 
+    def _leave_after_a_round(self, loop: Loop, following: dict[Value, Interval], position: int) -> None:
+        """A count that surely runs leaves with what a round sets, such as the tag of a total that began as 0."""
+        settled = {param: interval for param, interval in following.items() if interval in (ZERO, ONE)}
+        if not (settled and (count := count_of(loop)) and self.operands[loop.body[1]] == (EITHER,)):
+            return
+        if self.assumptions.holds(self.of(count.start).high + 1, self.of(count.stop).low):
+            block, (args, intervals, known) = self._arrivals[position]
+            self._arrivals[position] = block, Arrival(args, tuple(map(settled.get, args, intervals)), known | settled)
+
     def _define(self, op: Op, operands: tuple[Interval, ...]) -> None:
         self.exact.discard(op)
         self.roots.pop(op, None)
@@ -147,7 +158,7 @@ class Ranges(Facts):
         elif op.name == "select":
             self.ranges[op] = self._arm(op, True).join(self._arm(op, False)).simple()
         elif op.type.kind == "f":
-            self.ranges[op] = reals.float_result(op, operands)
+            self.ranges[op] = reals.float_result(op, tuple(map(self._off_zero, op.args, operands)))
         elif op.args[0].type.kind == "f":
             self.ranges[op] = reals.integer_result(op, operands)
         elif op.type is BOOL:
@@ -162,6 +173,11 @@ class Ranges(Facts):
                 self.roots[op] = root, offset + shift[0]
         else:
             self.ranges[op] = WHOLE[op.type]
+
+    def _off_zero(self, operand: Value, interval: Interval) -> Interval:
+        """A float keeps only the constant bounds of an integer. That a count is positive is worth assuming."""
+        is_positive = operand.type.kind == "i" and lowest(interval.low) < 1 and self.assumptions.holds(1, interval.low)
+        return Interval(1, interval.high) if is_positive else interval
 
     def _unwrapped(self, op: Op, operands: tuple[Interval, ...]) -> Interval | None:
         result = self.difference(*op.args) if op.name == "sub" else self.arithmetic.result(op, operands)
@@ -202,7 +218,8 @@ class Ranges(Facts):
         if op.name in ("lt", "le"):
             strict = int(op.name == "lt")
             return ONE if shows(True, -high - strict) else ZERO if shows(False, low + strict - 1) else EITHER
-        if low == high == 0:
+        is_hoped = self._hopes.get(op) is (op.name == "eq") and value_of(low) == value_of(high) == 0
+        if low == high == 0 or (is_hoped and shows(op.name == "eq", low) and shows(op.name == "eq", -high)):
             return ONE if op.name == "eq" else ZERO
         if shows(op.name == "ne", low - 1) or shows(op.name == "ne", -high - 1):
             return ZERO if op.name == "eq" else ONE

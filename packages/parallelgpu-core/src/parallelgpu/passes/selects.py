@@ -78,6 +78,7 @@ class _Flat:
         self.arrivals: defaultdict[Block, list[tuple[Value, list[Value]]]] = defaultdict(list)
         self.speculated: Counter[Op] = Counter()
         self.start = len(build.body)
+        self.checks: dict[tuple[Value, Value, tuple[Value, ...]], If] = {}  # by condition, other path and record
 
     def waste(self) -> int:
         """What several arms compute alike is not wasted."""
@@ -106,6 +107,8 @@ class _Flat:
                     self.values[statement] = copy
                     if path is not TRUE and isinstance(copy, Op):
                         self.speculated[copy] += 1
+                case If(body=[Fail(is_final=True)]):
+                    self._final_check(statement, args[0], path)
                 case If():
                     self._body(statement.body, op("and", path, args[0]))
                     if not only_fails(statement.body):
@@ -120,6 +123,15 @@ class _Flat:
                     self.arrivals[statement.target].append((path, args))
                 case Fail():
                     self._check([statement], path)
+
+    def _final_check(self, check: If, condition: Value, path: Value) -> None:
+        """One that both sides of a branch make needs no branch."""
+        op, record = self.build.op, check.body[0].args
+        if twin := self.checks.get((condition, path, record)):
+            twin.args = (condition,)
+        elif (taken := op("and", path, condition)) is not FALSE:
+            self.checks[condition, op("not", path), record] = copy = If((taken,), [Fail(record)])
+            self.build.body.append(copy)
 
     def _check(self, body: Body, condition: Value) -> None:
         copier = Rewriter(self.build)
