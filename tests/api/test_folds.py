@@ -242,6 +242,9 @@ def test_an_int_must_fit_the_class_of_a_totals_operands(gpu, start, operands):
         (0, (np.uint8(200), np.int64(1))),
         (0, (np.int8(100), 0.5)),
         (2**1023, (0.5,)),
+        (1e300, (np.float64(1), np.float32(1))),
+        (2.0**25 + 1, (np.uint8(1), np.float32(1))),
+        (0, (0.1, np.float64(1), np.float32(1))),
         (np.float32(1), (np.float64(2**-40),)),
     ],
     ids=lambda each: repr(each)[:30],
@@ -289,6 +292,20 @@ def test_small_constants_beside_int64_keep_a_total_parallel(gpu, start, is_paral
         total += a[i] if a[i] > 0 else 1
 
     assert ("one after another" not in str(gpu.explain(len(a), body))) == is_parallel
+
+
+def test_a_reduction_refuses_a_total_that_needs_order(gpu):
+    total = 0
+
+    def value(i):
+        nonlocal total
+        total += np.uint8(200) if i < 50 else np.int64(1)
+        return i
+
+    with pytest.raises(CompileError, match=r"np.int64\(0\)"):
+        gpu.sum(99, value)
+    total = np.int64(0)
+    assert (gpu.sum(99, value), total) == (sum(range(99)), 10_049)
 
 
 def test_a_total_of_classes_that_do_not_combine_is_refused(gpu):

@@ -135,6 +135,22 @@ def test_calls_at_once_lose_none_of_their_atomic_updates(gpu):
     assert (counts == sum(np.bincount(picks[:size], minlength=len(counts)) for size in sizes)).all()
 
 
+def test_rows_that_are_kept_transposed_fit_a_small_stack():
+    script = """
+import threading
+threading.stack_size(128 * 1024)
+points, centres, out = np.ones((4096, 64), np.float32), np.zeros((20, 64), np.float32), np.zeros(4096)
+def body(i):
+    out[i] = min(((points[i] - centre) ** 2).sum() for centre in centres)
+for _ in range(5):
+    gpu.parallel_for(len(points), body)
+(thread := threading.Thread(target=gpu.parallel_for, args=(len(points), body))).start()
+thread.join()
+print(set(out.tolist()))
+"""
+    assert run_script("cpu", script) == "{64.0}"
+
+
 def test_callers_share_the_pool_and_each_gets_its_own_failure(gpu):
     start = threading.Barrier(6)
 

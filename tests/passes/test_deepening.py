@@ -112,3 +112,29 @@ def test_a_check_after_the_loop_comes_second(gpu):
 
     with pytest.raises(ZeroDivisionError):
         gpu.parallel_for(2, body)
+
+
+@pytest.mark.parametrize("later_width", [0, 1, 2, 3, 17, 41])
+@like_python
+def test_slices_of_rows_at_any_later_width(gpu, later_width):
+    def second_differences(width):
+        rows, out = np.arange(30.0 * width).reshape(30, width) ** 2, np.zeros((30, width))
+
+        @gpu.parallel_for(len(rows))
+        def _(i):
+            out[i, 1:-1] = rows[i, 2:] + rows[i, :-2] - 2 * rows[i, 1:-1]
+
+        return out
+
+    return second_differences(40), second_differences(later_width)
+
+
+def test_slices_of_rows_are_deepened(gpu):
+    rows, out = np.ones((30, 40)), np.zeros((30, 40))
+
+    def body(i):
+        out[i, 1:] = rows[i, 1:] - rows[i, :-1]
+
+    explanation = gpu.explain(len(rows), body)
+    assert "(30, 39)" in str(explanation.remarks)
+    assert "select" not in explanation.ir

@@ -135,6 +135,18 @@ def test_updates_of_the_hosts_arrays_are_undone_before_they_run_again(gpu, warm_
     return counts, totals
 
 
+@pytest.mark.parametrize("count", [17, 100, 1001])
+def test_usual_data_spoils_no_guess(gpu, count):
+    logs, picks, table = np.full(count, 0.5), np.arange(count), np.full(count, 2.0)
+
+    @gpu.parallel_for(count)
+    def body(i):
+        logs[i] = math.log(logs[i] * table[picks[i]] / 2)
+
+    loop, _ = gpu._engine.find((count,), body)
+    assert loop._guessing
+
+
 def test_small_numbers_are_narrow(gpu):
     out = np.zeros(len(USUAL))
 

@@ -79,6 +79,19 @@ def test_a_check_may_read_what_the_loop_writes(gpu, after_the_store):
     assert (values == before).all()
 
 
+@pytest.mark.usefixtures("eager_rehearsals")
+@pytest.mark.parametrize(("start", "update"), [(0.5, math.log), (1e9, lambda x: int(x) * 2)])
+def test_an_update_in_place_is_checked_only_on_its_old_value(gpu, start, update):
+    values = np.full(100_003, start)
+
+    @gpu.parallel_for(len(values))
+    def _(i):
+        values[i] = update(values[i])
+
+    assert (values == values[0]).all()
+    assert values[0] == pytest.approx(update(start))
+
+
 class Meddler:
     """Stands between the runtime and a program, and writes to the gaps in mid-launch, as another thread might."""
 

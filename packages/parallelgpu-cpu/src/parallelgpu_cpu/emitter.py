@@ -43,7 +43,7 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
         origin, *extents = _unpack(kernel, tile, memory)
         iterations = reduce(partial(code.binary, "mul"), extents)
     sums = Accumulators(tile, memory, kernel, plan.fixed, iterations)
-    scratch = _allocate(kernel, tile, memory, sums)
+    scratch = _allocate(plan, tile, memory, sums)
     sums.clear_copies()
     if parking := plan.parking:
         grid: Grid = RefillingGrid(plan, tile, lines, extents, origin, parking, memory.spans[parking.parked].start)
@@ -92,11 +92,12 @@ def _unpack(kernel: Kernel, tile: Tile, memory: Memory) -> list[Reg]:
     return space
 
 
-def _allocate(kernel: Kernel, tile: Tile, memory: Memory, sums: Accumulators) -> Reg | None:
+def _allocate(plan: Plan, tile: Tile, memory: Memory, sums: Accumulators) -> Reg | None:
     """The thread's own storages and copies. A thread that cannot have the memory takes no part in the launch."""
-    code = tile.code
+    code, kernel = tile.code, plan.kernel
     sizes = {x: word(x.count * x.type.size * tile.layout.size) for x in kernel.private_storages() if x.type}
     sizes |= {x: word(x.count * x.type.size) for x in kernel.group_storages() if x.type} | sums.sizes_of_copies
+    sizes |= dict.fromkeys(plan.revisited.values(), word(plan.room_for_each_revisited))
     if not sizes:
         return None
     with code.at_entry():

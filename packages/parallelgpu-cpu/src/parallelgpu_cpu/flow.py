@@ -74,8 +74,9 @@ class Flow:
         self._written.update(ops)
 
     def begin_tile(self) -> None:
-        room = self._plan.room_for_each_revisited
-        self._kept = {each: Kept(Variable(self._code, [word(0)]), room) for each in self._plan.revisited}
+        for stream, storage in self._plan.revisited.items():
+            start = self._memory.spans[storage].start
+            self._kept[stream] = Kept(Variable(self._code, [word(0)]), start, self._plan.room_for_each_revisited)
 
     def body(self, body: Body, resume: str) -> None:
         """Writes every statement but a final `Repeat`."""
@@ -177,11 +178,11 @@ class Flow:
         tile.mask = tile.narrowed(condition, False)
 
     def _final_check(self, condition: Value, failure: Fail) -> None:
-        """Lanes that repeat the tile before go on loading, so they are checked too. At worst that spoils a guess."""
+        """Lanes that repeat the tile before are not checked, so from here on they may not load."""
         tile, code, passed = self._tile, self._code, self._code.label("passed")
-        failing = tile.get(condition, tile.full) if tile.mask.whole else tile.narrowed(condition, True).parts
-        code.branch(tile.any(failing), self._grid.end_for(failure), passed, expect=False)
+        code.branch(tile.any(tile.narrowed(condition, True).parts), self._grid.end_for(failure), passed, expect=False)
         code.start(passed)
+        tile.mask = Mask(tile.mask.parts)
 
     def _check(self, check: If, resume: str) -> None:
         """The mask is only updated when a lane fails."""
@@ -215,9 +216,9 @@ class Flow:
         self.body(block.body, end.label if divergent else resume)
         code.start(end.label)
         tile.mask = Mask(arrived.get()) if arrived else mask
-        if tile.alive and not arrived and block in self._uniformity.failing:
-            tile.mask = Mask(tile.combine("and", mask.parts, tile.alive.get()))
-        if divergent and tile.mask is not mask:
+        if not arrived and block in self._uniformity.failing:
+            tile.mask = Mask(tile.combine("and", mask.parts, tile.alive.get()) if tile.alive else mask.parts)
+        if divergent and tile.mask.parts is not mask.parts:
             code.require(tile.any(tile.mask.parts), resume)
         tile.values.update({param: variable.get() for param, variable in zip(block.params, params, strict=True)})
 
@@ -247,7 +248,9 @@ class Flow:
             for param, first in firsts.items()
             if param in lines.steps.wanted
         }
-        loses_lanes = loop in self._uniformity.leaky or loop in self._uniformity.failing
+        if loop in self._uniformity.failing:
+            tile.mask = Mask(tile.mask.parts)
+        loses_lanes = loop in self._uniformity.leaky or (tile.alive and loop in self._uniformity.failing)
         mask = Variable(code, tile.mask.parts) if loses_lanes else None
         self._held.clear()
         for end in self._exits.values():

@@ -21,7 +21,7 @@ from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
 
 _MOST_UNROLLED = 240  # statements
-_MOST_REVISITED, _ROOM_FOR_REVISITED = 3, 1 << 18  # streams, and the bytes of the stack that they share
+_MOST_REVISITED, _ROOM_FOR_REVISITED = 3, 1 << 18  # streams, and the bytes of a core's cache that they share
 
 
 class Plan:
@@ -58,8 +58,8 @@ class Plan:
         self.along_rows = {x.loop: x for x in even if x.loop in self.vectorisable and self._maps_far_rows(x)}
         counts = [count for count in even if count.loop not in self.along_rows]
         self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
-        # Each run of its loop in an iteration reads the same row, so that is transposed only once.
-        self.revisited = list(islice(self._revisited(loops, counts), _MOST_REVISITED))
+        # Each run of its loop in an iteration reads the same row, so that is transposed only once, into a storage.
+        self.revisited = {x: Storage(x.storage.name) for x in islice(self._revisited(loops, counts), _MOST_REVISITED)}
         self.room_for_each_revisited = _ROOM_FOR_REVISITED // max(len(self.revisited), 1)
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}

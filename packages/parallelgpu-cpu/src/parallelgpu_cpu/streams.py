@@ -64,6 +64,7 @@ def strip_length(streams: list[Stream], lanes: int, target: Target) -> int:
 
 class Kept(NamedTuple):
     strips: Variable  # that this tile has filled
+    start: Reg
     room: int  # bytes
 
 
@@ -81,12 +82,9 @@ class StreamBuffer:
         self.shape = tile.full if stream.is_written else tile.shapes[offset]
         self._size, self._element = lanes * len(tile.cells(self.shape)), stored(stream.type)
         self._start, self._last = limits
-        self._kept, self._most_kept = kept, kept.room // (self._size * side * stream.type.size) if kept else 0
+        self._kept, self._most_kept = kept, kept.room // (self._size * side * stream.type.size) - 1 if kept else 0
         strip = f"[{self._size} x {vector_type(self._element, side)}]"
-        self._buffer = self._strips = code.reserve(f"[{self._most_kept + 1} x {strip}]", aligned=True)
-        if kept:
-            with code.at_entry():  # or a piece that is cut out would take the strips, and lose them as it returns
-                self._strips = code.address("i8", self._strips, word(0))
+        self._buffer = kept.start if kept else code.reserve(strip, aligned=True)
         self._offsets = code.reserve(f"[{self._size} x i64]", aligned=True)  # of each lane's first element
         self._first, end = (code.resize(tile.own(each)[0], "i64") for each in (count.first, count.end))
         offsets = [code.binary("add", base, code.splat(self._first, lanes)) for base in self._add_up(stream.base)]
@@ -135,7 +133,7 @@ class StreamBuffer:
         if self._kept:
             number = code.intrinsic("umin", code.binary("udiv", self._done, self._side), self._most_kept)
             self._buffer = code.address(
-                self._element, self._strips, code.binary("mul", number, self._size * self._side)
+                self._element, self._kept.start, code.binary("mul", number, self._size * self._side)
             )
             code.require(code.compare("uge", number, self._kept.strips.get()[0]), after)
             self._kept.strips.set([code.intrinsic("umin", code.binary("add", number, 1), self._most_kept)])

@@ -250,6 +250,11 @@ def _probe(c: Compiler, function: Val, *args: Val) -> Val:
     example: Val = Tuple(())
     with suppress(PathEnded):
         example = c.call(function, *args)
+    if c.ordered:
+        raise CompileError(
+            "a reduction visits its points in an order of its own, which could change a total of several classes",
+            "Start the total in the class that it ends with, such as np.int64(0) or np.float64(0).",
+        )
     code = list(ir.walk(c.build.body[start.length :]))
     c.restore(start)
     return Tuple((example, boolean(len(code) <= _SHORT and not any(isinstance(each, ir.Loop) for each in code))))

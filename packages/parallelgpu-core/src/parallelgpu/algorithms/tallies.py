@@ -120,11 +120,20 @@ class Mixed(list[Tally]):
             first.commit(*others)
 
 
+def boxed(number: Any) -> Any:
+    """A list that held both a Python float and a float32 would give a loop only float32s."""
+    return (number,) if type(number) is float else number
+
+
+def unboxed(item: Any) -> Any:
+    return item[0] if isinstance(item, tuple) else item
+
+
 class Box(list[Any]):
     """A name's value as the only item of a list, which a loop updates with all of Python's rules."""
 
     def __init__(self, holder: Any, name: str) -> None:
-        super().__init__([current_value(holder, name)])
+        super().__init__([boxed(current_value(holder, name))])
         self.holder, self.name = holder, name
 
 
@@ -133,4 +142,4 @@ class Boxes(Rows):
     def scatter(self, packing: Packing, column: Column, slots: Indices, values: list[Any]) -> None:
         for slot, value in zip(slots, values, strict=True):
             box = packing.members(column.pool)[slot]
-            _assign(box.holder, box.name, value)
+            _assign(box.holder, box.name, unboxed(value))

@@ -30,7 +30,7 @@ from . import atomic
 from .frozen import as_scalar
 from .ordering import ordinal
 from .sweeps import Scratch, quiet, widened
-from .tallies import EXTREMES, FUNCTIONS, Box, Boxes, Mixed, Tally, current_value, promoted
+from .tallies import EXTREMES, FUNCTIONS, Box, Boxes, Mixed, Tally, boxed, current_value, promoted, unboxed
 from .ties import tie_breaker, zero_word
 
 _BEATEN_BY_ZERO = {"min": ">", "max": "<", "rmin": ">=", "rmax": "<="}
@@ -108,7 +108,17 @@ def _takes_turns(c: Compiler, total: totals.Place, early: type, final: type) -> 
 
 
 def _update_in_turn(box: Any, function: Any, operand: Any) -> None:
-    box[0] = function(box[0], operand)
+    _for_each_class(_replace_item, box, function, box[0], operand)
+
+
+@intrinsic
+def _for_each_class(c: Compiler, function: Val, *args: Val) -> None:
+    """Keeps the results apart, since a Python float that met a float32 in one variable would be rounded."""
+    c.call(function, *args)
+
+
+def _replace_item(box: Any, function: Any, item: Any, operand: Any) -> None:
+    box[0] = boxed(function(unboxed(item), operand))
 
 
 def _room_for_ints(holder: Any, name: str, final: type) -> Scratch:

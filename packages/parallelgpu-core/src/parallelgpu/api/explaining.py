@@ -91,7 +91,9 @@ def explain(engine: Engine, space: Any, body: Any) -> Explanation:
     specialised, kernel, remarks = variant.specialised, variant.specialised.kernel, list[str]()
     if specialised.find_race and (race := specialised.find_race(values)):
         remarks.append(f"RaceError: {race_error(race, axes)}")
-    if specialised.in_order:
+    if kernel.ordered:
+        remarks.append("The iterations run one after another. To avoid that, start each total in its final class.")
+    elif specialised.in_order:
         remarks.append("The iterations run one after another, as a shared update could not be made atomic.")
     if len(extents) > len(axes):
         remarks.append(f"An inner loop's passes are independent, so the space becomes {tuple(extents)}.")

@@ -90,6 +90,8 @@ def _fold_select(build: "Builder", condition: Value, yes: Value, no: Value) -> V
         return no
     if isinstance(condition, Op) and condition.name == "not":
         return build.op("select", condition.args[0], no, yes)
+    if isinstance(condition, Op) and condition.name == "ne" and condition.args == (yes, no) and no.type.kind != "f":
+        return yes
     if no is FALSE or no is condition:
         return build.op("and", condition, yes)
     if yes is TRUE or yes is condition:

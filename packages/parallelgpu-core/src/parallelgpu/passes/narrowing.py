@@ -56,6 +56,8 @@ class _Narrower(Rewriter):
         root, offset = self.ranges.root(op)
         if op.name == "from_end" and root is not op:
             return args[0]
+        if op.name in ("min", "max") and root is not op:
+            return args[self.ranges.root(op.args[0]) != (root, offset)]
         operands = tuple(map(_tightened, operands, args))
         if op.name == "cast":
             return self._cast(op, args[0], operands[0])

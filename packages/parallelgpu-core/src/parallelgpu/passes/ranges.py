@@ -25,7 +25,7 @@ from . import reals
 from .facts import Arrival, Facts
 from .induction import Count, Induction, count_of, stride_of
 from .intervals import EITHER, ONE, WHOLE, ZERO, Arithmetic, Interval
-from .symbols import Assumptions, Bound, floor_divide, lowest, value_of
+from .symbols import Assumptions, Bound, floor_divide, highest, lowest, value_of
 
 _VISITS_EACH, _SPARE_VISITS = 10, 3000  # past this much work, each loop gets one round
 
@@ -165,6 +165,8 @@ class Ranges(Facts):
             self.ranges[op] = self._decide(op, operands)
         elif op.name == "from_end" and self.assumptions.holds(0, operands[0].low):
             self.roots[op] = self.root(op.args[0])
+        elif op.name in ("min", "max") and (is_first_less := self._order_of(op, *operands)) is not None:
+            self.roots[op] = self.root(op.args[is_first_less == (op.name == "max")])
         elif (result := self._unwrapped(op, operands)) and self.arithmetic.fits(result, op.type):
             self.ranges[op] = result
             self.exact.add(op)
@@ -173,6 +175,15 @@ class Ranges(Facts):
                 self.roots[op] = root, offset + shift[0]
         else:
             self.ranges[op] = WHOLE[op.type]
+
+    def _order_of(self, op: Op, a: Interval, b: Interval) -> bool | None:
+        """Whether the first operand is the lesser. As in `row[1:-1]`, a length is assumed to stay beyond a constant."""
+        low, high = self.difference(*op.args)
+        if highest(high) <= 0 or lowest(low) >= 0:
+            return highest(high) <= 0
+        if a.is_point and b.is_point and int in (type(a.low), type(b.low)) and self.assumptions.trusting:
+            return self.assumptions.decides(high, 0)
+        return None
 
     def _off_zero(self, operand: Value, interval: Interval) -> Interval:
         """A float keeps only the constant bounds of an integer. That a count is positive is worth assuming."""
@@ -249,6 +260,10 @@ def _hopes(statements: list[Statement]) -> dict[Value, bool]:
             match test := statement.args[0]:
                 case Op(name="lt", args=(_, Const(value=0 | 64 as limit))):
                     hopes.setdefault(test, limit > 0)
+                case Op(name="ne", args=(length, Const(value=1))) if length is statement.args[1]:  # no broadcasting
+                    hopes.setdefault(test, True)
+                case Op(name="ne") if isinstance(stride := statement.args[1], Const) and stride.value == 0:  # likewise
+                    hopes.setdefault(test, False)
                 case Op(name="lt", args=(Const(value=0), _)):
                     hopes.setdefault(test, statement.type is BOOL or statement.type.kind == "i")
         elif statement in hopes and statement.name in ("and", "or", "not"):

@@ -14,19 +14,7 @@ from .intervals import ANY_FLOAT, EITHER, INFINITY, NAN, ONE, WHOLE, ZERO, Inter
 from .symbols import highest, lowest, value_of
 
 _MONOTONIC = {"add", "sub", "mul", "div", "neg", "sqrt", "floor", "ceil", "trunc", "rint", "cast"}
-_RISING = {
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "sinh",
-    "tanh",
-    "atan",
-    "erf",
-}  # but for their error
+_RISING = {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sinh", "tanh", "atan", "erf"}  # but for _ERROR
 _ERROR, _TINY, _HUGE = 1e-3, 1e-37, 1e38  # the last two are normal numbers even for a float32
 _NEVER_NEGATIVE = {"sqrt", "exp", "exp2", "hypot"}
 

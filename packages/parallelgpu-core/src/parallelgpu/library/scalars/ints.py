@@ -186,7 +186,7 @@ def _residue(c: Compiler, a: Number, m: ir.Value) -> ir.Value:
     return op("add", op("sub", left, gap), op("select", op("lt", left, gap), m, 0))
 
 
-def _is_small_constant(number: Number) -> bool:
+def _is_natural_constant(number: Number) -> bool:
     """Its bits read the same with a sign and without."""
     return isinstance(number.bits, ir.Const) and number.bits.value >= 0
 
@@ -194,9 +194,9 @@ def _is_small_constant(number: Number) -> bool:
 def compare(c: Compiler, name: str, a: Number, b: Number) -> ir.Value:
     """`name` is "eq", "ne", "lt" or "le"."""
     op, a, b = c.build.op, c.fitting(a), c.fitting(b)
-    if name in ("eq", "ne") and any(_is_small_constant(each) for each in (a, b)):
+    if name in ("eq", "ne") and any(_is_natural_constant(each) for each in (a, b)):
         return op(name, a.bits, b.bits)
-    if not is_plain(a, b) and all(each.unsigned is ir.TRUE or _is_small_constant(each) for each in (a, b)):
+    if not is_plain(a, b) and all(each.unsigned is ir.TRUE or _is_natural_constant(each) for each in (a, b)):
         return op(name, c.build.cast(a.bits, ir.U64), c.build.cast(b.bits, ir.U64))
     huge_a, huge_b = is_huge(c.build, a), is_huge(c.build, b)
     across = {"eq": ir.FALSE, "ne": ir.TRUE}.get(name, huge_b)
