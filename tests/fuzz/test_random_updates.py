@@ -45,7 +45,8 @@ def write_body(seed):
             return [choose(STORES).format(place, test(1))]
         first, second = ([f"    {line}" for line in suite(choose(range(depth)))] for _ in range(2))
         branch = [f"if {test(2)}:", *first]
-        return choose([branch, [*branch, "else:", *second], [*branch, "    return", *suite(depth - 1)]])
+        other = choose(["else:", f"elif {test(1)}:", f"elif not ({branch[0][3:-1]}):"])
+        return choose([branch, [*branch, other, *second], [*branch, "    return", *suite(depth - 1)]])
 
     lines = ["j = keys[i]", "chosen = a if j % 2 else b", *suite(choose([1, 2, 2, 2]))]
     return "\n    ".join(["def body(i):", *lines])

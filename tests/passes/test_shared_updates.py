@@ -180,6 +180,17 @@ def either_of_several_stores(d, i, j):
         chosen[j] += 3
 
 
+def guards_that_leave_no_case_out(d, i, j):
+    if d.a[j] % 2 == 0:
+        d.a[j] += 1
+    elif d.a[j] % 2 == 1:
+        d.a[j] += 3
+    if d.b[j] % 3 == 0 and KEYS[i] >= 0:
+        d.b[j] += 1
+    elif d.b[j] % 3:
+        d.b[j] += 4
+
+
 def guards_at_a_distance(d, i, j):
     if i % 2 and d.a[j] < 20:
         d.a[j] += 1
@@ -205,7 +216,14 @@ def beside_a_store_on_another_path(d, i, j):
 
 
 @pytest.mark.parametrize(
-    "update", [either_of_several_stores, guards_at_a_distance, indices_computed_twice, beside_a_store_on_another_path]
+    "update",
+    [
+        either_of_several_stores,
+        guards_that_leave_no_case_out,
+        guards_at_a_distance,
+        indices_computed_twice,
+        beside_a_store_on_another_path,
+    ],
 )
 def test_updates_that_are_replayed(gpu, update):
     in_order, ir = run_both_ways(gpu, update)
@@ -256,6 +274,13 @@ def writing_helper(d, i, j):
     d.a[j] += count_some()
 
 
+def guards_that_each_read_again(d, i, j):
+    if d.a[PLACES[j]] % 2 == 0:
+        d.a[PLACES[j]] += 1
+    elif d.a[PLACES[j]] % 2 == 1:
+        d.a[PLACES[j]] += 3
+
+
 def through_a_list(d, i, j):
     d.a[j] += ([d.a[j] % 2] * (i % 3 + 1))[-1] + 1
 
@@ -264,7 +289,7 @@ def through_a_list(d, i, j):
     "update",
     [
         *(chosen_complex_sum, chosen_complex_product, exchanged_parts, guarded_bytes, guarded_record),
-        *(mixed_row, copied_row, tagged_item, writing_helper, through_a_list),
+        *(mixed_row, copied_row, tagged_item, writing_helper, through_a_list, guards_that_each_read_again),
     ],
 )
 def test_updates_that_take_turns(gpu, update):

@@ -1,6 +1,5 @@
 """Copies a body through a Builder. A pass overrides the statements that it changes."""
 
-from collections import defaultdict
 from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 
@@ -23,6 +22,7 @@ from .nodes import (
     Storage,
     Store,
     Value,
+    next_serial,
     walk,
 )
 from .types import Type
@@ -35,7 +35,8 @@ class Rewriter:
         self.build = build or Builder()
         self.values: MutableMapping[Value, Value] = {}  # old to new; one that is absent stands for itself
         self._shares_loads = False  # only in a whole kernel, where all writes are seen
-        self._epochs = defaultdict[Storage, int](int)
+        self._epochs: dict[Storage, int] = {}  # on the way here; it is replaced, never changed
+        self._arrivals: dict[Block, list[dict[Storage, int]]] = {}  # the same, at each jump
         self._exchanged: list[Storage] = []  # those that other lanes may have written, after a barrier
         self._blocks: dict[Block, Block] = {}
         self._jumps: dict[Block, list[Jump]] = {}
@@ -71,7 +72,7 @@ class Rewriter:
                 build.fail(self.args(statement))
             case Load():
                 storage, offset = self.place(statement)
-                epoch = self._epochs[statement.storage] if self._shares_loads else None
+                epoch = self._epochs.get(statement.storage, -1) if self._shares_loads else None
                 self.values[statement] = build.load(statement.type, storage, offset, epoch)
             case Store():
                 build.store(*self.place(statement), self.args(statement)[1], statement.item)
@@ -85,6 +86,7 @@ class Rewriter:
                 target = self._blocks[statement.target]
                 build.body.append(jump := Jump(target, self._passed(statement, target.params)))
                 self._jumps[target].append(jump)
+                self._arrivals[target].append(self._epochs)
             case Loop():
                 self.loop(statement)
             case Repeat():
@@ -96,7 +98,7 @@ class Rewriter:
 
     def touch(self, storage: Storage) -> None:
         """Notes that earlier loads from a storage may be out of date."""
-        self._epochs[storage] += 1
+        self._epochs = self._epochs | {storage: next_serial()}
 
     def op(self, op: Op, args: list[Value]) -> Value:
         return self.build.typed_op(op.name, tuple(args), op.type, op.exact)
@@ -112,14 +114,17 @@ class Rewriter:
         if condition is TRUE:
             self.body(branch.body)
         elif condition is not FALSE:
+            epochs = self._epochs
             with self.build.nest(If((condition,), rare=branch.rare)):
                 self.body(branch.body)
+            self._epochs = epochs
 
     def block(self, block: Block) -> None:
         copy = self._blocks[block] = Block([Value(self.param_type(param)) for param in block.params])
-        jumps = self._jumps[copy] = []
+        jumps, self._arrivals[copy] = self._jumps.setdefault(copy, []), []
         with self.build.inside(copy.body):
             self.body(block.body)
+        self._meet(self._arrivals.pop(copy))
         results = self.close(copy, jumps)
         if self.build.reachable:
             self._bind(block.params, results)
@@ -165,6 +170,13 @@ class Rewriter:
             start = Block(params)
             start.body.append(Jump(start, copy.args))
             self.build.body += [start, *copy.body]
+
+    def _meet(self, arrivals: list[dict[Storage, int]]) -> None:
+        self._epochs, *others = arrivals or [self._epochs]
+        for storage in {
+            key for each in others if each is not self._epochs for key, _ in each.items() ^ self._epochs.items()
+        }:
+            self.touch(storage)
 
     def _passed(self, statement: Statement, params: list[Value]) -> tuple[Value, ...]:
         pairs = zip(self.args(statement), params, strict=True)

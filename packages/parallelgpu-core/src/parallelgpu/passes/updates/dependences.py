@@ -39,7 +39,8 @@ class Site:
     window: list[Step]  # the end of the path: since the word was last written, the round began or a barrier passed
     sources: set[Load]  # its value is computed from these
     copies: set[Load]  # the sources that come by way of scratch memory
-    causes: set[Load]  # the sources, and all that choose its value or decide in the window whether it is stored
+    guards: set[Load]  # these decide in the window whether it is stored
+    causes: set[Load]  # the sources, the guards, and all that choose its value
 
 
 class Dependences:
@@ -73,6 +74,9 @@ class Dependences:
         if isinstance(node, Load):
             return [node.storage, *node.args]
         return [*node.args] if isinstance(node, Op | Atomic) else self._contents[node]
+
+    def _influences(self, node: Node) -> list[Node]:
+        return self._inputs(node) + self._choosers[node]
 
     def _choices(self, node: Node) -> list[Node]:
         if isinstance(node, Load):
@@ -126,9 +130,9 @@ class Dependences:
         tests = [test for step in window if step.decides for test in step.tests]
         inputs = _closure(store.args[1:], self._inputs)
         copies = self.sources(each for each in inputs if isinstance(each, Storage))
-        causes = _closure([store.args[1], *tests], lambda node: self._inputs(node) + self._choosers[node])
+        guards, choosers = (self._shared_loads(_closure(each, self._influences)) for each in (tests, store.args[1:]))
         return Site(
-            store, word, path[:], context, window, self._shared_loads(inputs), copies, self._shared_loads(causes)
+            store, word, path[:], context, window, self._shared_loads(inputs), copies, guards, guards | choosers
         )
 
 

@@ -55,7 +55,8 @@ class Updates:
             self.contended |= {load for load in reads[site] if not self._graph.is_barrier_between(load, site.store)}
             is_one_word = set(map(self._spellings.of, reads[site])) == {self._spellings.of(site.store)}
             self.settled |= {x.store.storage for x in elements[site] if x.store.storage.whole or not is_one_word}
-            if is_one_word and not mixes:
+            # Tests that each read the word afresh may see values that lead past every store, as no one value would.
+            if is_one_word and not mixes and len(reads[site] & site.guards) < 2:
                 replayed[site] = reads[site]
             else:
                 self._take_turns(site)
