@@ -305,11 +305,10 @@ class Flow:
         }
         [end], leave = tile.own(count.end), code.label("leave")
 
-        def run_pass() -> Reg:
+        def run_pass() -> None:
             [counter], tile.values[count.test] = tile.own(count.counter), [constant("i1", 0)]
             run(count.rest)
-            variable.set([following := code.binary("add nsw", counter, 1)])  # so that LLVM may widen it
-            return following
+            variable.set([code.binary("add nsw", counter, 1)])
 
         def run_unrolled_strips() -> None:
             rooms = [code.binary("add", buffer.room_from(start), length - 1) for buffer in buffers.values()]
@@ -343,15 +342,22 @@ class Flow:
             run_unrolled_strips()
             tile.mask = mask
         passes = code.intrinsic("umin", left, length)
-        stop = code.binary("add", first, code.resize(passes, first.element))
+        stop, cursor = code.binary("add", start, passes), Variable(code, [start])
         self._grid.burn(passes, count.loop, resume)
         for buffer in buffers.values():
             buffer.begin(start)
         top = enter()
-        number = code.binary("sub", code.resize(tile.own(count.counter)[0], "i64"), start)
+        [position] = cursor.get()  # the counter as an i64, so that no address has to widen it
+        tile.values[count.counter] = [code.resize(position, first.element)]
+        self._lines.known[count.counter] = [Line(position)]
         for stream, buffer in buffers.items():
-            self._memory.buffered.update(dict.fromkeys(stream.accesses, buffer.addresses(number)))
-        code.require(code.compare("sge", run_pass(), stop), top)
+            addresses = buffer.addresses(code.binary("sub", position, start))
+            self._memory.buffered.update(dict.fromkeys(stream.accesses, addresses))
+        run_pass()
+        del self._lines.known[count.counter]
+        cursor.set([following := code.binary("add nsw", position, 1)])
+        code.require(code.compare("eq", following, stop), top)
+        variable.set([code.resize(stop, first.element)])
         for buffer in buffers.values():
             buffer.end(passes)
         code.goto(strip)
