@@ -55,6 +55,18 @@ def test_a_long_series_does_not_drift(gpu):
     return last
 
 
+@like_python(ulp=64)  # a power multiplies the error of its base
+def test_a_power_of_a_power(gpu):
+    bases, out = np.linspace(0.9, 1.1, 40), np.zeros(40)
+
+    @gpu.parallel_for(len(out))
+    def _(i):
+        for k in range(20):
+            out[i] += (bases[i] ** k) ** k
+
+    return out
+
+
 @like_python(raises=OverflowError)
 def test_a_python_float_still_raises(gpu):
     out = np.zeros(40)

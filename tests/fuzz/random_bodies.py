@@ -155,6 +155,18 @@ FORMS = {
             "local[1:] = local[:-1]", "local = np.array([int(<int>) % 99, i, 3])", "out[i, j, :2] = local[:2]",
         ],
     },
+    "slices": {
+        "int": [
+            "int(sum(table[<digit>:<digit>]))", "int(max(table[<small>:n]))", "len(table[m:-1])", "min(n - 1, 2)",
+            "int((grid[1, 1:] - grid[0, :-1])[<digit>])", "int((grid[1, :m] + grid[0, :<small>]).sum())",
+            "max(m, <digit>)",
+        ],
+        "real": ["(scale * i / (n - <digit>))", "(sum(table[:m], 0.0) / m)", "math.sqrt(scale * <digit> + m)"],
+        "statement": [
+            "out[i, j, <digit>:] = spare[i, j, <digit>:]", "out[i, j, :m] += grid[0, :<small>]",
+            "out[i, j, 1:-1] = spare[i, j, 2:] - spare[i, j, :-2]",
+        ],
+    },
     "lists": {
         "int": ["rows[i][<int>]", "len(rows[<int> % len(rows)])", "sum(rows[i])", "numbers[<int>]"],
         "real": ["mixed[i]", "mixed[<int> % len(mixed)]"],

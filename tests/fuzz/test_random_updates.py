@@ -46,7 +46,8 @@ def write_body(seed):
         first, second = ([f"    {line}" for line in suite(choose(range(depth)))] for _ in range(2))
         branch = [f"if {test(2)}:", *first]
         other = choose(["else:", f"elif {test(1)}:", f"elif not ({branch[0][3:-1]}):"])
-        return choose([branch, [*branch, other, *second], [*branch, "    return", *suite(depth - 1)]])
+        search = ["for k in range(3):", f"    if {place} % 3 == k:", f"        {suite(0)[0]}", "        break"]
+        return choose([branch, search, [*branch, other, *second], [*branch, "    return", *suite(depth - 1)]])
 
     lines = ["j = keys[i]", "chosen = a if j % 2 else b", *suite(choose([1, 2, 2, 2]))]
     return "\n    ".join(["def body(i):", *lines])

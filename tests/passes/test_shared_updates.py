@@ -191,6 +191,14 @@ def guards_that_leave_no_case_out(d, i, j):
         d.b[j] += 4
 
 
+def guarded_beside_a_break(d, i, j):
+    for k in range(5):
+        if d.a[j] < 900:
+            d.a[j] += 1
+        if k == i % 5:
+            break
+
+
 def guards_at_a_distance(d, i, j):
     if i % 2 and d.a[j] < 20:
         d.a[j] += 1
@@ -220,6 +228,7 @@ def beside_a_store_on_another_path(d, i, j):
     [
         either_of_several_stores,
         guards_that_leave_no_case_out,
+        guarded_beside_a_break,
         guards_at_a_distance,
         indices_computed_twice,
         beside_a_store_on_another_path,
@@ -281,6 +290,30 @@ def guards_that_each_read_again(d, i, j):
         d.a[PLACES[j]] += 3
 
 
+def first_rule_that_fits(d, i, j):
+    for parity in range(2):
+        if d.a[j] % 2 == parity:
+            d.a[j] += 1 + 2 * parity
+            break
+
+
+def rules_tried_until_done(d, i, j):
+    parity, is_done = 0, False
+    while not is_done and parity < 2:
+        if d.a[j] % 2 == parity:
+            d.a[j] += 1 + 2 * parity
+            is_done = True
+        parity += 1
+
+
+def rules_tried_before_the_store(d, i, j):
+    fits = False
+    for parity in range(2):
+        fits |= d.a[j] % 2 == parity
+    if fits:
+        d.a[j] += 3
+
+
 def through_a_list(d, i, j):
     d.a[j] += ([d.a[j] % 2] * (i % 3 + 1))[-1] + 1
 
@@ -290,6 +323,7 @@ def through_a_list(d, i, j):
     [
         *(chosen_complex_sum, chosen_complex_product, exchanged_parts, guarded_bytes, guarded_record),
         *(mixed_row, copied_row, tagged_item, writing_helper, through_a_list, guards_that_each_read_again),
+        *(first_rule_that_fits, rules_tried_until_done, rules_tried_before_the_store),
     ],
 )
 def test_updates_that_take_turns(gpu, update):

@@ -54,7 +54,9 @@ class Uniformity:
                         self._pass(loop.params, statement.args)
                     if self.outlives_failures:  # lanes past a failure are dropped here
                         self._leave(None)
-                case Fail() | Barrier() if self.outlives_failures or type(statement) is Fail:
+                case Fail():
+                    self._leave(None)
+                case Barrier() if self.outlives_failures:
                     self._leave(None)
 
     def _jump(self, jump: Jump) -> None:

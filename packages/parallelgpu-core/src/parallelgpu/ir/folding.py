@@ -71,7 +71,7 @@ def fold(build: "Builder", name: str, result: Type, args: tuple[Value, ...], exa
         if len(values) == len(args):
             return const(result, evaluate(name, result, last.type, values))
         if name == "pow":
-            return fold_power(build, first, last.value)
+            return fold_power(build, first, last.value) if last.value else const(result, 1)
         rules = _right_hand_rules(last.type)
         if (name, last) in rules:
             return rules[name, last] or first

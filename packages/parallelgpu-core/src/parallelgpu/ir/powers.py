@@ -16,8 +16,8 @@ def fold_power(build: "Builder", base: Value, exponent: float) -> Value | None:
     op = build.op
     if exponent in _BY_A_ROOT:
         return _by_a_root(build, base, exponent)
-    if exponent in (0, -1):
-        return op("div", 1, base) if exponent else op("add", 1, 0, to=base.type)
+    if exponent == -1:
+        return op("div", 1, base)
     if not (1 <= abs(exponent) <= _HIGHEST and exponent % 1 == 0):
         return None
     if 0 < exponent <= _HIGHEST_PLAIN:

@@ -121,11 +121,11 @@ class Rewriter:
 
     def block(self, block: Block) -> None:
         copy = self._blocks[block] = Block([Value(self.param_type(param)) for param in block.params])
-        jumps, self._arrivals[copy] = self._jumps.setdefault(copy, []), []
+        self._jumps[copy], self._arrivals[copy] = [], []
         with self.build.inside(copy.body):
             self.body(block.body)
         self._meet(self._arrivals.pop(copy))
-        results = self.close(copy, jumps)
+        results = self.close(copy, self._jumps[copy])
         if self.build.reachable:
             self._bind(block.params, results)
 

@@ -57,7 +57,7 @@ class _Narrower(Rewriter):
         if op.name == "from_end" and root is not op:
             return args[0]
         if op.name in ("min", "max") and root is not op:
-            return args[self.ranges.root(op.args[0]) != (root, offset)]
+            return args[0] if self.ranges.root(op.args[0]) == (root, offset) else args[1]
         operands = tuple(map(_tightened, operands, args))
         if op.name == "cast":
             return self._cast(op, args[0], operands[0])

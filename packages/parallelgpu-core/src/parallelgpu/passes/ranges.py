@@ -165,8 +165,8 @@ class Ranges(Facts):
             self.ranges[op] = self._decide(op, operands)
         elif op.name == "from_end" and self.assumptions.holds(0, operands[0].low):
             self.roots[op] = self.root(op.args[0])
-        elif op.name in ("min", "max") and (is_first_less := self._order_of(op, *operands)) is not None:
-            self.roots[op] = self.root(op.args[is_first_less == (op.name == "max")])
+        elif op.name in ("min", "max") and (rising := self._in_order(op, *operands)):
+            self.roots[op] = self.root(rising[0] if op.name == "min" else rising[1])
         elif (result := self._unwrapped(op, operands)) and self.arithmetic.fits(result, op.type):
             self.ranges[op] = result
             self.exact.add(op)
@@ -176,13 +176,13 @@ class Ranges(Facts):
         else:
             self.ranges[op] = WHOLE[op.type]
 
-    def _order_of(self, op: Op, a: Interval, b: Interval) -> bool | None:
-        """Whether the first operand is the lesser. As in `row[1:-1]`, a length is assumed to stay beyond a constant."""
+    def _in_order(self, op: Op, a: Interval, b: Interval) -> tuple[Value, ...] | None:
+        """The operands, the lesser first. As in `row[1:-1]`, a length is assumed to stay beyond a constant."""
         low, high = self.difference(*op.args)
         if highest(high) <= 0 or lowest(low) >= 0:
-            return highest(high) <= 0
+            return op.args if highest(high) <= 0 else op.args[::-1]
         if a.is_point and b.is_point and int in (type(a.low), type(b.low)) and self.assumptions.trusting:
-            return self.assumptions.decides(high, 0)
+            return op.args if self.assumptions.decides(high, 0) else op.args[::-1]
         return None
 
     def _off_zero(self, operand: Value, interval: Interval) -> Interval:

@@ -52,6 +52,10 @@ class Dependences:
         self._read = {family_of(each.storage) for each in walk(kernel.body) if isinstance(each, Load)}
         self._contents = defaultdict[Node, list[Node]](list)  # what may be put in a parameter or a private storage
         self._choosers = defaultdict[Node, list[Node]](list)  # what decides which of those
+        self._loops: tuple[tuple[Loop, int], ...] = ()  # around the statement in hand, with their places on its path
+        self._loops_around: dict[Load | Store, set[Loop]] = {}
+        self._depths: dict[Block, int] = {}  # in loops
+        self._exit_tests = defaultdict[Loop, list[Node]](list)
         self._visit(kernel.body, [], None)
 
     def sources(self, nodes: Iterable[Node]) -> set[Load]:
@@ -59,6 +63,12 @@ class Dependences:
 
     def is_barrier_between(self, load: Load, store: Store) -> bool:
         return self._barriers_before[load] != self._barriers_before[store]
+
+    def is_tried_again(self, guard: Load, store: Store) -> bool:
+        """Whether a store depends on what a load reads in several rounds, or on a round that it makes the last."""
+        loops = self._loops_around[guard]
+        tests = [test for loop in loops for test in self._exit_tests[loop]]
+        return not loops <= self._loops_around[store] or guard in _closure(tests, self._influences)
 
     def only_rearranges(self, store: Store) -> bool:
         """Whether its value is some element of the same storage, as in a sort."""
@@ -92,6 +102,7 @@ class Dependences:
             step = Step(statement)
             if isinstance(statement, Load | Store):
                 self._barriers_before[statement] = self._barriers
+                self._loops_around[statement] = {each for each, _ in self._loops}
             match statement:
                 case Store(args=(offset, value)) if statement.storage.space == "private":
                     self._contents[statement.storage].append(value)
@@ -102,6 +113,7 @@ class Dependences:
                     self._barriers += 1
                 case Jump():
                     self._pass(statement.target.params, statement.args)
+                    self._note_exit(statement, path)
                 case Repeat() if loop:
                     self._pass(loop.params, statement.args)
                 case If() if step.is_branch:
@@ -109,14 +121,21 @@ class Dependences:
                 case Loop():
                     self._barriers += step.waits
                     self._pass(statement.params, statement.args)
+                    self._loops += ((statement, len(path) + 1),)
                     self._visit(statement.body, [*path, Step(statement, is_entered=True)], statement)
+                    self._loops = self._loops[:-1]
                 case Block():
+                    self._depths[statement] = len(self._loops)
                     self._visit(statement.body, path, None)
                     tests = step.tests
                     for result in step.results:
                         self._choosers[result] += tests
             path.append(step)
         del path[mark:]
+
+    def _note_exit(self, jump: Jump, path: list[Step]) -> None:
+        for loop, start in self._loops[self._depths[jump.target] :]:
+            self._exit_tests[loop] += [test for step in path[start:] if step.decides for test in step.tests]
 
     def _pass(self, params: list[Value], args: Iterable[Value]) -> None:
         for param, arg in zip(params, args, strict=True):

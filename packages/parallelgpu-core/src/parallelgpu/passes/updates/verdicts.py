@@ -55,13 +55,16 @@ class Updates:
             self.contended |= {load for load in reads[site] if not self._graph.is_barrier_between(load, site.store)}
             is_one_word = set(map(self._spellings.of, reads[site])) == {self._spellings.of(site.store)}
             self.settled |= {x.store.storage for x in elements[site] if x.store.storage.whole or not is_one_word}
-            # Tests that each read the word afresh may see values that lead past every store, as no one value would.
-            if is_one_word and not mixes and len(reads[site] & site.guards) < 2:
+            if is_one_word and not mixes and self._reads_once(site, reads[site] & site.guards):
                 replayed[site] = reads[site]
             else:
                 self._take_turns(site)
         for site in replayed:
             self._replay(site, replayed)
+
+    def _reads_once(self, site: Site, guards: set[Load]) -> bool:
+        """Tests that each read the word afresh may see values that lead past every store, as no one value would."""
+        return len(guards) < 2 and not any(self._graph.is_tried_again(each, site.store) for each in guards)
 
     def _own_reads(self, site: Site, element: list[Site]) -> set[Load]:
         """Beyond a barrier an element may have had another owner in the group. Only other groups can then race."""
