@@ -161,3 +161,14 @@ def block_dct(r, c, out, a, basis):
         for x in range(8):
             t += a[r // 8 * 8 + y, c // 8 * 8 + x] * basis[r % 8, y] * basis[c % 8, x]
     out[r, c] = t
+
+
+@workload("memory", lambda rng, n=10**6: (n, np.zeros(n, np.int16), rng.integers(-(2**15), 2**15, n, np.int16), 1.3))
+def amplify(i, out, sound, gain):
+    out[i] = max(-32768, min(32767, int(sound[i] * gain)))
+
+
+@workload("compute", lambda rng, n=1000: ((n, n), np.zeros((n, n)), n, -2.0, 2.0))
+def rosenbrock(r, c, out, n, low, high):
+    x, y = low + (high - low) * c / (n - 1), low + (high - low) * r / (n - 1)
+    out[r, c] = (1 - x) ** 2 + 100 * (y - x * x) ** 2

@@ -150,3 +150,20 @@ def assign_clusters(i, out, p, q):
         if s < best:
             best, which = s, c
     out[i] = which
+
+
+@workload("memory", lambda rng, n=10_000: (n, np.zeros((n, 50)), rng.random((n, 50))), taichi=None)
+def row_slices(i, out, u):
+    out[i, 1:-1] = u[i, 2:] + u[i, :-2] - 2 * u[i, 1:-1]
+
+
+@single("compute", lambda rng, n=1000: (n, np.zeros(n, f32), rng.random((n, 784), f32), rng.random((200, 784), f32)))
+def nearest_image(i, out, images, known):
+    best = f32(1e30)
+    for j in range(known.shape[0]):
+        s = f32(0)
+        for k in range(images.shape[1]):
+            d = images[i, k] - known[j, k]
+            s += d * d
+        best = min(best, s)
+    out[i] = best

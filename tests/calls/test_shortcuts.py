@@ -300,3 +300,18 @@ def test_a_large_loop_that_can_fail_runs_its_checks_first(gpu, warm, monkeypatch
     assert (out == before).all()
     call(7)
     assert (out - before)[:8].tolist() == [*range(7), 0]
+
+
+def test_a_large_output_is_saved_without_python(gpu, warm, monkeypatch):
+    monkeypatch.setattr(rollback, "_WORTH_A_COMPILATION", 0)
+    monkeypatch.setattr(rollback, "_OPERATIONS_A_BYTE", 0)  # so that checking first never pays
+    x, out = np.ones(200_003), np.zeros(200_003)
+
+    def body(i):
+        out[i] += math.sqrt(x[i])
+
+    warm(lambda: gpu.parallel_for(len(x), body))
+    x[-2] = -1
+    with pytest.raises(ValueError, match="iteration 200001"):
+        gpu.parallel_for(len(x), body)
+    assert (out == engine.CALLS_BEFORE_SHORTCUT + 1).all()

@@ -119,9 +119,9 @@ class Engine:
         self.observers.tell(stopwatch.launched(body, extents, traffic, failed=False))
 
     def _offer_shortcut(self, known: _Known, loop: Loop, variant: Variant, bindings: Bindings) -> None:
-        if (checks := variant.rollback.checks) not in variant.shortcuts:
-            variant.shortcuts[checks] = record(loop, variant, bindings, checks)
-        if (shortcut := variant.shortcuts[checks]) and shortcut not in known.shortcuts:
+        if (precaution := variant.rollback.precaution) not in variant.shortcuts:
+            variant.shortcuts[precaution] = record(loop, variant, bindings, precaution)
+        if (shortcut := variant.shortcuts[precaution]) and shortcut not in known.shortcuts:
             known.shortcuts = (shortcut, *known.shortcuts)[:MAX_SHORTCUTS]
 
     def find(self, axes: Axes, body: Any) -> tuple[Loop, Bindings]:

@@ -20,7 +20,7 @@ from ..passes.guessing import WRONG_GUESS
 from ..passes.races import Race
 from ..spaces import Axes, describe_iteration
 from .overlaps import Overlaps, address_of, find_overlaps, merged_region
-from .rollback import Rollback, restore
+from .rollback import Precaution, Rollback, restore
 from .settings import Settings
 from .tracing import Bindings, Trace, commit_all
 from .transfers import Traffic, host_bytes, launch_on_copies
@@ -50,7 +50,7 @@ class Variant:
     rollback: Rollback
     merges: bool  # whether it is for storages that overlap
     calls: int = 0  # that Python has made
-    shortcuts: dict[Program | None, Shortcut | None] = field(default_factory=dict)  # by the checks that run first
+    shortcuts: dict[Precaution, Shortcut | None] = field(default_factory=dict)
 
 
 class Launch(NamedTuple):

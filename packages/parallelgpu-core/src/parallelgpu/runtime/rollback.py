@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +21,21 @@ _WORTH_A_COMPILATION = 1 << 26  # bytes saved, over all calls
 _WORTH_A_LAUNCH = 1 << 18  # bytes saved in one call
 
 
+class Precaution(NamedTuple):
+    """What a launch did in case of a failure."""
+
+    checks: Program | None = None  # that ran first
+    saves_much: bool = False  # since checking first would cost more
+
+
 class Rollback:
     """Saves what a kernel may write. Where it is cheaper, runs the kernel's checks alone first, and saves nothing."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
         self._kernel, self._device = kernel, device
         self._spent = 0
-        self.checks: Program | None = None  # if the last launch ran them first
+        self.precaution = Precaution()  # of the last launch
+        self.copy = getattr(device, "copy", np.copy)
 
     @cached_property
     def _rehearsal(self) -> Rehearsal | None:
@@ -60,12 +68,13 @@ class Rollback:
         views = [host_bytes(region, low, high) for region, (_, _, low, high, _) in at_risk]
         size = sum(map(len, views))
         self._spent += size
-        is_dear = size >= _WORTH_A_LAUNCH and self._spent >= _WORTH_A_COMPILATION
-        self.checks = checks = self._checks if is_dear and self.suits_rehearsal(size, *extents) else None
+        is_much = size >= _WORTH_A_LAUNCH and self._spent >= _WORTH_A_COMPILATION
+        checks = self._checks if is_much and self.suits_rehearsal(size, *extents) else None
+        self.precaution = Precaution(checks, is_much and not checks)
         if checks:
             record = checks.launch(self.space_of_checks(extents), scalars, regions)
             return record or program.launch(extents, scalars, regions)
-        copies = list(map(getattr(self._device, "copy", np.copy), views))
+        copies = list(map(self.copy, views))
         traffic.saved += size
         if record := program.launch(extents, scalars, regions):
             restore(views, copies, outputs)

@@ -6,9 +6,10 @@ from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import ir
-from ..backend import Program, Region
+from ..backend import Region
 from ..backend.shortcuts import Recorder, Shortcut, Slot
 from ..data.arrays import Place, locate
 from ..frontend.sources import MISMATCHES, Binder, Step
@@ -17,13 +18,13 @@ from ..passes.symbols import Bound
 from ..spaces import axes_of, extents_of
 from .loops import Family, Loop, Variant
 from .recording import Bounds, Variables
-from .rollback import restore
+from .rollback import Precaution, Rollback, restore
 from .tracing import Bindings, Trace, commit_all
 from .transfers import host_bytes
 
 MAX_STEPS = 2000  # the slots lie on the C stack
 MAX_STORAGES = 64  # each pair is tested for overlap
-MAX_SAVED = 1 << 19  # bytes of one storage, past which copying them outweighs Python
+MAX_SAVED = 1 << 19  # bytes of one storage, past which a rehearsal or a copy on all threads may be quicker
 
 
 class _Span(NamedTuple):
@@ -32,8 +33,8 @@ class _Span(NamedTuple):
     restorable: Slot  # the size, or 0 for a buffer
 
 
-def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | None) -> Shortcut | None:
-    """`bindings` are those of a call that ran the variant, after any `checks`. None if the loop gets no shortcut."""
+def record(loop: Loop, variant: Variant, bindings: Bindings, precaution: Precaution) -> Shortcut | None:
+    """`bindings` are those of a call that ran the variant, with that precaution. None if the loop gets no shortcut."""
     trace, specialised, places = loop.trace, variant.specialised, bindings[1]
     if trace.prints or len(trace.binder.steps) > MAX_STEPS or len(places) > MAX_STORAGES:
         return None
@@ -79,15 +80,10 @@ def record(loop: Loop, variant: Variant, bindings: Bindings, checks: Program | N
     extras = [body, axes, points]
     at_risk = [_written(recorder, used[at], bounds, specialised.bounds[at]) for at in variant.at_risk]
     commits = list(map(variables.object, trace.commits))
-    if checks:
-        total = recorder.do("linear", recorder.word(0), *(x for _, size in at_risk for x in (size, recorder.word(1))))
-        suits = variant.rollback.suits_rehearsal
-        recorder.recall(lambda *key: () if suits(*key) else None, [total, *space], 0)
-        recorder.launch(checks, [*variant.rollback.space_of_checks(space), *arguments], partial(_fail, loop), *extras)
-    else:
-        for start, size in at_risk:
-            recorder.do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
-            extras += [recorder.do("box", start), recorder.do("copy", start, size)]
+    extras += _take_precaution(recorder, variant.rollback, precaution, at_risk, space)
+    if precaution.checks:
+        space_of_checks = variant.rollback.space_of_checks(space)
+        recorder.launch(precaution.checks, [*space_of_checks, *arguments], partial(_fail, loop), *extras)
     recorder.launch(variant.program, [*space, *arguments], partial(_fail, loop), *extras)
     if len(commits) > 1:
         recorder.do("call", recorder.constant(commit_all), *commits)
@@ -192,9 +188,35 @@ def _written(recorder: Recorder, span: _Span, bounds: Bounds, footprint: Footpri
     return do("linear", zero, span.start, one, low, one), do("linear", zero, high, one, low, minus_one)
 
 
+def _take_precaution(
+    recorder: Recorder, rollback: Rollback, precaution: Precaution, at_risk: list[tuple[Slot, Slot]], space: list[Slot]
+) -> list[Slot]:
+    """Declines a call that another would suit. Gives the address and the copy of each part that it saves."""
+    do, (checks, saves_much), saved = recorder.do, precaution, list[Slot]()
+    if checks or saves_much:
+        total = do("linear", recorder.word(0), *(x for _, size in at_risk for x in (size, recorder.word(1))))
+        recorder.recall(lambda *key: () if rollback.suits_rehearsal(*key) != saves_much else None, [total, *space], 0)
+    for start, size in [] if checks else at_risk:
+        saved.append(address := do("box", start))
+        if saves_much:
+            saved.append(do("call", recorder.constant(partial(_saved, rollback)), address, do("box", size)))
+        else:
+            do("within", size, recorder.word(0), recorder.word(MAX_SAVED))
+            saved.append(do("copy", start, size))
+    return saved
+
+
+def _bytes_at(address: int, size: int) -> NDArray[np.uint8]:
+    return host_bytes(Region(None, address, size), 0, size)
+
+
+def _saved(rollback: Rollback, address: int, size: int) -> Any:
+    return rollback.copy(_bytes_at(address, size))
+
+
 def _fail(loop: Loop, failure: Sequence[int], body: Any, axes: Any, points: int, *saved: Any) -> None:
     copies = [np.frombuffer(copy, np.uint8) for copy in saved[1::2]]
-    views = [host_bytes(Region(None, start, len(x)), 0, len(x)) for start, x in zip(saved[::2], copies, strict=True)]
+    views = [_bytes_at(start, len(x)) for start, x in zip(saved[::2], copies, strict=True)]
     outputs: list[Place] = []
     try:
         if bindings := loop.bind(body, axes):
