@@ -164,3 +164,31 @@ def test_an_int_that_does_not_fit_raises_at_its_line(gpu):
 )
 def test_errors_of_arithmetic(gpu, function, kind):
     compare(gpu, lambda gpu: gpu.parallel_for(5, function), raises=kind)
+
+
+@pytest.mark.parametrize("count", [1, 7, 33, 1001])
+@pytest.mark.parametrize("cls", [np.float32, np.float64])
+@like_python
+def test_long_sums_and_products_keep_their_order_in_every_iteration(gpu, cls, count):
+    x, step, out = np.random.default_rng(0).normal(1, 0.01, 200).astype(cls), cls(0.1), np.ones((4, count), cls)
+    totals, steps, products, in_place = out
+
+    def total(i):
+        totals[i] = sum(x, cls(0))
+
+    def stepped(i):
+        t = cls(0)
+        for _ in x:
+            t -= step
+        steps[i] = t
+
+    def product(i):
+        products[i] = math.prod(x, start=cls(1))
+
+    def updated(i):
+        for each in x:
+            in_place[i] += each
+
+    for body in (total, stepped, product, updated):
+        gpu.parallel_for(count, body)
+    return out

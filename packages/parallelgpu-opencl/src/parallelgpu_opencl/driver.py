@@ -144,7 +144,7 @@ class OpenClDriver:
                 self.dialect = replace(self.dialect, barrier="")
             self._is_intel_cpu = is_cpu(device) and "cl_intel_vec_len_hint" in device.extensions.split()
             if self._is_intel_cpu:
-                self.dialect = replace(self.dialect, expect="__builtin_expect({0}, {1})")
+                self.dialect = replace(self.dialect, expect="__builtin_expect({0}, {1})", keeps_order=intel.KEEPS_ORDER)
             takes_a_width = major_version(device) > 2 and "cl_intel_required_subgroup_size" in device.extensions.split()
             self._lanes = device.native_vector_width_float if takes_a_width else 0
             self.limits = _limits(device)

@@ -6,6 +6,8 @@ copies a loop for each value of a condition that the loop does not change.
 
 Its optimiser may lose a store, give a variable its value of a later round, or crash, in nested loops of which one has a
 small constant count. It also loses the sign of a zero in `max(float(x), 0.0)` of a float32.
+
+For a work-item that runs alone, as the last few of a group do, it vectorises inner loops and regroups their sums.
 """
 
 from collections import defaultdict
@@ -33,6 +35,7 @@ from parallelgpu.ir import (
     walk,
 )
 
+KEEPS_ORDER = "__builtin_prefetch({0});"  # which costs little, and stops that where no pragma does
 _SHORT = 8  # rounds
 _OPERATIONS_A_GATHER = 8  # that vectors must speed up to pay for it
 

@@ -38,6 +38,7 @@ class Dialect:
     overhangs: bool = True  # whether a grid is rounded up to whole groups, so that its last threads have no work
     wide_offsets: bool = False  # whether to compute offsets in 64 bits, without which a CPU's vectoriser gathers
     expect: str = ""  # says that the condition {0} is usually {1}, for a vectoriser that skips code only if told
+    keeps_order: str = ""  # starts a loop, for a compiler that would regroup its floats; {0} is some global pointer
     # A device without a `barrier` needs none of these, and core runs each of its groups on one thread.
     group_space: str = ""  # as `global_space`, for a group's memory
     group_variable: str = ""  # declares such memory: {0}, which is {1} words of u64

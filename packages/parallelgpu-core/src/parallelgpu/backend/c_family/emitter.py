@@ -69,6 +69,10 @@ class _Emitter:
         self.lines: list[str] = []
         self.depth = 1
 
+    def must_keep_order(self, loop: ir.Loop) -> bool:
+        has_floats = any(isinstance(each, ir.Op) and each.type.kind == "f" for each in ir.walk(loop.body))
+        return has_floats and not self.kernel.fast_math and bool(self.kernel.storages or self.record_length)
+
     def source(self) -> Source:
         kernel, space = self.kernel, self.dialect.global_space
         self.thread()
@@ -296,6 +300,8 @@ class _Emitter:
                     for param, first in zip(statement.params, args, strict=True):
                         self.define(param, first)
                     with self.braces("for (;;)"):
+                        if self.dialect.keeps_order and self.must_keep_order(statement):
+                            self.line(self.dialect.keeps_order.format("memory0" if self.kernel.storages else "status"))
                         self.body(statement.body, statement)
                 case ir.Repeat() if loop:
                     copies = [ir.Value(param.type) for param in loop.params]  # as the parameters may swap
