@@ -173,9 +173,8 @@ class Rewriter:
 
     def _meet(self, arrivals: list[dict[Storage, int]]) -> None:
         self._epochs, *others = arrivals or [self._epochs]
-        for storage in {
-            key for each in others if each is not self._epochs for key, _ in each.items() ^ self._epochs.items()
-        }:
+        differences = (each.items() ^ self._epochs.items() for each in others if each is not self._epochs)
+        for storage in {storage for difference in differences for storage, _ in difference}:
             self.touch(storage)
 
     def _passed(self, statement: Statement, params: list[Value]) -> tuple[Value, ...]:

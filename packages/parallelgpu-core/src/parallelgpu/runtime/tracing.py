@@ -114,8 +114,8 @@ def _trace_once(c: Compiler, options: Settings) -> tuple[Trace, Bindings]:
 
     backings, flush = c.service(Storages).backings, c.service(Storages).flush
     name = getattr(sources[sources.BODY], "__qualname__", type(sources[sources.BODY]).__name__)
-    kernel = ir.Kernel(name, indices, list(sources.params), list(backings), c.build.body, options.fast_math)
-    kernel = replace(kernel, ordered=c.ordered)
+    params, storages = list(sources.params), list(backings)
+    kernel = ir.Kernel(name, indices, params, storages, c.build.body, options.fast_math, ordered=c.ordered)
     if c.lanes:
         kernel = _with_lanes(c, kernel)
     written = kernel.written()
