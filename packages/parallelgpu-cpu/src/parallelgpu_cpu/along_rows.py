@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from parallelgpu.ir import BOOL, Body, Const, If, Load, Op, Value, walk
+from parallelgpu.ir import Body, Const, If, Load, Op, Value, walk
 
-from .assembly import Reg, Variable, constant, word
+from .assembly import Reg, Variable, word
 from .counting import Count
 from .grid import Grid
 from .lines import Lines
@@ -76,8 +76,7 @@ class AlongRows:
 
         def run(start: Reg, passes: Reg | None) -> None:
             lines.set_index(count.counter, start)
-            every = Mask(tile.filled(BOOL, 1, tile.full), constant("i1", 1))
-            tile.mask = Mask(tile.compare_lanes("slt", passes)) if passes else every
+            tile.mask = Mask(tile.compare_lanes("slt", passes)) if passes else tile.every_lane()
             self._write(plan, tile, lines, memory)
 
         return tile, run

@@ -178,11 +178,10 @@ class Flow:
         tile.mask = tile.narrowed(condition, False)
 
     def _final_check(self, condition: Value, failure: Fail) -> None:
-        """Lanes that repeat the tile before are not checked, so from here on they may not load."""
         tile, code, passed = self._tile, self._code, self._code.label("passed")
         code.branch(tile.any(tile.narrowed(condition, True).parts), self._grid.end_for(failure), passed, expect=False)
         code.start(passed)
-        tile.mask = Mask(tile.mask.parts)
+        tile.mask = tile.mask.checked
 
     def _check(self, check: If, resume: str) -> None:
         """The mask is only updated when a lane fails."""
@@ -217,7 +216,7 @@ class Flow:
         code.start(end.label)
         tile.mask = Mask(arrived.get()) if arrived else mask
         if not arrived and block in self._uniformity.failing:
-            tile.mask = Mask(tile.combine("and", mask.parts, tile.alive.get()) if tile.alive else mask.parts)
+            tile.mask = Mask(tile.combine("and", mask.parts, tile.alive.get())) if tile.alive else mask.checked
         if divergent and tile.mask.parts is not mask.parts:
             code.require(tile.any(tile.mask.parts), resume)
         tile.values.update({param: variable.get() for param, variable in zip(block.params, params, strict=True)})
@@ -249,7 +248,7 @@ class Flow:
             if param in lines.steps.wanted
         }
         if loop in self._uniformity.failing:
-            tile.mask = Mask(tile.mask.parts)
+            tile.mask = Mask(tile.mask.parts) if tile.alive else tile.mask.checked
         loses_lanes = loop in self._uniformity.leaky or (tile.alive and loop in self._uniformity.failing)
         mask = Variable(code, tile.mask.parts) if loses_lanes else None
         self._held.clear()

@@ -183,6 +183,9 @@ class Grid:
             left = code.intrinsic("umin", code.binary("sub", self._extents[layout.axis], corner), layout.width)
             tile.mask = Mask(tile.compare_lanes("slt", left))
             return
+        if self._plan.may_repeat:
+            tile.mask = tile.every_lane()
+            return
         parts, overlap = tile.compare_lanes("sge", repeated), repeated
         if layout.rows > 1 and (repeated_rows := places[layout.axis - 1][1]):
             parts, overlap = [], code.binary("or", repeated, repeated_rows)

@@ -35,6 +35,7 @@ class Plan:
         self.forecasts, self.corners = lowered.forecasts, lowered.corners
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
         whole = replace(self.kernel, body=self.prologue + self.kernel.body)
+        self.may_repeat = not (whole.lanes or whole.reads_own_writes())  # an iteration, where two tiles overlap
         shapes = {} if axis is None else {whole.indices[axis]: LANES}
         if axis and has_rows:
             shapes[whole.indices[axis - 1]] = ROWS

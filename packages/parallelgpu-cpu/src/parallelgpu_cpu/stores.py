@@ -57,23 +57,22 @@ class Stores:
         tile, code, type_, step = self._tile, self._code, stores[0].type, self._memory.step(stores[0])
         addresses, conditions = self._memory.locate(stores[0], type_, tile.full, check_bounds=False)
         parts = list(zip(*(self._stored_parts(each.args[1], tile.full) for each in stores), strict=True))
-        partly, scattered, after = code.label("partly"), code.label("scattered"), code.label("stored")
+        scattered, after = code.label("scattered"), code.label("stored")
         if conditions:
             code.require(self._lines.all_of(conditions), scattered, expect=True)
         bypasses = step == 1 and stores[0].storage in self._bypassed and tile.layout.lanes * type_.size >= _PIECE
         if tile.mask.whole or bypasses or not tile.target.mask_registers:  # AVX2's masked stores are slow on AMD
-            code.require(tile.all_active(), partly, expect=True if tile.mask.whole else None)
-            if bypasses:
-                self._store_past_caches(addresses, [part for (part,) in parts], type_, after)
-            for address, fields in zip(addresses, parts, strict=True):
-                store_spaced(code, address, fields, step, None)
-            code.goto(after)
-            code.start(partly)
-        if masked := tile.target.masks(type_):
+            with tile.if_all_active(after):
+                if bypasses:
+                    self._store_past_caches(addresses, [part for (part,) in parts], type_, after)
+                for address, fields in zip(addresses, parts, strict=True):
+                    store_spaced(code, address, fields, step, None)
+        is_done = tile.mask.is_full or tile.target.masks(type_)
+        if is_done and not tile.mask.is_full:
             for address, fields, bits in zip(addresses, parts, tile.active_bits(), strict=True):
                 store_spaced(code, address, fields, step, bits)
-        if conditions or not masked:
-            code.goto(after if masked else scattered)
+        if conditions or not is_done:
+            code.goto(after if is_done else scattered)
             code.start(scattered)
             for store in stores:
                 self._scatter(store)
@@ -93,13 +92,12 @@ class Stores:
 
     def _store_crosswise(self, store: Store) -> None:
         tile, code, value = self._tile, self._code, store.args[1]
-        partly, after, parts = code.label("partly"), code.label("stored"), self._stored_parts(value, tile.full)
-        code.require(tile.all_active(), partly)
-        for vector, addresses in enumerate(self._memory.columns(store, value.type)):
-            store_columns(code, parts[vector :: tile.layout.vectors], addresses)
-        code.goto(after)
-        code.start(partly)
-        self._scatter(store)
+        after, parts = code.label("stored"), self._stored_parts(value, tile.full)
+        with tile.if_all_active(after):
+            for vector, addresses in enumerate(self._memory.columns(store, value.type)):
+                store_columns(code, parts[vector :: tile.layout.vectors], addresses)
+        if not tile.mask.is_full:
+            self._scatter(store)
         code.enter(after)
 
     def _scatter(self, store: Store) -> None:

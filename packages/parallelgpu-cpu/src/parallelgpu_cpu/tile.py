@@ -13,6 +13,8 @@ from .operations import Operations, calls_libm
 from .target import Target
 from .uniformity import LANES, ROWS, Uniformity
 
+_ALWAYS = constant("i1", 1)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -44,6 +46,15 @@ class Mask(NamedTuple):
     # Set while every lane stands for a real iteration that takes this path, so that each may load.
     # It holds unless some of them are only repeats of the tile before, which must have no effect.
     whole: Reg | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return self.whole is _ALWAYS
+
+    @property
+    def checked(self) -> "Mask":
+        """Once the active lanes have passed a check. The others have not, so they may no longer load."""
+        return self if self.is_full else Mask(self.parts)
 
 
 def stored(type_: Type) -> str:
@@ -102,12 +113,15 @@ class Tile:
 
     # Masks
 
+    def every_lane(self) -> Mask:
+        return Mask(self.filled(BOOL, 1, self.full), _ALWAYS)
+
     def narrowed(self, condition: Value, holds: bool) -> Mask:
         """The active lanes in which a condition holds, or does not."""
         parts = self.get(condition, self.full)
         if not holds:
             parts = [self.code.binary("xor", part, -1) for part in parts]
-        return Mask(self.combine("and", self.mask.parts, parts))
+        return Mask(parts if self.mask.is_full else self.combine("and", self.mask.parts, parts))
 
     def compare_lanes(self, predicate: str, limit: Reg) -> list[Reg]:
         """Compares the number of each lane in a row with a limit."""
@@ -133,6 +147,16 @@ class Tile:
             return self.mask.whole
         common = reduce(partial(self.code.binary, "and"), self.mask.parts)
         return self.code.compare("eq", self.operations.pack(common), -1)
+
+    @contextmanager
+    def if_all_active(self, after: str) -> Iterator[None]:
+        """What follows it is for a mask that is not full."""
+        if self.mask.is_full:
+            yield
+            return
+        with self.code.when(self.all_active(), expect=True if self.mask.whole else None):
+            yield
+            self.code.leave_for(after)
 
     def active_bits(self) -> list[Reg]:
         return [self.operations.to_bits(part) for part in self.mask.parts]

@@ -87,7 +87,7 @@ def specialise(
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting, trusts_floats), list(values)
     addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
-    while deeper := deepen(kernel, extents, addresses):
+    while deeper := deepen(kernel, extents, addresses, guessing):
         candidate, axes = _tidied(deeper.kernel), [*extents, deeper.extent]
         proofs = Addresses(candidate, Ranges(candidate, axes, assumptions))
         if any(find_meetings(candidate, proofs)):

@@ -1,31 +1,39 @@
-"""Makes an inner loop one more axis of the space, as `for c in range(width)` can be in a loop over rows.
+"""Makes inner loops one more axis of the space, as `for c in range(width)` can be in a loop over rows.
 
-Lanes and threads then run along the row. This is right only if no two iterations of the new kernel meet.
+Lanes and threads then run along the row. Each point of the new space runs the whole body, with one pass in place of
+each such *sweep*. This is right only if no two points meet.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..ir import (
     I64,
+    NESTING,
+    OPERATIONS,
     U64,
     Access,
     Atomic,
+    Body,
     Fail,
+    If,
     Kernel,
     Loop,
+    Op,
     Param,
     Rewriter,
     Statement,
     Store,
     Value,
     escapes,
+    only_fails,
     walk,
 )
 from .addresses import Addresses
 from .induction import Count
-from .intervals import ONE
+from .intervals import ONE, ZERO
+from .ranges import Ranges
 
 _SHORTEST = 16  # passes; fewer would leave lanes idle, and are better unrolled
 
@@ -37,54 +45,83 @@ class Deepened(NamedTuple):
     extent: Param  # of the new axis, which is the last
 
 
-def deepen(kernel: Kernel, extents: Sequence[Param], addresses: Addresses) -> Deepened | None:
-    """If one loop has all the effects, carries nothing from pass to pass, and is as long in each iteration."""
+def deepen(kernel: Kernel, extents: Sequence[Param], addresses: Addresses, guessing: bool) -> Deepened | None:
+    """If its sweeps have all the effects, and are all as long. Unless `guessing`, failures must keep their order."""
     statements, assumptions = list(walk(kernel.body)), addresses.ranges.assumptions
-    loop = next((each for each in statements if isinstance(each, Loop)), None)
-    if kernel.lanes or not loop or len(loop.params) != 1 or not (count := addresses.counts.get(loop.params[0])):
+    if kernel.lanes or not (sweeps := dict(_sweeps(kernel.body, addresses))) or any(map(_links_passes, statements)):
         return None
-    if count.cursor.type is not I64 or addresses.ranges.induction.steps[count.cursor] != ONE:
+    swept = set(walk(list(sweeps)))
+    if not _can_repeat([each for each in statements if each not in swept], sweeps):
         return None
-    if not _has_all_effects(loop, statements) or not _each_store_moves(count, addresses):
+    if not guessing and _reorders_failures(statements, sweeps, addresses.ranges):
         return None
-    if (passes := addresses.distance(count.start, count.stop)) is None or not assumptions.decides(_SHORTEST, passes):
+    lengths = [x for count in sweeps.values() if (x := addresses.distance(count.start, count.stop)) is not None]
+    if len(lengths) < len(sweeps) or not assumptions.decides(_SHORTEST, passes := lengths[0]):
+        return None
+    if not all(assumptions.decides(each, passes) and assumptions.decides(passes, each) for each in lengths):
         return None
     if not assumptions.holds(math.prod(map(assumptions.symbol, extents), start=passes), I64.high):
         return None
     index, extent = Value(I64), assumptions.define(passes, "passes")
-    deeper = _Deepener(loop, count, index, extent).rewrite(kernel)
+    deeper = _Deepener(sweeps, index, extent).rewrite(kernel)
     deeper.indices, deeper.params = [*kernel.indices, index], [*kernel.params, extent]
     return Deepened(deeper, extent)
 
 
-def _has_all_effects(loop: Loop, statements: list[Statement]) -> bool:
-    """Then each pass may repeat what comes before the loop. Local lists and atomics would link the passes."""
-    start = statements.index(loop)
-    before, after = statements[:start], statements[start + len(list(walk([loop]))) :]
-    return not (
-        any(isinstance(each, Store) for each in before)
-        or any(isinstance(each, Store | Fail | Loop) for each in after)
-        or any(isinstance(x, Atomic) or (isinstance(x, Access) and x.storage.space != "global") for x in statements)
-        or escapes(loop.body[2:])
-    )
+def _sweeps(body: Body, addresses: Addresses) -> Iterator[tuple[Loop, Count]]:
+    for each in body:
+        if isinstance(each, Loop) and (count := _count_of_sweep(each, addresses)):
+            yield each, count
+        elif isinstance(each, NESTING):
+            yield from _sweeps(each.body, addresses)
 
 
-def _each_store_moves(count: Count, addresses: Addresses) -> bool:
-    stores = [each for accesses in addresses.accesses.values() for each in accesses if isinstance(each, Store)]
+def _count_of_sweep(loop: Loop, addresses: Addresses) -> Count | None:
+    """If it carries nothing but a counter, runs to its end, and stores somewhere else in each pass."""
+    if len(loop.params) != 1 or not (count := addresses.counts.get(loop.params[0])):
+        return None
+    if count.cursor.type is not I64 or addresses.ranges.induction.steps[count.cursor] != ONE or escapes(loop.body[2:]):
+        return None
+    stores = [each for each in walk(loop.body) if isinstance(each, Store) and each in addresses.ranges.operands]
     moves = [any(term.variable is count.cursor for term in addresses.of(each).form.terms) for each in stores]
-    return bool(moves) and all(moves)
+    return count if moves and all(moves) else None
+
+
+def _links_passes(statement: Statement) -> bool:
+    return isinstance(statement, Atomic) or (isinstance(statement, Access) and statement.storage.space != "global")
+
+
+def _can_repeat(rest: list[Statement], sweeps: Mapping[Loop, Count]) -> bool:
+    """Whether what lies outside the sweeps has no effect, and costs little beside one pass of each."""
+    loops = [each for each in rest if isinstance(each, Loop)]
+    tests = {next((x for x in each.body if isinstance(x, If)), None) for each in loops}
+    dear = {each for each in rest if isinstance(each, If) and not (each.rare or each.is_check or each in tests)}
+    dear |= {each for each in rest if isinstance(each, Op) and OPERATIONS[each.name].approximate}
+    insides = [set(walk(each.body)) for each in loops]
+    return Store not in map(type, rest) and all(x.isdisjoint(dear) and not x.isdisjoint(sweeps) for x in insides)
+
+
+def _reorders_failures(statements: list[Statement], sweeps: Mapping[Loop, Count], ranges: Ranges) -> bool:
+    """The lowest point to fail has the row's first failure if the row is one run of one sweep, and what precedes it."""
+    first = next(each for each in statements if isinstance(each, Loop))
+    after = statements[statements.index(first) + len(list(walk([first]))) :]
+    for each in after if list(sweeps) == [first] else statements:
+        is_open = isinstance(each, If) and ranges.operands.get(each, (ZERO,))[0] != ZERO and only_fails(each.body)
+        if is_open or (isinstance(each, Fail) and each in ranges.operands):
+            return True
+    return False
 
 
 class _Deepener(Rewriter):
-    def __init__(self, loop: Loop, count: Count, index: Value, extent: Param) -> None:
+    def __init__(self, sweeps: Mapping[Loop, Count], index: Value, extent: Param) -> None:
         super().__init__()
-        self._loop, self._count, self._index, self._extent = loop, count, index, extent
+        self._sweeps, self._index, self._extent = sweeps, index, extent
 
     def statement(self, statement: Statement) -> None:
         build = self.build
-        if statement is self._loop:
-            test, leave, *rest, _ = self._loop.body
-            self.values[self._count.cursor] = build.op("add", *self.args(statement), self._index, exact=True)
+        if isinstance(statement, Loop) and (count := self._sweeps.get(statement)):
+            test, leave, *rest, _ = statement.body
+            self.values[count.cursor] = build.op("add", *self.args(statement), self._index, exact=True)
             self.body([test, *rest, *escapes([leave])])
         elif isinstance(statement, Fail):
             rank, *words = self.args(statement)

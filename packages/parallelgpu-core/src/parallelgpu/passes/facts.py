@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..ir import Const, Op, Param, Value
 from . import reals
-from .intervals import EITHER, ONE, WHOLE, ZERO, Interval
+from .intervals import EITHER, NAN, ONE, WHOLE, ZERO, Interval
 from .symbols import Assumptions, value_of
 
 Subject: TypeAlias = Value | tuple[Value, Value]  # a pair stands for its difference
@@ -92,7 +92,9 @@ class Facts:
             self._assume_operands(condition.name, condition.args[0], condition.args[-1], truth)
         elif isinstance(condition, Op):
             for position, interval in reals.consequences(condition.name, truth, *map(self.of, condition.args)):
-                self._narrow(condition.args[position], interval)
+                self._narrow(operand := condition.args[position], interval)
+                if isinstance(operand, Op) and operand.name == "fabs" and interval.high != NAN:
+                    self._narrow(operand.args[0], Interval(-interval.high, interval.high))
 
     def _assume_operands(self, name: str, a: Value, b: Value, truth: bool) -> None:
         match name, truth:

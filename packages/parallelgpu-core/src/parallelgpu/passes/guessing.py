@@ -55,5 +55,5 @@ class _Tightener(Rewriter):
     def branch(self, branch: If, condition: Value) -> None:
         if (subject := self._subjects.get(branch)) and subject not in self._positions:
             op, real = self.build.op, self.values.get(subject, subject)
-            condition = op("not", op("and", op("lt", -_SMALL, real), op("lt", real, _SMALL)))
+            condition = op("not", op("lt", op("fabs", real), _SMALL))
         super().branch(branch, condition)
