@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from parallelgpu.ir import Body, Const, Kernel, Load, Op, Param, Rewriter, Value
+from parallelgpu.ir import Body, Const, Flattener, Kernel, Load, Op, Param, Rewriter, Value
 
 from .hoisting import Hoisting
 from .index_checks import IndexShortcuts
@@ -35,7 +35,10 @@ def lower(kernel: Kernel, target: Target, constants: Mapping[Param, int], has_la
     hoisting = Hoisting(kernel, corners.values())
     if target.fma:
         carry_powers(kernel.body)
-    early = hoisting.speculative | promote(kernel.body)
+    early: set[Value] = {*hoisting.speculative}
+    if promoted := promote(kernel.body):  # a branch may have lost its only store
+        (flattener := Flattener()).body(kernel.body)
+        kernel.body, early = flattener.build.body, {flattener.values.get(each, each) for each in early | promoted}
     build = MathBuilder(has_lanes and target.mask_registers, kernel.fast_math)
     lowering = (_Lowering if has_lanes else _ScalarLowering)(target, build)
     lowering.body(hoisting.prologue)

@@ -4,19 +4,46 @@ That is one element in `c[i, j] += a[i, k] * b[k, j]`, a moving one in `x[i, t] 
 one in `if a[k] > a[best]: best = k`.
 """
 
-from collections.abc import Iterator
-from itertools import chain, combinations, permutations
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations, groupby, permutations
 
-from parallelgpu.ir import BOOL, NESTING, Access, Block, Body, Builder, If, Jump, Load, Loop, Op, Store, Value
+from parallelgpu.ir import (
+    BOOL,
+    FALSE,
+    NESTING,
+    TRUE,
+    Access,
+    Atomic,
+    Block,
+    Body,
+    Builder,
+    If,
+    Jump,
+    Load,
+    Loop,
+    Op,
+    Statement,
+    Store,
+    Value,
+    walk,
+)
 
 from .counting import Count, add_up, count_of, substitute, terms_of
 
 _MOST_ELEMENTS = 8  # of one storage
 
 
-def promote(body: Body) -> set[Load]:
-    """Changes a body whose invariants were hoisted. Gives the new loads, which may run where the old would not."""
-    early = {load for each in body if isinstance(each, NESTING) for load in promote(each.body)}
+def promote(body: Body, stores: Sequence[Store] = ()) -> set[Load]:
+    """Changes a body whose invariants were hoisted. Gives the new loads, which may run where the old would not.
+
+    `stores` are the latest on every way to it.
+    """
+    early = set[Load]()
+    for each in body:
+        if isinstance(each, Store):
+            stores = [each, *stores[:_MOST_ELEMENTS]]
+        elif isinstance(each, NESTING):
+            early |= promote(each.body, stores)
     if not (body and isinstance(loop := body[-1], Loop) and (count := count_of(loop))):
         return early
     before, starts, carried = Builder(), dict(zip(loop.params, loop.args, strict=True)), dict[Value, Value]()
@@ -31,7 +58,7 @@ def promote(body: Body) -> set[Load]:
     substitute(loop.body if carried else [], carried)
     if (count := count_of(loop)) and (cells := list(_cells(count))):
         firsts = [Load(first.type, first.storage, first.args[:1]) for first, *_ in cells]
-        body[-1:] = [*firsts, *_carrying(count, cells, firsts)]
+        body[-1:] = [*firsts, *_Carrier(count, cells, firsts, stores).statements()]
         early.update(firsts)
     return early
 
@@ -70,35 +97,73 @@ def _choices(count: Count) -> Iterator[tuple[Load, Value]]:
 
 def _cells(count: Count) -> Iterator[list[Access]]:
     """The accesses to each such element. The loop reaches no other part of its storage that might be the same."""
-    always = {each for each in count.rest if isinstance(each, Load | Store)}
+    always, deeper = set(count.rest), set(walk([each for each in count.statements if isinstance(each, Loop)]))
     for places in count.cacheable() if count.runs_to_its_end else ():
         offsets, types = zip(*places, strict=True)
-        is_plain = all(map(always.issuperset, places.values())) and len(set(types)) == 1
+        accesses = list(chain(*places.values()))
+        is_plain = deeper.isdisjoint(accesses) and Atomic not in map(type, accesses) and len(set(types)) == 1
         is_fixed = len(offsets) <= _MOST_ELEMENTS and count.changing.isdisjoint(offsets)
         gaps = (terms_of((a, 1), (b, -1)) for a, b in combinations(offsets, 2))
         if is_plain and is_fixed and all(gap.keys() == {None} for gap in gaps):
-            yield from (cell for cell in places.values() if any(isinstance(each, Store) for each in cell))
+            for cell in places.values():
+                if Store in map(type, cell) and (Load in map(type, cell) or always.issuperset(cell)):
+                    yield cell
 
 
-def _carrying(count: Count, cells: list[list[Access]], firsts: list[Load]) -> Body:
-    """The loop with a parameter for each element, then the stores if it ran at all, then its old way out."""
-    loop, params = count.loop, [Value(each.type) for each in firsts]
-    numbers = {each: number for number, cell in enumerate(cells) for each in cell}
-    latest, loaded = list(params), dict[Value, Value]()
-    for each in count.rest:
-        if isinstance(each, Load) and each in numbers:
-            loaded[each] = latest[numbers[each]]
-        elif isinstance(each, Store) and each in numbers:
-            latest[numbers[each]] = loaded.get(each.args[1], each.args[1])
-    substitute(count.rest, loaded)
-    loop.params, loop.args = [*loop.params, *params], (*loop.args, *firsts)
-    loop.body[-1].args += tuple(latest)
+class _Carrier:
+    """Gives a loop a variable for each element, and a flag for each that the iteration may leave untouched."""
 
-    end, stored = Block([Value(each.type) for each in loop.params], [loop]), Block()
-    ran = Op(BOOL, "lt", (count.first, count.end))
-    loop.body[1:] = [If((count.test,), [Jump(end, tuple(loop.params))]), *(x for x in count.rest if x not in numbers)]
-    finals = dict(zip(loop.params, end.params, strict=True))
-    stores = [Store(first.storage, (*first.args, finals[param])) for first, param in zip(firsts, params, strict=True)]
-    stored.body = [If((ran,), [*stores, Jump(stored, ())]), Jump(stored, ())]
-    substitute(count.exit, finals)
-    return [end, ran, stored, *count.exit]
+    def __init__(self, count: Count, cells: list[list[Access]], firsts: list[Load], earlier: Sequence[Store]) -> None:
+        self._count, self._firsts = count, firsts
+        self._elements = {each: first for first, cell in zip(firsts, cells, strict=True) for each in cell}
+        certain = {(x.storage, x.args[0], x.type) for x in (*earlier, *count.rest) if isinstance(x, Store)}
+        self._flags = {x: Value(BOOL) for x in firsts if (x.storage, x.args[0], x.type) not in certain}
+        self._loaded: dict[Value, Value] = {}
+        self._passed: dict[Block, list[Value]] = {}  # the variables that each changes
+
+    def statements(self) -> Body:
+        """The loop, then the stores of what it has set, then its old way out."""
+        count, loop, build = self._count, self._count.loop, Builder()
+        params: dict[Value, Value] = {each: Value(each.type) for each in (*self._firsts, *self._flags.values())}
+        latest = self._follow(count.rest, params)
+        substitute(count.rest, self._loaded)
+        loop.params = [*loop.params, *params.values()]
+        loop.args += (*self._firsts, *[FALSE] * len(self._flags))
+        loop.body[-1].args += tuple(map(latest.__getitem__, params))
+
+        build.body.append(end := Block([Value(each.type) for each in loop.params], [loop]))
+        loop.body[1:] = [If((count.test,), [Jump(end, tuple(loop.params))]), *count.rest]
+        finals, ran = dict(zip(loop.params, end.params, strict=True)), build.op("lt", count.first, count.end)
+        for flag, firsts in groupby(self._firsts, self._flags.get):
+            with build.nest(stored := Block()):
+                with build.nest(If((finals[params[flag]] if flag else ran,))):
+                    for first in firsts:
+                        build.store(first.storage, *first.args, finals[params[first]])
+                    build.jump(stored)
+                build.jump(stored)
+        substitute(count.exit, finals)
+        return [*build.body, *count.exit]
+
+    def _follow(self, body: Body, latest: dict[Value, Value]) -> dict[Value, Value]:
+        """Takes out the accesses. Gives the variables' values at the body's end."""
+        for each in body:
+            if isinstance(each, Load) and each in self._elements:
+                self._loaded[each] = latest[self._elements[each]]
+            elif isinstance(each, Store) and each in self._elements:
+                news = self._loaded.get(each.args[1], each.args[1]), TRUE
+                latest = latest | dict(zip(self._set_by(each), news, strict=False))
+            elif isinstance(each, Jump):
+                each.args += tuple(map(latest.__getitem__, self._passed[each.target]))
+            elif isinstance(each, Block):
+                params = {x: Value(x.type) for inner in walk(each.body) for x in self._set_by(inner)}
+                each.params, self._passed[each] = [*each.params, *params.values()], list(params)
+                self._follow(each.body, latest)
+                latest = latest | params
+            elif isinstance(each, If | Loop):
+                self._follow(each.body, latest)
+        body[:] = [each for each in body if each not in self._elements]
+        return latest
+
+    def _set_by(self, statement: Statement) -> list[Value]:
+        first = self._elements.get(statement) if isinstance(statement, Store) else None
+        return [each for each in (first, first and self._flags.get(first)) if each]

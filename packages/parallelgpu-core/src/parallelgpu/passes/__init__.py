@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from ..ir import Kernel, Param, Rewriter, verify
+from ..ir import Flattener, Kernel, Param, Rewriter, verify
 from ..lanes import remove_idle_barriers, without_lanes
 from .addresses import Addresses
 from .deadcode import remove_dead_code
@@ -18,7 +18,6 @@ from .meetings import find_meetings
 from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
-from .selects import flatten_branches
 from .symbols import Assumptions, Bound, Formulas, Sum, value_of
 from .updates import Updates, make_indivisible, run_in_order
 
@@ -101,7 +100,7 @@ def specialise(
     kernel = narrow(kernel, addresses.ranges)
     if guessing:
         guess_success(kernel)
-    kernel = _tidied(flatten_branches(_tidied(kernel)))
+    kernel = _tidied(Flattener().rewrite(_tidied(kernel)))
     updates = Updates(kernel, meetings.shared, meetings.among_groups)
     suspects = meetings.suspects - updates.settled
     find_race = race_finder(kernel, extents, params, suspects, updates) if suspects else None

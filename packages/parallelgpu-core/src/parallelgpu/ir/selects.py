@@ -5,34 +5,17 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import takewhile
 
-from ..ir import (
-    FALSE,
-    OPERATIONS,
-    TRUE,
-    Block,
-    Body,
-    Builder,
-    Fail,
-    If,
-    Jump,
-    Kernel,
-    Load,
-    Op,
-    Rewriter,
-    Statement,
-    Value,
-    only_fails,
-)
+from .builder import Builder
+from .folding import FALSE, TRUE
+from .nodes import Block, Body, Fail, If, Jump, Load, Op, Statement, Value, only_fails
+from .operations import OPERATIONS
+from .rewriter import Rewriter
 
 BUDGET = 10  # cheap operations that may run although their results are not needed
 _LARGEST = 200  # statements in a block that is worth a try
 
 
-def flatten_branches(kernel: Kernel) -> Kernel:
-    return _Flattener().rewrite(kernel)
-
-
-class _Flattener(Rewriter):
+class Flattener(Rewriter):
     def close(self, block: Block, jumps: list[Jump]) -> Sequence[Value]:
         # What the first test needs, such as a load, runs on every path anyway.
         start = list(takewhile(lambda each: isinstance(each, Op | Load) or _is_check(each), block.body))
@@ -78,7 +61,7 @@ class _Flat:
         self.arrivals: defaultdict[Block, list[tuple[Value, list[Value]]]] = defaultdict(list)
         self.speculated: Counter[Op] = Counter()
         self.start = len(build.body)
-        self.checks: dict[tuple[Value, Value, tuple[Value, ...]], If] = {}  # by condition, other path and record
+        self.checks: dict[tuple[Value, Value, tuple[Value, ...]], If | None] = {}  # by condition, other path and record
 
     def waste(self) -> int:
         """What several arms compute alike is not wasted."""
@@ -129,13 +112,14 @@ class _Flat:
         op, record = self.build.op, check.body[0].args
         if twin := self.checks.get((condition, path, record)):
             twin.args = (condition,)
-        elif (taken := op("and", path, condition)) is not FALSE:
-            self.checks[condition, op("not", path), record] = copy = If((taken,), [Fail(record)])
-            self.build.body.append(copy)
+        else:
+            self.checks[condition, op("not", path), record] = self._check(check.body, op("and", path, condition))
 
-    def _check(self, body: Body, condition: Value) -> None:
+    def _check(self, body: Body, condition: Value) -> If | None:
+        if condition is FALSE:
+            return None
         copier = Rewriter(self.build)
         copier.values = self.values
-        if condition is not FALSE:
-            with self.build.nest(If((condition,))):
-                copier.body(body)
+        with self.build.nest(copy := If((condition,))):
+            copier.body(body)
+        return copy
