@@ -79,6 +79,7 @@ class _Pass:
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
     in_main_loop: bool = False
     takes_lanes: bool = False  # for itself, along a row
+    params: Sequence[Value] = ()  # of its loop
     work: defaultdict[_Kind, float] = field(default_factory=_tally)
     divider: defaultdict[_Kind, float] = field(default_factory=_tally)  # which runs beside the rest
     registers: defaultdict[_Kind, float] = field(default_factory=_tally)
@@ -111,6 +112,11 @@ def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
     if measured and one.uneven_loops:
         return measured.in_tile_of(layout.size) * (1.6 + math.log2(layout.width) / 18)
     return (1 + math.log2(layout.width * layout.size) / 12) ** one.uneven_loops
+
+
+def _steps_by_rows(offset: Value, counters: Sequence[Value]) -> bool:
+    products = (term for term in terms_of((offset, 1)) if isinstance(term, Op) and term.name == "mul")
+    return any(arg in counters for product in products for arg in product.args)
 
 
 class Costs:
@@ -233,6 +239,7 @@ class Costs:
         if is_main := loop is self._plan.main_loop:
             self._main_runs, self._main_passes = outer.count, outer.count * passes
         one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
+        one.params = loop.params
         if loop in self._plan.along_rows:
             one.takes_lanes = True
             outer.each_lane[self._plan.uniformity.full, 1] += _ROW
@@ -321,7 +328,8 @@ class Costs:
             one.each_lane[shape, 1] += _GATHER
         else:
             one.each_lane[shape, 1] += _SCATTER / (one.passes if access in one.leaving else 1)
-        if shape == plan.uniformity.full and (one is self._passes[0] or access in plan.streamed or one.takes_lanes):
+        moves_on = one is self._passes[0] or access in plan.streamed or one.takes_lanes
+        if shape == plan.uniformity.full and (moves_on or (is_dense and _steps_by_rows(offset, one.params))):
             size = (
                 value.type.size
                 * (one.passes if access in self._revisited or one.takes_lanes else one.count)
