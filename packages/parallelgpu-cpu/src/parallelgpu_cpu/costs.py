@@ -54,6 +54,7 @@ _MISS = 1.4  # for a cache line that the processor did not foresee
 _LOCKED = 100  # a counter that all threads draw from, once for each tile
 _REFILL, _UNEVEN = 40, 1.8  # to give lanes new iterations; and the factor by which masks slow a loop
 _BYTES_A_CYCLE = 8
+_ROWS_FOLLOWED = 4  # at no cost, if they are of the only array
 _LONG_ROWS = 1536  # bytes
 # Latency
 _QUICK, _JOINED, _LOADED, _LOADED_FAR, _GATHERED = 3.3, 2.6, 4, 8, 100
@@ -162,6 +163,8 @@ class Costs:
             return work
         # The more rows are in progress at once, the less the processor can fetch ahead.
         rows = layout.size**0.25 if self._plan.streamed else 1 if self._plan.row_steps else layout.rows
+        if len(self._fresh) == 1 and not self._plan.streamed:
+            rows = max(rows / _ROWS_FOLLOWED, 1)
         return math.hypot(work, self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 2))
 
     def instructions(self, layout: Layout) -> float:
