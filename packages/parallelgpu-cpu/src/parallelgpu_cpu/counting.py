@@ -162,7 +162,7 @@ class Count:
     def widest_sought(self) -> int | None:
         """The bits of its widest value, if the loop does nothing but walk along arrays until a test takes it out."""
         steps = [each for each in self.rest[:-1] if not isinstance(each, If)]  # whose bodies can only leave
-        if len(self.loop.params) > 1 or self.runs_to_its_end:
+        if len(self.loop.params) > 1 or If not in map(type, self.rest):
             return None
         loads = [each for each in steps if isinstance(each, Load) and each.storage.space == "global"]
         ops = [each for each in steps if isinstance(each, Op) and (not is_slow(each) or each.name in ("div", "sqrt"))]

@@ -304,12 +304,14 @@ class Flow:
         }
         [end], leave = tile.own(count.end), code.label("leave")
 
-        def run_pass() -> None:
-            [counter], tile.values[count.test] = tile.own(count.counter), [constant("i1", 0)]
+        def run_pass(position: Reg) -> None:
+            """`position` is the counter as an i64, so that no address has to widen it."""
+            tile.values[count.counter] = [code.resize(position, first.element)]
+            tile.values[count.test], self._lines.known[count.counter] = [constant("i1", 0)], [Line(position)]
             run(count.rest)
-            variable.set([code.binary("add nsw", counter, 1)])
+            del self._lines.known[count.counter]
 
-        def run_unrolled_strips() -> None:
+        def run_unrolled_strips(length: int) -> None:
             rooms = [code.binary("add", buffer.room_from(start), length - 1) for buffer in buffers.values()]
             most = reduce(
                 partial(code.intrinsic, "umin"), rooms, code.intrinsic("umin", left, _FUEL_FOR_A_STRIP // fuel)
@@ -319,11 +321,14 @@ class Flow:
                 rows = {buffer: buffer.row_starts() for buffer in buffers.values()}
                 with code.counting(code.binary("udiv", most, length)) as number:
                     counter = code.binary("add", start, code.binary("mul", number, length))
-                    for columns in zip(*[buffer.fetch(rows[buffer], counter) for buffer in rows], strict=True):
+                    columns = [buffer.fetch(rows[buffer], counter) for buffer in rows]
+                    for place in range(length):
                         enter()
                         for stream, parts in zip(streams, columns, strict=True):
-                            self._memory.fetched.update(dict.fromkeys(stream.accesses, parts))
-                        run_pass()
+                            self._memory.fetched.update(dict.fromkeys(stream.accesses, parts[place]))
+                        run_pass(code.binary("add", counter, place))
+                done = code.binary("sub", most, code.binary("urem", most, length))
+                variable.set([code.resize(code.binary("add", start, done), first.element)])
                 code.leave_for(strip)
 
         strip, mask = enter(), tile.mask
@@ -337,8 +342,8 @@ class Flow:
 
         code.start(onward)
         tile.mask = mask
-        if self._plan.unrolls(count.loop, tile.layout, tile.target):
-            run_unrolled_strips()
+        if unrolled := self._plan.unrolling(count, tile.layout, tile.target):
+            run_unrolled_strips(unrolled)
             tile.mask = mask
         passes = code.intrinsic("umin", left, length)
         stop, cursor = code.binary("add", start, passes), Variable(code, [start])
@@ -346,14 +351,11 @@ class Flow:
         for buffer in buffers.values():
             buffer.begin(start)
         top = enter()
-        [position] = cursor.get()  # the counter as an i64, so that no address has to widen it
-        tile.values[count.counter] = [code.resize(position, first.element)]
-        self._lines.known[count.counter] = [Line(position)]
+        [position] = cursor.get()
         for stream, buffer in buffers.items():
             addresses = buffer.addresses(code.binary("sub", position, start))
             self._memory.buffered.update(dict.fromkeys(stream.accesses, addresses))
-        run_pass()
-        del self._lines.known[count.counter]
+        run_pass(position)
         cursor.set([following := code.binary("add nsw", position, 1)])
         code.require(code.compare("eq", following, stop), top)
         variable.set([code.resize(stop, first.element)])

@@ -21,6 +21,7 @@ from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
 
 _MOST_UNROLLED = 240  # statements
+_TIGHT, _SCALAR_UNROLLING = 20, 4  # statements in a pass of scalar code, and the passes of it to write out
 _MOST_REVISITED, _ROOM_FOR_REVISITED = 3, 1 << 18  # streams, and the bytes of a core's cache that they share
 
 
@@ -101,18 +102,19 @@ class Plan:
         bypassed, sweeps = self.bypassed(layout), find_sweeps(self.kernel, self.steps) if layout.prefetches else ()
         return {each for each in sweeps if each.storage not in bypassed}
 
-    def unrolls(self, loop: Loop | None, layout: Layout, target: Target) -> bool:
-        """Whether a loop does so little with its streams that its whole strips should keep them in registers."""
-        if not (loop and (streams := self.streams.get(loop))) or any(
-            isinstance(x, If | Store) for x in self.strips[loop].rest
-        ):
-            return False
-        if any(each in self.revisited for each in streams):
-            return False
+    def unrolling(self, count: Count, layout: Layout, target: Target) -> int:
+        """The passes to write out in a row, or 0. A loop that does little with its streams keeps them in registers."""
+        loop, streams = count.loop, self.streams[count.loop]
+        if not layout.lanes:
+            is_tight = count.is_innermost and self.sizes[loop] <= _TIGHT
+            return _SCALAR_UNROLLING if is_tight and loop not in self.vectorisable | self.searches else 0
+        if not streams or any(isinstance(x, If | Store) for x in count.rest) or any(x in self.revisited for x in streams):
+            return 0
         length = strip_length(streams, layout.lanes, target)
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
         vectors = max(layout.size * 16 // target.vector_bits, 1)  # of a value, at the least
-        return registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
+        fits = registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
+        return length if fits else 0
 
     def _maps_far_rows(self, count: Count) -> bool:
         offsets = [each.args[0] for each in count.statements if isinstance(each, Store)]
