@@ -302,7 +302,7 @@ def test_a_large_loop_that_can_fail_runs_its_checks_first(gpu, warm, monkeypatch
     assert (out - before)[:8].tolist() == [*range(7), 0]
 
 
-def test_a_large_output_is_saved_without_python(gpu, warm, monkeypatch):
+def test_a_large_output_that_is_saved_still_takes_the_shortcut(gpu, warm, monkeypatch):
     monkeypatch.setattr(rollback, "_WORTH_A_COMPILATION", 0)
     monkeypatch.setattr(rollback, "_OPERATIONS_A_BYTE", 0)  # so that checking first never pays
     x, out = np.ones(200_003), np.zeros(200_003)

@@ -384,5 +384,29 @@ def cancelling_terms(gpu, n):
     return outs
 
 
+def kept_elements(gpu, n):
+    make = arrays(n)
+    points, ends = make("f8", n + 3, 2), make("i8", n, below=4)
+    outs = closest, counts, swaps, rarely = make("f8", n), make("i4", n), make("f8", n, 2), make("i8", n // 2)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        closest[i] = 90
+        for j in range(len(points)):
+            if j == i:
+                continue
+            if (gap := abs(points[i, 0] - points[j, 0])) < closest[i]:
+                closest[i] = gap
+                swaps[i, 0], swaps[i, 1] = swaps[i, 1] + j, swaps[i, 0]
+            elif i < len(rarely) and gap > 50:  # for the other iterations this element is out of bounds
+                rarely[i] += 1
+            for k in range(ends[i]):
+                if points[j, 1] > 30 * k:
+                    counts[i] += k + 1
+
+    return outs
+
+
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
 CASES += [rows, mapped_rows, searches, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
+CASES += [kept_elements]

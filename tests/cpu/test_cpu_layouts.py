@@ -94,6 +94,32 @@ def test_random_reads_and_writes_of_one_record(open_cpu, seed):
     compare(open_cpu(*rng.choice(TILES[:6])), case)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_random_updates_of_fixed_elements_in_nested_loops(open_cpu, seed):
+    rng = random.Random(seed)
+
+    def lines(depth):
+        target, other = (f"table[i, {rng.randrange(3)}]" for _ in range(2))
+        plain = [f"{target} += k", f"{target} = {other} % 7 + t", f"t += {other}", f"{target} = picks[k]"]
+        heads = [f"if {other} % 3:", "if (i + k) % 4 == 0:", "if picks[k] > 1:", "for _ in range(picks[i]):"]
+        if depth == 3 or rng.random() < 0.5:
+            return [rng.choice([*plain, f"if {other} % 5 == 0: continue"])]
+        return [rng.choice(heads), *(" " + line for _ in range(rng.randint(1, 2)) for line in lines(depth + 1))]
+
+    start = rng.choice(["pass", "table[i, 0] = i", "if i % 2: table[i, 1] = 2"])
+    loop = [f"for k in range({rng.choice(['11', 'picks[i]'])}):", *(" " + x for _ in range(4) for x in lines(0))]
+    source = "\n ".join(["def body(i):", "t = np.int64(1)", start, *loop, "out[i] = t"])
+
+    def case(gpu):
+        make = arrays(70)
+        data = {"np": np, "table": make("i8", 70, 3), "out": make("i8", 70), "picks": make("i8", 70, below=4)}
+        exec(source, data)
+        gpu.parallel_for(70, data["body"])
+        return data["table"], data["out"]
+
+    compare(open_cpu(*rng.choice(TILES[:7] + TILES[8:])), case)
+
+
 def test_no_function_grows_with_the_body(open_cpu):
     data = {"x": np.arange(64.0), "out": np.zeros(64)}
     lines = [f"        out[i] += x[(i + {k}) % 64]" for k in range(240)]

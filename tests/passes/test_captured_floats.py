@@ -12,6 +12,7 @@ from parallelgpu.runtime.loops import MAX_FLOAT_VARIANTS
 from oracle import assert_same
 
 SOUND = np.array([-32768, -1, 0, 1, 32767] * 8, np.int16)
+REALS = np.array([-9999.5, -1e300, math.nan, -0.0, 9999.5, math.inf, 1e4, 0.7] * 5)
 EDGES = [0.0, 5e-324, 2.0**-65, 2.0**-64, 2.0**-14, 0.3, 2.0**14, 2.0**14 + 1, 2.0**47, 2.0**64, 1e300, math.inf]
 FORMULAS = [
     lambda i, x: int(SOUND[i] * x) // 3,
@@ -20,6 +21,7 @@ FORMULAS = [
     lambda i, x: math.exp(-i * x),
     lambda i, x: math.log(x) + i,
     lambda i, x: int(math.tanh(i * x) * 100),
+    lambda i, x: int(REALS[i] * x) if abs(REALS[i]) < 1e4 else 0,
 ]
 
 

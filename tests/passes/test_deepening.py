@@ -11,6 +11,7 @@ from parallelgpu.runtime.engine import CALLS_BEFORE_SHORTCUT
 from oracle import compare, like_python
 
 ROWS, WIDTH = 5, 37
+SWEEP = "for k in range(W): out[i, k] = k - i"
 
 
 def run(source, gpu):
@@ -33,6 +34,16 @@ def run(source, gpu):
         ("if a[i, 1] > 9: return\nfor k in range(W):\n if k % 3: continue\n out[i, k] = k", True),
         ("for k in range(W):\n t = 0\n for j in range(a[i, k]): t += j\n out[i, k] = t", True),
         ("for k in range(W): out[i, k] = a[i, a[i, k]]", True),
+        (SWEEP + "\nfor j in range(3):\n for k in range(W): out[i, k] += a[j, k] * a[i, j]", True),
+        (SWEEP + "\nfor k in range(i * W, i * W + W): flat[k] = k", True),
+        (f"if a[i, 0] > 9:\n {SWEEP}\nelse:\n out[i] = 3", True),
+        ("t = 1\nfor j in range(a[i, 2]):\n t ^= j\n out[i] += t", True),
+        (SWEEP + "\nfor k in range(W - 1): out[i, k] += 1", False),
+        (SWEEP + "\nfor k in range(W): flat[i * W + k] = out[i, W - 1 - k]", False),
+        ("for j in range(2):\n for k in range(W - 1): out[i, k + j] += k * out[i, k + j]", False),
+        ("for j in range(3):\n f = out[i, j]\n for k in range(W): out[i, k] += f", False),
+        ("for j in range(W):\n if a[i, j] == 0: out[i] += j", False),
+        ("t = 0\nfor k in range(W): t += a[i, k]\nfor k in range(W): out[i, k] = t", False),
         ("for k in range(8): out[i, k] = k", False),
         ("for k in range(1, W): out[i, k] += out[i, k - 1]", False),
         ("for k in range(W - 1): out[i, k] += out[i, k + 1]", False),
@@ -70,6 +81,22 @@ def test_random_rows(gpu, seed):
     compare(gpu, lambda gpu: run(source, gpu)[0])
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_random_nests_of_sweeps(gpu, seed):
+    rng = random.Random(seed)
+
+    def lines(depth):
+        if depth == 2 or rng.random() < 0.5:
+            there = rng.choice(["k"] * 9 + ["k - 1", "j", "a[i, k] + j"])
+            value = rng.choice([f"out[i, {there}] % 11", f"a[j, {there}]", "99 // (a[i, k] + j - 1)"])
+            return [f"for k in range({rng.choice([0] * 9 + [1])}, W): out[i, k] {rng.choice(['=', '+='])} {value}"]
+        head = rng.choice(["for j in range(3):", "for j in range(a[i, 1] % 4):", "if a[i, j] % 2:"])
+        return [head, *(" " + line for _ in range(rng.randint(1, 2)) for line in lines(depth + 1))]
+
+    source = "\n".join(["j = 2", *lines(0), *lines(0)])
+    compare(gpu, lambda gpu: run(source, gpu)[0])
+
+
 @like_python
 def test_two_loops_and_sizes_that_change(gpu):
     results = []
@@ -99,6 +126,24 @@ def test_the_first_failure_in_the_lowest_row_is_raised(gpu, warm_calls):
     where[[8, 7, 7, 30], [0, 99, 70, 1]] = 111, 222, 333, 444
     with pytest.raises(IndexError, match=r"(?s)333.*iteration 7\b"):
         gpu.parallel_for(range(2, 40), body)
+    assert np.array_equal(out, before)
+
+
+@pytest.mark.parametrize("warm_calls", [0, CALLS_BEFORE_SHORTCUT + 1])
+def test_an_early_sweep_fails_before_an_early_pass_of_a_later_one(gpu, warm_calls):
+    out, table, where = np.zeros((4, 50)), np.ones(9), np.zeros((3, 50), int)
+
+    def body(i):
+        for j in range(len(where)):
+            for k in range(out.shape[1]):
+                out[i, k] += table[where[j, k]]
+
+    for _ in range(warm_calls):
+        gpu.parallel_for(len(out), body)
+    before = out.copy()
+    where[[1, 2], [49, 0]] = 111, 222
+    with pytest.raises(IndexError, match=r"(?s)111.*iteration 0\b"):
+        gpu.parallel_for(len(out), body)
     assert np.array_equal(out, before)
 
 

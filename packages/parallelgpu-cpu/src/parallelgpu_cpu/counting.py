@@ -160,7 +160,7 @@ class Count:
         return bits
 
     def widest_sought(self) -> int | None:
-        """The bits of its widest value, if the loop does nothing but walk along arrays until a test takes it out."""
+        """The bits of its widest value, if the loop only walks along arrays until a test takes it out, or fails."""
         steps = [each for each in self.rest[:-1] if not isinstance(each, If)]  # whose bodies can only leave
         if len(self.loop.params) > 1 or If not in map(type, self.rest):
             return None

@@ -108,7 +108,11 @@ class Plan:
         if not layout.lanes:
             is_tight = count.is_innermost and self.sizes[loop] <= _TIGHT
             return _SCALAR_UNROLLING if is_tight and loop not in self.vectorisable | self.searches else 0
-        if not streams or any(isinstance(x, If | Store) for x in count.rest) or any(x in self.revisited for x in streams):
+        if (
+            not streams
+            or any(isinstance(x, If | Store) for x in count.rest)
+            or any(x in self.revisited for x in streams)
+        ):
             return 0
         length = strip_length(streams, layout.lanes, target)
         registers = length * layout.size * sum(each.type.size for each in streams) * 8 // target.vector_bits
