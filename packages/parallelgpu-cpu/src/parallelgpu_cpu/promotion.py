@@ -138,7 +138,7 @@ class _Carrier:
             with build.nest(stored := Block()):
                 with build.nest(If((finals[params[flag]] if flag else ran,))):
                     for first in firsts:
-                        build.store(first.storage, *first.args, finals[params[first]])
+                        build.store(first.storage, first.args[0], finals[params[first]])
                     build.jump(stored)
                 build.jump(stored)
         substitute(count.exit, finals)

@@ -40,8 +40,8 @@ from .verifier import MalformedKernel, verify
 
 __all__ = [
     "BOOL", "ENDINGS", "F32", "F64", "FALSE", "I8", "I16", "I32", "I64", "NESTING", "OPERATIONS", "TRUE", "TYPES",
-    "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "Flattener", "If",
-    "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat", "Rewriter",
-    "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "fingerprint",
+    "U8", "U16", "U32", "U64", "Access", "Atomic", "Barrier", "Block", "Body", "Builder", "Const", "Fail", "Flattener",
+    "If", "Jump", "Kernel", "Load", "Loop", "MalformedKernel", "Op", "Operand", "Operation", "Param", "Repeat",
+    "Rewriter", "Statement", "Storage", "Store", "Type", "Value", "const", "escapes", "evaluate", "fingerprint",
     "next_serial", "only_fails", "show", "type_of", "unsigned", "verify", "walk", "written_in",
 ]  # fmt: skip

@@ -95,8 +95,8 @@ def _can_repeat(rest: list[Statement], sweeps: Mapping[Loop, Count]) -> bool:
     """Whether what lies outside the sweeps has no effect, and costs little beside one pass of each."""
     loops = [each for each in rest if isinstance(each, Loop)]
     tests = {next((x for x in each.body if isinstance(x, If)), None) for each in loops}
-    dear = {each for each in rest if isinstance(each, If) and not (each.rare or each.is_check or each in tests)}
-    dear |= {each for each in rest if isinstance(each, Op) and OPERATIONS[each.name].approximate}
+    branches = {each for each in rest if isinstance(each, If) and not (each.rare or each.is_check or each in tests)}
+    dear = {*branches, *(each for each in rest if isinstance(each, Op) and OPERATIONS[each.name].approximate)}
     insides = [set(walk(each.body)) for each in loops]
     return Store not in map(type, rest) and all(x.isdisjoint(dear) and not x.isdisjoint(sweeps) for x in insides)
 
