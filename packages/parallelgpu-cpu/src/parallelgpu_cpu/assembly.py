@@ -156,6 +156,9 @@ class Function:
         first = self.define(scalar.element, lanes, f"insertelement {vector} poison, {scalar}, i32 0")
         return self.shuffle(first, Reg("i32", lanes, "zeroinitializer"))
 
+    def extract(self, vector: Reg, lane: int) -> Reg:
+        return self.define(vector.element, 0, f"extractelement {vector}, i32 {lane}")
+
     def shuffle(self, vector: Reg, order: Reg, second: Reg | None = None) -> Reg:
         if order.name == ramp("i32", 0, vector.lanes).name:
             return vector

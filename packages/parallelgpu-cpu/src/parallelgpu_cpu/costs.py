@@ -49,6 +49,7 @@ _LOOPING, _RUN, _ROW = 1.2, 6, 10  # for a pass of a loop, for a row of tiles, a
 _SLOW = {"div": (2, 12), "sqrt": (3, 16), "quot": (3, 14), "rem": (3, 16)}  # on the divider, and the latency
 _GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
+_WINDOW = 2  # to place one, for each vector
 _STALL = 8  # a load that waits for a masked store
 _MISS = 1.4  # for a cache line that the processor did not foresee
 _LOCKED = 100  # a counter that all threads draw from, once for each tile
@@ -311,6 +312,9 @@ class Costs:
             one.revisited[kind] += 1
         elif access in plan.streamed:
             one.work[kind] += _STREAM * (1 + _STRIP / one.passes)
+        elif access in plan.windows:
+            fields = len(plan.records[access].fields) if isinstance(access, Load) and access in plan.records else 1
+            one.work[shape, max(value.type.bits, 32)] += 1 + _WINDOW / fields
         elif isinstance(access, Load) and access in plan.records:
             one.work[kind] += 1
             one.each_lane[shape, 1] += _RECORD / len(plan.records[access].fields)

@@ -15,6 +15,7 @@ from .spacing import load_spaced
 from .tables import Table, cut_from_words
 from .tile import Tile, stored
 from .uniformity import LANES
+from .windows import load_window
 
 
 class Loads:
@@ -23,12 +24,13 @@ class Loads:
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
         self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
         self._lookups, self._tables, self._records = plan.lookups, dict[Storage, Table](), plan.records
+        self._windows = plan.windows
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]
         if (record := self._records.get(load)) and load is next(iter(record.fields)):
-            is_masked = all(map(self._has_own_mask, record.fields))
-            self._memory.fetched.update(load_record(tile, self._memory, record, is_masked))
+            parts, count = self._try_window(record.fields, self._load_record), len(tile.own(offset))
+            self._memory.fetched.update({x: parts[at * count :][:count] for at, x in enumerate(record.fields)})
         if load in self._memory.fetched:
             parts = self._memory.fetched.pop(load)
         elif load in self._memory.buffered:
@@ -41,10 +43,9 @@ class Loads:
             parts = self._load_along_line(load)
         elif load in self._crosswise and load not in self._speculative:
             parts = self._load_crosswise(load)
-        elif load in self._lookups and tile.layout.lanes * max(load.type.size, 4) >= 64:
-            parts = self._look_up(load)
         else:
-            parts = self._gather(load)
+            is_lookup = load in self._lookups and tile.layout.lanes * max(load.type.size, 4) >= 64
+            parts = self._try_window({load: 0}, self._look_up if is_lookup else self._gather)
         return [tile.from_memory(load.type, part) for part in parts]
 
     def _may_load_all(self, load: Load) -> bool:
@@ -88,6 +89,16 @@ class Loads:
         result.set(slowly(load))
         code.enter(after)
         return result.get()
+
+    def _try_window(self, fields: dict[Load, int], slowly: Callable[[Load], list[Reg]]) -> list[Reg]:
+        if (first := next(iter(fields))) not in self._windows:
+            return slowly(first)
+        apart = self._code.label("apart")
+        return self._or_else(load_window(self._tile, self._memory, fields, apart), apart, slowly, first)
+
+    def _load_record(self, first: Load) -> list[Reg]:
+        record = self._records[first]
+        return load_record(self._tile, self._memory, record, all(map(self._has_own_mask, record.fields)))
 
     def _load_active(self, addresses: list[Reg], load: Load) -> list[Reg]:
         element, lanes = stored(load.type), self._tile.layout.lanes

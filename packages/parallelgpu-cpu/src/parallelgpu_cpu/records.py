@@ -60,8 +60,8 @@ def find_records(body: Body, gathers: Mapping[Load, int], target: Target) -> Ite
                 yield Record(fields, length)
 
 
-def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> dict[Access, list[Reg]]:
-    """The parts of each load. Later ones may never be reached, so their elements may lie outside the storage."""
+def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> list[Reg]:
+    """The parts of each load in turn. Later ones may never be reached, so their elements may lie outside the storage."""
     code, lanes, ((first, place), *_) = tile.code, tile.layout.lanes, record.fields.items()
     element, (start, last), shape = stored(first.type), memory.limits(first.storage, first.type), tile.shapes[first]
     offsets = [code.binary("sub", code.resize(part, "i64"), place) for part in tile.own(first.args[0])]
@@ -89,7 +89,7 @@ def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> 
         parts = tile.spread(first.type, code.address(element, buffer, field * size), shape)
         found[load].set([code.load(element, lanes, at) for at in parts])
     code.enter(after)
-    return {load: variable.get() for load, variable in found.items()}
+    return [part for variable in found.values() for part in variable.get()]
 
 
 def _offset(tile: Tile, lane: Reg) -> Reg:

@@ -51,16 +51,16 @@ class Table:
                 for k in (0, lanes)
             )
             start = code.splat(code.resize(first, element), lanes)
-            permute = f"x86.avx512.vpermi2var.{'d' if bits == 32 else 'q'}.512"
             pairs = zip(pieces, found.get(), strict=True)
-            found.set(
-                [
-                    code.select(code.compare("uge", at, start), code.intrinsic(permute, low, at, high), old)
-                    for at, old in pairs
-                ]
-            )
+            found.set([code.select(code.compare("uge", at, start), permute(code, low, at, high), x) for at, x in pairs])
         results, count = found.get(), len(pieces) // len(offsets)
         return [code.join(results[first : first + count]) for first in range(0, len(results), count)]
+
+
+def permute(code: Function, low: Reg, places: Reg, high: Reg) -> Reg:
+    """Chooses among the integers of two vectors, by the lowest bits of each place."""
+    letter, bits = ("d", 32) if low.element == "i32" else ("q", 64)
+    return code.intrinsic(f"x86.avx512.vpermi2var.{letter}.{bits * low.lanes}", low, places, high)
 
 
 def cut_from_words(code: Function, words: Reg, offsets: Reg, size: int) -> Reg:
