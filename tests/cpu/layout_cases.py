@@ -407,6 +407,23 @@ def kept_elements(gpu, n):
     return outs
 
 
+def windows(gpu, n):
+    make, scale = arrays(n), (0.3, 1.0, 1.9, 2.1, 5.0)[n % 5]
+    length = int(n * scale) + 3
+    doubles, floats, shorts = make("f8", 3, length), make("f4", length), make("i2", length)
+    pixels, flags, jitter = make("u1", length, 3), make("?", length, below=2), make("f4", n, below=9)
+    outs = forward, backward = make("f8", 3, n), make("i8", 3, n)
+
+    @gpu.parallel_for((3, n))
+    def _(r, c):
+        k = int(c * scale)
+        forward[r, c] = doubles[r, k] + 100 * doubles[r, k + 2] + floats[k + 1] / 8 + doubles[2 - r, c // 7]
+        if (j := length + 3 - k - int(jitter[c])) in range(length):
+            backward[r, c] = shorts[j] + 256 * np.int64(pixels[j, 2]) - pixels[j, 0] + flags[j]
+
+    return outs
+
+
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
 CASES += [rows, mapped_rows, searches, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
-CASES += [kept_elements]
+CASES += [kept_elements, windows]

@@ -72,7 +72,7 @@ class Plan:
         gathers = {each: self.uniformity.shapes[each] for each in loads if self._is_gather(each)}
         records = find_records(self.kernel.body, gathers, target) if gathers else ()
         self.records = {load: record for record in records for load in record.fields}
-        self.windows = find_windows(whole, gathers, self.uniformity.shapes) if gathers and target.mask_registers else ()
+        self.windows = find_windows(whole, gathers, self.uniformity.shapes) if gathers and target.mask_registers else {}
 
         self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)

@@ -61,7 +61,7 @@ def find_records(body: Body, gathers: Mapping[Load, int], target: Target) -> Ite
 
 
 def load_record(tile: Tile, memory: Memory, record: Record, is_masked: bool) -> list[Reg]:
-    """The parts of each load in turn. Later ones may never be reached, so their elements may lie outside the storage."""
+    """The parts of each load in turn. Later ones may never be reached, so they may lie outside the storage."""
     code, lanes, ((first, place), *_) = tile.code, tile.layout.lanes, record.fields.items()
     element, (start, last), shape = stored(first.type), memory.limits(first.storage, first.type), tile.shapes[first]
     offsets = [code.binary("sub", code.resize(part, "i64"), place) for part in tile.own(first.args[0])]

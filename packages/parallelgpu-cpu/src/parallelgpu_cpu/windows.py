@@ -6,10 +6,11 @@ That is usual in resampling, as in `row[int(c * scale)]`. Each vector is tested,
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import partial, reduce
 
 from parallelgpu.ir import Const, Kernel, Load, Op, Value, walk
 
-from .assembly import Reg, word
+from .assembly import Reg, indices
 from .memory import Memory
 from .tables import cut_from_words, permute
 from .tile import Tile, stored
@@ -18,14 +19,17 @@ from .uniformity import LANES
 _STEEPEST = 2  # elements from one lane to the next
 
 
-def find_windows(kernel: Kernel, gathers: Collection[Load], shapes: Mapping[Value, int]) -> set[Load]:
-    """The gathers whose offsets probably change little between lanes."""
-    slopes = defaultdict[Value, float](lambda: math.inf, dict.fromkeys(kernel.indices, 1))
+def find_windows(kernel: Kernel, gathers: Collection[Load], shapes: Mapping[Value, int]) -> dict[Load, bool]:
+    """The gathers that are worth the test, and whether each is likely to pass. Floats in arrays are often smooth."""
+    slopes, from_floats = defaultdict[Value, float](lambda: math.inf, dict.fromkeys(kernel.indices, 1)), set[Value]()
     for op in walk(kernel.body):
         if isinstance(op, Op) and shapes[op] & LANES:
-            operands = op.args[op.name == "select" :]
-            slopes[op] = _slope(op, [slopes[each] for each in operands if shapes[each] & LANES] or [0])
-    return {each for each in gathers if slopes[each.args[0]] <= _STEEPEST}
+            operands = [each for each in op.args[op.name == "select" :] if shapes[each] & LANES]
+            slopes[op] = _slope(op, [slopes[each] for each in operands] or [0])
+            if any(each.type.kind == "f" or each in from_floats for each in operands):
+                from_floats.add(op)
+    likely = {each for each in gathers if slopes[each.args[0]] <= _STEEPEST}
+    return {each: each in likely for each in gathers if each in likely or each.args[0] in from_floats}
 
 
 def _slope(op: Op, slopes: list[float]) -> float:
@@ -52,18 +56,19 @@ def load_window(tile: Tile, memory: Memory, fields: Mapping[Load, int], otherwis
     lanes = min(tile.layout.lanes, tile.target.vector_bits // bits)
     half = lanes * bits // (8 * size)  # of a window, in elements
     with code.at_entry():
-        spare = code.binary("sub", memory.count(first.storage, first.type), 2 * half + max(fields.values()))
-        length = code.select(code.compare("sge", spare, 0), word(2 * half), 0)
+        starts = code.intrinsic("usub.sat", memory.count(first.storage, first.type), 2 * half + max(fields.values()))
 
-    windows, misses = [], []
-    for offsets in (piece for part in tile.own(first.args[0]) for piece in code.split(part, lanes)):
-        ends = [code.resize(code.extract(offsets, lane), "i64") for lane in (0, lanes - 1)]
-        centred = code.binary("sub", code.binary("ashr", code.binary("add", *ends), 1), place + half - 1)
-        start = code.intrinsic("smin", code.intrinsic("smax", centred, 0), spare)
-        origin, end = (code.splat(code.resize(x, offsets.element), lanes) for x in (code.binary("add", start, place), length))
-        windows.append((start, places := code.binary("sub", offsets, origin)))
-        misses.append(code.compare("uge", places, end))
-    code.require(code.binary("xor", tile.any(misses), -1), otherwise, expect=True)
+    def pieces_of(value: Value) -> list[Reg]:
+        return [piece for part in tile.get(value, tile.shapes[first]) for piece in code.split(part, lanes)]
+
+    windows, offset = [], first.args[0]
+    for offsets, varying in zip(pieces_of(offset), pieces_of(_varying_term(offset, tile.shapes)), strict=True):
+        start = code.binary("sub", code.resize(code.extract(offsets, lanes // 2), "i64"), half + place)
+        middle = code.shuffle(varying, indices([lanes // 2] * lanes))
+        windows.append((start, code.binary("add", code.binary("sub", varying, middle), half)))
+    last_start, last_place = (reduce(partial(code.intrinsic, "umax"), each) for each in zip(*windows, strict=True))
+    code.require(code.binary("xor", tile.any([code.compare("uge", last_place, 2 * half)]), -1), otherwise, expect=True)
+    code.require(code.compare("ult", last_start, starts), otherwise, expect=True)
 
     def pick(start: Reg, places: Reg, field: int) -> Reg:
         at = code.address(element, memory.spans[first.storage].start, start)
@@ -74,3 +79,10 @@ def load_window(tile: Tile, memory: Memory, fields: Mapping[Load, int], otherwis
 
     pieces, count = [pick(*each, field) for field in fields.values() for each in windows], tile.layout.lanes // lanes
     return [code.join(pieces[at : at + count]) for at in range(0, len(pieces), count)]
+
+
+def _varying_term(offset: Value, shapes: Mapping[Value, int]) -> Value:
+    """Without what all lanes add to it, so that LLVM shares one test among rows, and takes it out of loops."""
+    while isinstance(offset, Op) and offset.name == "add" and not all(shapes[each] & LANES for each in offset.args):
+        offset = next(each for each in offset.args if shapes[each] & LANES)
+    return offset
