@@ -263,6 +263,24 @@ def test_looking_ahead_reads_no_index_beyond_the_last(open_cpu):
     assert listings[-1].count("@llvm.prefetch") == 2
 
 
+def test_a_gather_through_a_long_chain_of_products(open_cpu):
+    def case(gpu):
+        table, out = np.arange(1000.0), np.zeros(200)
+
+        @gpu.parallel_for(len(out))
+        def _(i):
+            h = i
+            for _ in range(6):
+                h = ((h ^ (h >> 30)) * 0xBF58476D1CE4E5B9) & 0xFFFFFFFFFFFFFFFF
+                h = ((h ^ (h >> 27)) * 0x94D049BB133111EB) & 0xFFFFFFFFFFFFFFFF
+                h = ((h ^ (h >> 31)) * 0x9E3779B97F4A7C15) & 0xFFFFFFFFFFFFFFFF
+            out[i] = table[h % 1000]
+
+        return out
+
+    compare(open_cpu("avx512", (64, 1, 1)), case)
+
+
 def test_every_case_compiles_for_neon(monkeypatch):
     """On another kind of processor the code is only listed."""
     neon, listings = TARGETS["neon"], []

@@ -147,6 +147,32 @@ def test_an_early_sweep_fails_before_an_early_pass_of_a_later_one(gpu, warm_call
     assert np.array_equal(out, before)
 
 
+@pytest.mark.parametrize("kind", ["while", "count"])
+def test_a_failure_keeps_a_row_from_a_loop_that_would_not_end(gpu, kind):
+    out, steps = np.zeros((4, 4096), int), np.ones(4096, int)
+    steps[-1] = -(2**60)
+
+    def around(i):
+        left = 1
+        while left > 0:
+            for k in range(len(steps)):
+                assert steps[k] > 0
+                out[i, k] += 1
+            left -= max(steps[-1], 0)
+
+    def within(i):
+        for k in range(len(steps)):
+            assert steps[k] > 0
+            out[i, k] = 0
+        for k in range(len(steps)):
+            for t in range(-steps[-1]):
+                out[i, k] = out[i, k] * 3 ^ t
+
+    with pytest.raises(AssertionError):
+        gpu.parallel_for(len(out), around if kind == "while" else within)
+    assert not out.any()
+
+
 def test_a_check_after_the_loop_comes_second(gpu):
     out, divisors = np.zeros((2, 50)), [1] * 49 + [0]
 

@@ -312,7 +312,7 @@ class Costs:
             one.revisited[kind] += 1
         elif access in plan.streamed:
             one.work[kind] += _STREAM * (1 + _STRIP / one.passes)
-        elif isinstance(access, Load) and plan.windows.get(access):
+        elif isinstance(access, Load) and access in plan.windows.likely:
             fields = len(plan.records[access].fields) if access in plan.records else 1
             one.work[shape, max(value.type.bits, 32)] += 1 + _WINDOW / fields
         elif isinstance(access, Load) and access in plan.records:

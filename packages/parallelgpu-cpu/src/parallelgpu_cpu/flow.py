@@ -311,23 +311,23 @@ class Flow:
             run(count.rest)
             del self._lines.known[count.counter]
 
-        def run_unrolled_strips(length: int) -> None:
-            rooms = [code.binary("add", buffer.room_from(start), length - 1) for buffer in buffers.values()]
+        def run_unrolled_strips(unrolled: int) -> None:
+            rooms = [code.binary("add", buffer.room_from(start), unrolled - 1) for buffer in buffers.values()]
             most = reduce(
                 partial(code.intrinsic, "umin"), rooms, code.intrinsic("umin", left, _FUEL_FOR_A_STRIP // fuel)
             )
-            with code.when(code.compare("uge", most, length), expect=True):
+            with code.when(code.compare("uge", most, unrolled), expect=True):
                 self._grid.burn(most, count.loop, resume)
                 rows = {buffer: buffer.row_starts() for buffer in buffers.values()}
-                with code.counting(code.binary("udiv", most, length)) as number:
-                    counter = code.binary("add", start, code.binary("mul", number, length))
+                with code.counting(code.binary("udiv", most, unrolled)) as number:
+                    counter = code.binary("add", start, code.binary("mul", number, unrolled))
                     columns = [buffer.fetch(rows[buffer], counter) for buffer in rows]
-                    for place in range(length):
+                    for place in range(unrolled):
                         enter()
                         for stream, parts in zip(streams, columns, strict=True):
                             self._memory.fetched.update(dict.fromkeys(stream.accesses, parts[place]))
                         run_pass(code.binary("add", counter, place))
-                done = code.binary("sub", most, code.binary("urem", most, length))
+                done = code.binary("sub", most, code.binary("urem", most, unrolled))
                 variable.set([code.resize(code.binary("add", start, done), first.element)])
                 code.leave_for(strip)
 

@@ -24,7 +24,7 @@ class Loads:
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
         self._speculative = plan.speculative  # these may be out of bounds, in which case their value is not used
         self._lookups, self._tables, self._records = plan.lookups, dict[Storage, Table](), plan.records
-        self._windows = plan.windows
+        self._windows = plan.windows.tried
 
     def load(self, load: Load) -> list[Reg]:
         tile, offset = self._tile, load.args[0]

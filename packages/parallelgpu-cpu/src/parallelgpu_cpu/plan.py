@@ -19,7 +19,7 @@ from .streams import Stream, find_streams, strip_length
 from .target import Target
 from .tile import Layout
 from .uniformity import LANES, ROWS, Uniformity
-from .windows import find_windows
+from .windows import Windows, find_windows
 
 _MOST_UNROLLED = 240  # statements
 _TIGHT, _SCALAR_UNROLLING = 20, 4  # statements in a pass of scalar code, and the passes of it to write out
@@ -72,7 +72,8 @@ class Plan:
         gathers = {each: self.uniformity.shapes[each] for each in loads if self._is_gather(each)}
         records = find_records(self.kernel.body, gathers, target) if gathers else ()
         self.records = {load: record for record in records for load in record.fields}
-        self.windows = find_windows(whole, gathers, self.uniformity.shapes) if gathers and target.mask_registers else {}
+        has_windows = gathers and target.mask_registers
+        self.windows = find_windows(whole, gathers, self.uniformity.shapes) if has_windows else Windows()
 
         self.sizes: Counter[Loop | None] = Counter()  # statements in one pass of each loop, and in the rest
         self._weigh(self.kernel.body, None)

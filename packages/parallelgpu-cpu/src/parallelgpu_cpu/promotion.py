@@ -149,21 +149,23 @@ class _Carrier:
         for each in body:
             if isinstance(each, Load) and each in self._elements:
                 self._loaded[each] = latest[self._elements[each]]
-            elif isinstance(each, Store) and each in self._elements:
-                news = self._loaded.get(each.args[1], each.args[1]), TRUE
-                latest = latest | dict(zip(self._set_by(each), news, strict=False))
+            elif isinstance(each, Store):
+                latest = latest | self._set_by(each)
             elif isinstance(each, Jump):
                 each.args += tuple(map(latest.__getitem__, self._passed[each.target]))
             elif isinstance(each, Block):
-                params = {x: Value(x.type) for inner in walk(each.body) for x in self._set_by(inner)}
-                each.params, self._passed[each] = [*each.params, *params.values()], list(params)
+                merged = {x: Value(x.type) for inner in walk(each.body) for x in self._set_by(inner)}
+                each.params, self._passed[each] = [*each.params, *merged.values()], list(merged)
                 self._follow(each.body, latest)
-                latest = latest | params
+                latest = latest | merged
             elif isinstance(each, If | Loop):
                 self._follow(each.body, latest)
         body[:] = [each for each in body if each not in self._elements]
         return latest
 
-    def _set_by(self, statement: Statement) -> list[Value]:
-        first = self._elements.get(statement) if isinstance(statement, Store) else None
-        return [each for each in (first, first and self._flags.get(first)) if each]
+    def _set_by(self, statement: Statement) -> dict[Value, Value]:
+        """Each variable that a statement sets, and its new value."""
+        if not (isinstance(statement, Store) and (first := self._elements.get(statement))):
+            return {}
+        flags = {self._flags[first]: TRUE} if first in self._flags else {}
+        return {first: self._loaded.get(statement.args[1], statement.args[1]), **flags}

@@ -49,6 +49,7 @@ class Mask(NamedTuple):
 
     @property
     def is_full(self) -> bool:
+        """Whether it comes from `Tile.every_lane`, so that no lane is a repeat to be kept from having effects."""
         return self.whole is _ALWAYS
 
     @property

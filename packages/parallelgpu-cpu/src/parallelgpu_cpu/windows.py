@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import partial, reduce
+from typing import NamedTuple
 
 from parallelgpu.ir import Const, Kernel, Load, Op, Value, walk
 
@@ -19,17 +20,22 @@ from .uniformity import LANES
 _STEEPEST = 2  # elements from one lane to the next
 
 
-def find_windows(kernel: Kernel, gathers: Collection[Load], shapes: Mapping[Value, int]) -> dict[Load, bool]:
-    """The gathers that are worth the test, and whether each is likely to pass. Floats in arrays are often smooth."""
+class Windows(NamedTuple):
+    tried: Collection[Load] = ()  # the gathers that are worth the test
+    likely: Collection[Load] = ()  # to pass it
+
+
+def find_windows(kernel: Kernel, gathers: Collection[Load], shapes: Mapping[Value, int]) -> Windows:
+    """An index that comes from floats in an array is tried too, as those are often smooth."""
     slopes, from_floats = defaultdict[Value, float](lambda: math.inf, dict.fromkeys(kernel.indices, 1)), set[Value]()
     for op in walk(kernel.body):
         if isinstance(op, Op) and shapes[op] & LANES:
             operands = [each for each in op.args[op.name == "select" :] if shapes[each] & LANES]
-            slopes[op] = _slope(op, [slopes[each] for each in operands] or [0])
+            slopes[op] = _slope(op, [float(slopes[each]) for each in operands] or [0.0])
             if any(each.type.kind == "f" or each in from_floats for each in operands):
                 from_floats.add(op)
     likely = {each for each in gathers if slopes[each.args[0]] <= _STEEPEST}
-    return {each: each in likely for each in gathers if each in likely or each.args[0] in from_floats}
+    return Windows(likely | {each for each in gathers if each.args[0] in from_floats}, likely)
 
 
 def _slope(op: Op, slopes: list[float]) -> float:

@@ -27,15 +27,15 @@ from ..ir import (
     Store,
     Value,
     escapes,
-    only_fails,
     walk,
 )
 from .addresses import Addresses
-from .induction import Count
-from .intervals import ONE, ZERO
+from .induction import Count, count_of
+from .intervals import ONE
 from .ranges import Ranges
 
 _SHORTEST = 16  # passes; fewer would leave lanes idle, and are better unrolled
+_LONGEST = 2**30  # passes; a bound above this is probably just that of a type
 
 
 class Deepened(NamedTuple):
@@ -47,13 +47,15 @@ class Deepened(NamedTuple):
 
 def deepen(kernel: Kernel, extents: Sequence[Param], addresses: Addresses, guessing: bool) -> Deepened | None:
     """If its sweeps have all the effects, and are all as long. Unless `guessing`, failures must keep their order."""
-    statements, assumptions = list(walk(kernel.body)), addresses.ranges.assumptions
+    statements, ranges, assumptions = list(walk(kernel.body)), addresses.ranges, addresses.ranges.assumptions
     if kernel.lanes or not (sweeps := dict(_sweeps(kernel.body, addresses))) or any(map(_links_passes, statements)):
         return None
     swept = set(walk(list(sweeps)))
-    if not _can_repeat([each for each in statements if each not in swept], sweeps):
+    rest = [each for each in statements if each not in swept]
+    if Store in map(type, rest) or not _is_cheap_to_repeat(rest, sweeps):
         return None
-    if not guessing and _reorders_failures(statements, sweeps, addresses.ranges):
+    ends = (_surely_ends(each, ranges) for each in statements if isinstance(each, Loop) and each in ranges.operands)
+    if _reorders_failures(statements, sweeps, ranges) and not (guessing and all(ends)):
         return None
     lengths = [x for count in sweeps.values() if (x := addresses.distance(count.start, count.stop)) is not None]
     if len(lengths) < len(sweeps) or not assumptions.decides(_SHORTEST, passes := lengths[0]):
@@ -91,25 +93,30 @@ def _links_passes(statement: Statement) -> bool:
     return isinstance(statement, Atomic) or (isinstance(statement, Access) and statement.storage.space != "global")
 
 
-def _can_repeat(rest: list[Statement], sweeps: Mapping[Loop, Count]) -> bool:
-    """Whether what lies outside the sweeps has no effect, and costs little beside one pass of each."""
+def _is_cheap_to_repeat(rest: list[Statement], sweeps: Mapping[Loop, Count]) -> bool:
+    """Whether what lies outside the sweeps costs little beside one pass of each."""
     loops = [each for each in rest if isinstance(each, Loop)]
     tests = {next((x for x in each.body if isinstance(x, If)), None) for each in loops}
     branches = {each for each in rest if isinstance(each, If) and not (each.rare or each.is_check or each in tests)}
     dear = {*branches, *(each for each in rest if isinstance(each, Op) and OPERATIONS[each.name].approximate)}
     insides = [set(walk(each.body)) for each in loops]
-    return Store not in map(type, rest) and all(x.isdisjoint(dear) and not x.isdisjoint(sweeps) for x in insides)
+    return all(x.isdisjoint(dear) and not x.isdisjoint(sweeps) for x in insides)
 
 
 def _reorders_failures(statements: list[Statement], sweeps: Mapping[Loop, Count], ranges: Ranges) -> bool:
     """The lowest point to fail has the row's first failure if the row is one run of one sweep, and what precedes it."""
     first = next(each for each in statements if isinstance(each, Loop))
     after = statements[statements.index(first) + len(list(walk([first]))) :]
-    for each in after if list(sweeps) == [first] else statements:
-        is_open = isinstance(each, If) and ranges.operands.get(each, (ZERO,))[0] != ZERO and only_fails(each.body)
-        if is_open or (isinstance(each, Fail) and each in ranges.operands):
-            return True
-    return False
+    suspects = after if list(sweeps) == [first] else statements
+    return any(ranges.is_open_check(x) or (isinstance(x, Fail) and x in ranges.operands) for x in suspects)
+
+
+def _surely_ends(loop: Loop, ranges: Ranges) -> bool:
+    """Whatever the data. A point may enter a loop that a failure at a later point would have kept it from."""
+    if not ((count := count_of(loop)) and (step := ranges.induction.steps.get(count.cursor))):
+        return False
+    passes = ranges.operands[loop.body[0]][0].high - ranges.operands[loop][loop.params.index(count.cursor)].low
+    return ranges.assumptions.holds(1, step.low) and ranges.assumptions.holds(passes, _LONGEST)
 
 
 class _Deepener(Rewriter):

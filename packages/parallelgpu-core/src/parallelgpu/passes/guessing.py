@@ -4,8 +4,7 @@ A check then only has to stop the launch, and what follows it needs no wrapping 
 wrong, the call is undone, and runs again without any.
 """
 
-from ..ir import U64, Const, Fail, If, Kernel, Op, Rewriter, Value, const, only_fails, walk
-from .intervals import ZERO
+from ..ir import U64, Const, Fail, If, Kernel, Op, Rewriter, Value, const, walk
 from .ranges import Ranges
 from .symbols import value_of
 
@@ -24,7 +23,7 @@ def tighten_checks(kernel: Kernel, ranges: Ranges) -> Kernel | None:
     """None if there is nothing to tighten. The result is right only after `guess_success`."""
     statements, subjects = list(walk(kernel.body)), dict[If, Value]()
     for at, each in enumerate(statements):
-        if isinstance(each, If) and ranges.operands.get(each, (ZERO,))[0] != ZERO and only_fails(each.body):
+        if ranges.is_open_check(each):
             match each.args[0]:
                 case Op(name="outside", args=(Op(name="from_end") as position, _)) if position is statements[at - 2]:
                     index, length = ranges.operands[position]

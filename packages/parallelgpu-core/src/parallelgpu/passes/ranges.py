@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
+from typing import TypeGuard
 
 from ..ir import (
     BOOL,
@@ -55,6 +56,11 @@ class Ranges(Facts):
         self.ranges.update({lane: Interval(0, extent - 1) for lane, extent in kernel.lanes.items()})
         with self.scope():
             self._body(kernel.body)
+
+    def is_open_check(self, statement: Statement) -> TypeGuard[If]:
+        """Whether it is a check that may fail."""
+        is_check = isinstance(statement, If) and only_fails(statement.body)
+        return is_check and self.operands.get(statement, (ZERO,))[0] != ZERO
 
     def _body(self, body: Body) -> tuple[Interval, ...] | None:
         """Gives the operands of the body's Repeat, if that is reached."""
