@@ -72,3 +72,33 @@ def first_above(i, out, limits, table):
         if table[k] > limits[i]:
             out[i] = k
             break
+
+
+def segments(rng, n=50_000):
+    starts = np.cumsum([0, *rng.integers(0, 16, n)])
+    return n, np.zeros(starts[-1]), starts, rng.random(starts[-1])
+
+
+@workload("memory", segments)
+def segment_shares(i, out, starts, values):
+    total = 0.0
+    for k in range(starts[i], starts[i + 1]):
+        total += values[k]
+    for k in range(starts[i], starts[i + 1]):
+        out[k] = values[k] / total
+
+
+@workload("memory", lambda rng, n=4000: (n, np.zeros(n), rng.random((n, 200)), rng.integers(50, 200, n)))
+def padded_sums(i, out, rows, lengths):
+    total = 0.0
+    for k in range(lengths[i]):
+        total += rows[i, k]
+    out[i] = total
+
+
+@workload("memory", lambda rng, n=1000: (n, np.zeros(n), rng.random((n, n)), rng.random(n)))
+def lower_triangle(i, out, matrix, x):
+    total = 0.0
+    for k in range(i + 1):
+        total += matrix[i, k] * x[k]
+    out[i] = total

@@ -424,6 +424,36 @@ def windows(gpu, n):
     return outs
 
 
+def segments(gpu, n):
+    make = arrays(n)
+    lengths, grid = make("i8", n, below=38), make("f4", n, max(n, 37))
+    starts = np.cumsum([0, *lengths], dtype=("i4", "i8")[n % 2])
+    values, letters = make("f8", starts[-1]), make("u1", starts[-1])
+    outs = totals, shares, padded = make("f8", 4, n), make("f8", starts[-1]), make("f4", *grid.shape)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        total, weighted, count, lower = 1.0, 0.5, 0, np.float32(0)
+        for k in range(starts[i], starts[i + 1]):
+            total += values[k] / 3
+        for k in range(starts[i], starts[i + 1]):
+            shares[k] = values[k] / total
+        for k in range(starts[i] + 1, starts[i + 1]):
+            if letters[k] < 3:
+                break
+            count += letters[k] > letters[k - 1]
+        for k in range(lengths[i]):
+            padded[i, k] = grid[i, k] - k
+        for _ in range(10):
+            for x in values[starts[i] : starts[i + 1]]:
+                weighted = weighted * 0.75 + float(x)
+        for k in range(i + 1):
+            lower += grid[i, k] / 7
+        totals[0, i], totals[1, i], totals[2, i], totals[3, i] = total, weighted, count, lower
+
+    return outs
+
+
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
 CASES += [rows, mapped_rows, searches, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
-CASES += [kept_elements, windows]
+CASES += [kept_elements, windows, segments]

@@ -50,7 +50,7 @@ FORMS = {
             *["if <bool>:"] * 4,
             *["for # in range(<small>):", "for # in range(<small>, <small> + 3):"] * 2,
             "for # in range(<small>, -2, -1):", "for # in range(<digit>, 6, m or 2):", "for # in table[:3]:",
-            "for # in range(i - <small>, 5):",
+            "for # in range(i - <small>, 5):", "for # in range(table[i % 3] % 3, table[i % 4] % 7):",
             "while <bool> and (fuel := fuel - 1) > 0:",
         ],
     },

@@ -153,12 +153,12 @@ def test_a_failure_keeps_a_row_from_a_loop_that_would_not_end(gpu, kind):
     steps[-1] = -(2**60)
 
     def around(i):
-        left = 1
+        left = 1.0
         while left > 0:
             for k in range(len(steps)):
                 assert steps[k] > 0
                 out[i, k] += 1
-            left -= max(steps[-1], 0)
+            left -= float(steps[-1])
 
     def within(i):
         for k in range(len(steps)):

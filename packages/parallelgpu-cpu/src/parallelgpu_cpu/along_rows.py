@@ -25,20 +25,22 @@ class AlongRows:
 
     def map(self, count: Count) -> None:
         """Runs the loop for one iteration after another: whole vectors of passes, and then the rest."""
-        code, (first, end), body = self._code, self._ends(count), count.rest[:-1]
+        code, body = self._code, count.rest[:-1]
         tile, run = self._passes(count, body, self._plan.vectorisable[count.loop], speculative=False)
-        passes, lanes, inputs = code.binary("sub", end, first), tile.layout.lanes, _inputs(count, body)
-        with self._outer.each_lane(inputs) as (_, scalars):
-            tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars, strict=True)})
+        lanes, inputs, longest = tile.layout.lanes, _inputs(count, body), Variable(code, [word(0)])
+        with self._outer.each_lane([count.first, count.end, *inputs]) as (_, scalars):
+            tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars[2:], strict=True)})
+            first, end = self._ends(*scalars[:2])
+            longest.set([code.intrinsic("umax", longest.get()[0], passes := code.binary("sub", end, first))])
             with code.counting(code.binary("udiv", passes, lanes)) as number:
                 run(code.binary("add", first, code.binary("mul", number, lanes)), None)
             with code.when(code.compare("ne", rest := code.binary("urem", passes, lanes), 0)):
                 run(code.binary("sub", end, rest), rest)
-        self._grid.burn(passes, count.loop)
+        self._grid.burn(longest.get()[0], count.loop)
 
     def skip(self, count: Count, counter: Variable) -> None:
         """For scalar code. Moves the counter past the passes that would not leave the loop, a vector at a time."""
-        code, (first, end) = self._code, self._ends(count)
+        code, (first, end) = self._code, self._ends(*self._outer.own(count.first), *self._outer.own(count.end))
         body: Body = [each for each in count.rest if isinstance(each, Op | Load)]
         tests = [each.args[0] for each in count.rest if isinstance(each, If)]
         tile, run = self._passes(count, body, self._plan.searches[count.loop], speculative=True)
@@ -58,8 +60,8 @@ class AlongRows:
         code.start(found)
         counter.set([code.resize(position.get()[0], self._outer.own(count.first)[0].element)])
 
-    def _ends(self, count: Count) -> tuple[Reg, Reg]:
-        first, end = (self._code.resize(self._outer.own(each)[0], "i64") for each in (count.first, count.end))
+    def _ends(self, *ends: Reg) -> tuple[Reg, Reg]:
+        first, end = (self._code.resize(each, "i64") for each in ends)
         return first, self._code.intrinsic("smax", first, end)
 
     def _passes(

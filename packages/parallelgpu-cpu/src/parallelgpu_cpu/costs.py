@@ -77,7 +77,7 @@ class _Pass:
     """One pass of a loop, or the rest of an iteration."""
 
     count: float = 1  # in an iteration
-    passes: int = 1  # in one run of its loop
+    passes: float = 1  # in one run of its loop
     uneven_loops: int = 0  # this loop and those around it that lanes leave at different times
     in_main_loop: bool = False
     takes_lanes: bool = False  # for itself, along a row
@@ -122,7 +122,8 @@ def _steps_by_rows(offset: Value, counters: Sequence[Value]) -> bool:
 
 
 class Costs:
-    def __init__(self, plan: Plan, model: Plan, target: Target, guesses: Guesses) -> None:
+    def __init__(self, plan: Plan, model: Plan, target: Target, guesses: Guesses, waiting: Waiting | None) -> None:
+        self._measured = waiting
         """`model` is the same plan without parking, which hides how long the loops are."""
         self._model = model
         self._twins = dict(zip(loops_in(plan.kernel.body), loops_in(model.kernel.body), strict=True))
@@ -136,7 +137,7 @@ class Costs:
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code, self._at_edges = _tally(), _tally()  # the latter go lane by lane at the ends of a row
         self._passes = [_Pass()]
-        self._main_runs = self._main_passes = 1.0  # of the main loop, in an iteration
+        self._main_runs = 1.0  # of the main loop, in an iteration
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
         self.fresh_bytes = sum(self._fresh.values())  # that an iteration shares with no other
@@ -148,15 +149,14 @@ class Costs:
 
     @property
     def is_uneven(self) -> bool:
-        return self._model.has_uneven_loops
+        return bool(self._model.uneven)
 
-    def cycles(self, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
+    def cycles(self, layout: Layout, extents: Sequence[int]) -> float:
         if layout.lanes:
-            each = [self._cycles(one, layout) * _waiting(one, layout, waiting) / layout.size for one in self._passes]
+            each = [self._cycles(x, layout) * _waiting(x, layout, self._measured) / layout.size for x in self._passes]
         else:
             each = [one.scalar_cycles for one in self._passes]
-        more = waiting.passes / self._main_passes if waiting and waiting.passes else 1  # than were guessed
-        work = sum(one.count * more**one.in_main_loop * x for one, x in zip(self._passes, each, strict=True))
+        work = sum(one.count * x for one, x in zip(self._passes, each, strict=True))
         work += layout.refills * self._main_runs * _REFILL / (1 - LEAST_BUSY) / layout.size
         tiles_in_a_run = -(-extents[-1] // layout.sides(len(extents))[-1])
         work += (_RUN + layout.lanes * self._total(layout, self._at_edges)) / (tiles_in_a_run * layout.size)
@@ -220,6 +220,7 @@ class Costs:
                 case If() if is_rare(statement):
                     self._code[self._shapes[statement.args[0]], 32] += 8
                     one.scalar += 0.5
+                    self._guesses.see_check(statement.args[0])
                     self._charge(one, statement.args[0], _CHECK)
                 case If():
                     varies = bool(self._shapes[statement.args[0]])
@@ -239,9 +240,11 @@ class Costs:
                     self._loop(statement, one)
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
-        uneven, passes = (twin := self._twins[loop]) in self._model.uniformity.leaky, self._guesses.passes(twin)
+        uneven, passes = (twin := self._twins[loop]) in self._model.uneven, self._guesses.passes(twin)
         if is_main := loop is self._plan.main_loop:
-            self._main_runs, self._main_passes = outer.count, outer.count * passes
+            self._main_runs = outer.count
+            if self._measured and self._measured.passes:
+                passes = self._measured.passes / outer.count
         one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
         one.params = loop.params
         if loop in self._plan.along_rows:

@@ -294,21 +294,21 @@ class Flow:
     ) -> None:
         """Writes a counted loop as strips of passes. `variable` counts, `enter` starts a pass and `run` ends it."""
         tile, code, streams = self._tile, self._code, self._plan.streams[count.loop]
-        fuel = self._grid.fuel_for(count.loop)
+        fuel, is_even = self._grid.fuel_for(count.loop), not tile.shapes[count.end]
         length = strip_length(streams, tile.layout.lanes, tile.target) if streams else 1 + _FUEL_FOR_A_STRIP // fuel
+        end, leave = reduce(partial(code.intrinsic, "smax"), tile.own(count.end)), code.label("leave")
+        if end.lanes:
+            end = code.reduce("smax", end)
+        ends, limits = [*tile.own(count.first), end], self._memory.limits
         buffers = {
-            each: StreamBuffer(
-                each, count, tile, self._memory.limits(each.storage, each.type), length, self._kept.get(each)
-            )
-            for each in streams
+            x: StreamBuffer(x, ends, tile, limits(x.storage, x.type), length, self._kept.get(x)) for x in streams
         }
-        [end], leave = tile.own(count.end), code.label("leave")
 
         def run_pass(position: Reg) -> None:
             """`position` is the counter as an i64, so that no address has to widen it."""
             tile.values[count.counter] = [code.resize(position, first.element)]
             tile.values[count.test], self._lines.known[count.counter] = [constant("i1", 0)], [Line(position)]
-            run(count.rest)
+            run(count.rest if is_even else count.loop.body)
             del self._lines.known[count.counter]
 
         def run_unrolled_strips(unrolled: int) -> None:
@@ -317,7 +317,8 @@ class Flow:
                 partial(code.intrinsic, "umin"), rooms, code.intrinsic("umin", left, _FUEL_FOR_A_STRIP // fuel)
             )
             with code.when(code.compare("uge", most, unrolled), expect=True):
-                self._grid.burn(most, count.loop, resume)
+                if is_even:
+                    self._grid.burn(most, count.loop, resume)
                 rows = {buffer: buffer.row_starts() for buffer in buffers.values()}
                 with code.counting(code.binary("udiv", most, unrolled)) as number:
                     counter = code.binary("add", start, code.binary("mul", number, unrolled))
@@ -327,6 +328,8 @@ class Flow:
                         for stream, parts in zip(streams, columns, strict=True):
                             self._memory.fetched.update(dict.fromkeys(stream.accesses, parts[place]))
                         run_pass(code.binary("add", counter, place))
+                    if not is_even:  # so that a sample sees the lanes that are left
+                        self._grid.burn(word(unrolled), count.loop, resume)
                 done = code.binary("sub", most, code.binary("urem", most, unrolled))
                 variable.set([code.resize(code.binary("add", start, done), first.element)])
                 code.leave_for(strip)

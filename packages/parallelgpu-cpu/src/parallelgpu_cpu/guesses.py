@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from parallelgpu.ir import Const, Kernel, Loop, Op, Value, evaluate
+from parallelgpu.ir import Const, Kernel, Load, Loop, Op, Value, evaluate
 
 from .counting import count_of
 
@@ -16,11 +16,18 @@ class Guesses:
     def __init__(self, kernel: Kernel, extents: Sequence[int], scalars: Scalars) -> None:
         self._known: dict[Value, Any] = dict(zip(kernel.params, scalars, strict=True))
         self._known.update({index: extent // 2 for index, extent in zip(kernel.indices, extents, strict=True)})
+        self._rows = extents[0]
 
     def liken(self, corners: Mapping[Value, Value]) -> None:
         self._known.update({corner: self._known[index] for index, corner in corners.items()})
 
-    def passes(self, loop: Loop) -> int:
+    def see_check(self, fails: Value) -> None:
+        """Guesses the data that ends a count from the length it is checked against: half of that, or a share of it."""
+        match fails:
+            case Op(name="lt" | "le" as name, args=(length, Load() as end)) if size := self._value(length):
+                self._known.setdefault(end, size // 2 - (size // self._rows if name == "le" else 0))
+
+    def passes(self, loop: Loop) -> float:
         """Ask about the loops around this one first."""
         count = count_of(loop)
         if not count or (first := self._value(count.first)) is None or (end := self._value(count.end)) is None:

@@ -49,23 +49,24 @@ class Plan:
         self.lookups = {each for each in walk(self.kernel.body) if isinstance(each, Load) and each.storage in tables}
 
         loops = loops_in(self.kernel.body)
-        uneven = [each for each in loops if each in self.uniformity.leaky]
-        self.has_uneven_loops = bool(uneven)
-        self.is_sampled = self.has_uneven_loops and not parking and not self.kernel.lanes
-        self.main_loop = parking.loop if parking else max(uneven, key=lambda x: len([*walk(x.body)]), default=None)
         innermost = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
-        even = [count for count in innermost if not self.uniformity.shapes[count.test]]
+        in_step = [count for count in innermost if not self.uniformity.shapes[count.counter]]
+        even = [count for count in in_step if not self.uniformity.shapes[count.end]]
         # These two give the bits of a loop's widest element.
         self.vectorisable = {x.loop: bits for x in innermost if (bits := x.widest_element(whole.fast_math))}
         self.searches = {x.loop: bits for x in innermost if (bits := x.widest_sought())}
-        self.along_rows = {x.loop: x for x in even if x.loop in self.vectorisable and self._maps_far_rows(x)}
-        counts = [count for count in even if count.loop not in self.along_rows]
-        self.streams = {count.loop: find_streams(count, self.steps, target) for count in counts}
+        self.along_rows = {x.loop: x for x in innermost if x.loop in self.vectorisable and self._maps_far_rows(x)}
+        self.uneven = [each for each in loops if each in self.uniformity.leaky and each not in self.along_rows]
+        self.is_sampled = bool(self.uneven) and not parking and not self.kernel.lanes
+        self.main_loop = parking.loop if parking else max(self.uneven, key=lambda x: len([*walk(x.body)]), default=None)
+        counts = [count for count in in_step if count.loop not in self.along_rows]
+        whole_runs = {count for count in even if count.runs_to_its_end}  # in which every lane makes every pass
+        self.streams = {count.loop: find_streams(count, count in whole_runs, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once, into a storage.
         self.revisited = {x: Storage(x.storage.name) for x in islice(self._revisited(loops, counts), _MOST_REVISITED)}
         self.room_for_each_revisited = _ROOM_FOR_REVISITED // max(len(self.revisited), 1)
         # These run in strips of passes, and do their housekeeping between strips.
-        self.strips = {count.loop: count for count in counts if count.runs_to_its_end or self.streams[count.loop]}
+        self.strips = {count.loop: count for count in counts if count in whole_runs or self.streams[count.loop]}
 
         self.streamed = {each for streams in self.streams.values() for stream in streams for each in stream.accesses}
         loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))

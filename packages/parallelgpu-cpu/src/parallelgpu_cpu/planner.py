@@ -63,7 +63,7 @@ class Planner:
         @cache
         def estimate(axis: int, has_rows: bool, refills: bool) -> Costs:
             model = self._plan(constants, axis, has_rows)
-            return Costs(self._refilling(constants) if refills else model, model, self._target, guesses)
+            return Costs(self._refilling(constants) if refills else model, model, self._target, guesses, waiting)
 
         costs = dict[int, Costs]()
         for axis in reversed(range(len(extents))):
@@ -73,7 +73,7 @@ class Planner:
 
         def costs_of(layout: Layout) -> Costs:
             """A loop whose count differs only between rows is even in a tile that has just one."""
-            if layout.rows > 1 or not self._plan(constants, layout.axis, layout.axis > 0).has_uneven_loops:
+            if layout.rows > 1 or not self._plan(constants, layout.axis, layout.axis > 0).uneven:
                 return costs[layout.axis]
             return estimate(layout.axis, False, layout.refills)
 
@@ -84,7 +84,7 @@ class Planner:
             return replace(layout, prefetches=size > near, bypasses_caches=overflows)
 
         def regret(layout: Layout) -> float:
-            cycles = self._cycles(costs_of(layout), layout, extents, waiting)
+            cycles = self._cycles(costs_of(layout), layout, extents)
             if Choice(constants, layout) in self._chosen and not waiting:
                 return cycles * _GAIN_WORTH_COMPILING - _NEGLIGIBLE_CYCLES
             size = costs[layout.axis].instructions(layout)
@@ -125,10 +125,10 @@ class Planner:
         can_park = fitting and self._plan(constants, axis, False).can_park
         return [replace(each, refills=True) for each in fitting if can_park]
 
-    def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int], waiting: Waiting | None) -> float:
+    def _cycles(self, costs: Costs, layout: Layout, extents: Sequence[int]) -> float:
         """For the launch, counting the lanes and the threads that stay idle."""
         tiles = math.prod(-(-extent // side) for extent, side in zip(extents, layout.sides(len(extents)), strict=True))
-        each = costs.cycles(layout, extents, waiting) * layout.size
+        each = costs.cycles(layout, extents) * layout.size
         turns = -(-tiles // self._threads) + costs.is_uneven  # one thread may be left with the longest tile
         return min(tiles * each, turns * each + _WAKING_CYCLES)
 

@@ -93,6 +93,13 @@ def _can_unroll(count: Count, passes: int) -> bool:
     )
 
 
+def _walks_a_segment(count: Count) -> bool:
+    """Whether it reads along an array from a start in another. Counted from 0, that is a stream."""
+    paces = (count.advance(each) for each in count.rest if isinstance(each, Load))
+    starts_in_data = any(isinstance(each, Load) for each in terms_of((count.first, 1)))
+    return starts_in_data and count.is_innermost and not count.maps_rows() and any(x and x[0] == 1 for x in paces)
+
+
 class _Reshaper(Rewriter):
     def __init__(self, kernel: Kernel, corners: Mapping[Value, Value]) -> None:
         super().__init__()
@@ -134,6 +141,9 @@ class _Reshaper(Rewriter):
             elif start := self._lowest_start(count):
                 self.values[count.test] = FALSE
                 loop = self._with_shared_start(count, start)
+            elif self._corners and _walks_a_segment(count):
+                self.values[count.test] = FALSE
+                loop = self._with_shared_count(count, add_up(self.build, length, self.values))
         return super().loop(loop)
 
     def _counting_up(self, loop: Loop) -> Loop:

@@ -43,12 +43,12 @@ class Stream:
         return any(isinstance(each, Store) for each in self.accesses)
 
 
-def find_streams(count: Count, steps: Steps, target: Target) -> list[Stream]:
+def find_streams(count: Count, runs_whole: bool, steps: Steps, target: Target) -> list[Stream]:
     streams = []
     for places in count.cacheable():
         writes = [each for accesses in places.values() for each in accesses if not isinstance(each, Load)]
         # A strip's elements are all written back, so every pass must set its own.
-        in_every_pass = count.runs_to_its_end and all(each in count.rest for each in writes)
+        in_every_pass = runs_whole and all(each in count.rest for each in writes)
         if writes and (len(places) > 1 or not in_every_pass or any(isinstance(each, Atomic) for each in writes)):
             continue
         for (offset, type_), accesses in places.items():
@@ -75,7 +75,7 @@ class StreamBuffer:
     """
 
     def __init__(
-        self, stream: Stream, count: Count, tile: Tile, limits: tuple[Reg, Reg], side: int, kept: Kept | None
+        self, stream: Stream, ends: list[Reg], tile: Tile, limits: tuple[Reg, Reg], side: int, kept: Kept | None
     ) -> None:
         self._stream, self._tile, self._code, self._side = stream, tile, tile.code, side
         code, offset, lanes = tile.code, stream.accesses[0].args[0], tile.layout.lanes
@@ -86,7 +86,7 @@ class StreamBuffer:
         strip = f"[{self._size} x {vector_type(self._element, side)}]"
         self._buffer = kept.start if kept else code.reserve(strip, aligned=True)
         self._offsets = code.reserve(f"[{self._size} x i64]", aligned=True)  # of each lane's first element
-        self._first, end = (code.resize(tile.own(each)[0], "i64") for each in (count.first, count.end))
+        self._first, end = (code.resize(each, "i64") for each in ends)
         offsets = [code.binary("add", base, code.splat(self._first, lanes)) for base in self._add_up(stream.base)]
         if self.shape == tile.full and not kept:  # for which a later run may have other lanes
             offsets = tile.blend(offsets, [constant("i64", 0, lanes)] * len(offsets))

@@ -96,7 +96,7 @@ def explain(engine: Engine, space: Any, body: Any) -> Explanation:
     elif specialised.in_order:
         remarks.append("The iterations run one after another, as a shared update could not be made atomic.")
     if len(extents) > len(axes):
-        remarks.append(f"An inner loop's passes are independent, so the space becomes {tuple(extents)}.")
+        remarks.append(f"The passes of its inner loops are independent, so the space becomes {tuple(extents)}.")
     if variant.merges:
         remarks.append("Some arrays overlap, and are treated as one.")
     source = getattr(variant.program, "source", None)

@@ -18,6 +18,7 @@ from .meetings import find_meetings
 from .narrowing import narrow
 from .races import Race, race_finder
 from .ranges import Ranges
+from .spans import check_spans_first
 from .symbols import Assumptions, Bound, Formulas, Sum, value_of
 from .updates import Updates, make_indivisible, run_in_order
 
@@ -86,6 +87,9 @@ def specialise(
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting, trusts_floats), list(values)
     addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
+    if guessing and (checked := check_spans_first(kernel, addresses)):
+        kernel = _tidied(checked)
+        addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
     while deeper := deepen(kernel, extents, addresses, guessing):
         candidate, axes = _tidied(deeper.kernel), [*extents, deeper.extent]
         proofs = Addresses(candidate, Ranges(candidate, axes, assumptions))

@@ -26,8 +26,7 @@ def tighten_checks(kernel: Kernel, ranges: Ranges) -> Kernel | None:
         if ranges.is_open_check(each):
             match each.args[0]:
                 case Op(name="outside", args=(Op(name="from_end") as position, _)) if position is statements[at - 2]:
-                    index, length = ranges.operands[position]
-                    if value_of(index.low) < -value_of(length.high):  # else it may be meant to count from the end
+                    if value_of(ranges.operands[position][0].low) < 0 and not ranges.may_count_from_the_end(position):
                         subjects[each] = position
                 case Op(name="not", args=(fits,)) if real := _tested_by_int(fits):
                     subjects[each] = real

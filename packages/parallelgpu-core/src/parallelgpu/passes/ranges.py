@@ -62,6 +62,11 @@ class Ranges(Facts):
         is_check = isinstance(statement, If) and only_fails(statement.body)
         return is_check and self.operands.get(statement, (ZERO,))[0] != ZERO
 
+    def may_count_from_the_end(self, position: Op) -> bool:
+        """Whether an index can be negative only as far as its length allows, and so is probably meant to be."""
+        index, length = self.operands[position]
+        return -value_of(length.high) <= value_of(index.low) < 0
+
     def _body(self, body: Body) -> tuple[Interval, ...] | None:
         """Gives the operands of the body's Repeat, if that is reached."""
         self._visits_left -= len(body)
@@ -176,7 +181,7 @@ class Ranges(Facts):
         elif (result := self._unwrapped(op, operands)) and self.arithmetic.fits(result, op.type):
             self.ranges[op] = result
             self.exact.add(op)
-            if shift := _shift(op):
+            if shift := shift_of(op):
                 root, offset = self.root(op.args[0])
                 self.roots[op] = root, offset + shift[0]
         else:
@@ -243,7 +248,7 @@ class Ranges(Facts):
         return EITHER
 
 
-def _shift(op: Op) -> tuple[int] | None:
+def shift_of(op: Op) -> tuple[int] | None:
     """The constant that an operation adds to its first operand, if that is all it does."""
     last = op.args[-1]
     if op.name in ("add", "sub") and isinstance(last, Const):
