@@ -20,7 +20,7 @@ TILES += [("baseline", (64, 2, 1)), ("neon", (32, 2, 1))]
 def layouts(monkeypatch):
     """Of the code that has been generated."""
     seen, emit = [], making.emit
-    monkeypatch.setattr(making, "emit", lambda plan, layout, target: seen.append(layout) or emit(plan, layout, target))
+    monkeypatch.setattr(making, "emit", lambda plan, layout, *rest: seen.append(layout) or emit(plan, layout, *rest))
     return seen
 
 

@@ -1,159 +1,141 @@
 """Keeps accumulations away from shared memory until a thread has finished its share of a launch."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial, reduce
 
-from parallelgpu.ir import Access, Atomic, Const, Kernel, Storage, Type, Value, walk
+from parallelgpu.ir import Atomic, Const, Storage
 
 from . import atomics
-from .assembly import ELEMENTS, Reg, Variable
+from .assembly import ELEMENTS, Reg, Variable, constant
+from .copies import Copy
 from .grid import WORKER
 from .memory import Memory
+from .plan import Plan
+from .sharing import Sharing
 from .tile import Tile
 
-_LARGEST_COPY = 1 << 23  # bytes for each thread
-_ALWAYS_WORTH_A_COPY = 256  # elements
-_SCATTERING = 0x61C8864680B583EB  # 2**64 over the golden ratio, negated
-
-
-def find_accumulations(kernel: Kernel) -> dict[Storage, list[Atomic]]:
-    """The storages that a kernel does nothing with but accumulate, in one way."""
-    used = {arg for statement in walk(kernel.body) for arg in statement.args}
-    accesses = defaultdict(list)
-    for statement in walk(kernel.body):
-        if isinstance(statement, Access) and statement.storage.space == "global":
-            accesses[statement.storage].append(statement)
-    found = {}
-    for storage, statements in accesses.items():
-        updates = [each for each in statements if isinstance(each, Atomic) and each not in used]
-        ways = {(each.name, each.type) for each in updates}
-        if updates == statements and len(ways) == 1 and updates[0].name not in ("cas", "exchange"):
-            found[storage] = updates
-    return found
-
-
-def _identity(name: str, type_: Type) -> float:
-    return {"add": -0.0, "min": type_.high, "max": type_.low, "and": -1}.get(name, 0)
+_NO, _YES = constant("i1", 0), constant("i1", 1)
 
 
 class Accumulators:
     """An offset that is fixed for the launch gets a total in each lane. A small storage gets a copy in each thread."""
 
-    def __init__(self, tile: Tile, memory: Memory, kernel: Kernel, fixed: set[Value], iterations: Reg) -> None:
-        self._tile, self._code, self._memory = tile, tile.code, memory
+    def __init__(self, plan: Plan, tile: Tile, memory: Memory, sharing: Sharing, iterations: Reg) -> None:
+        self._tile, self._code, self._memory, self._sharing = tile, tile.code, memory, sharing
+        self._own, self._accumulations = plan.kernel.own_updates, plan.accumulations
         self._totals: dict[Atomic, Variable] = {}
-        self._copies: dict[Storage, tuple[Atomic, Storage]] = {}
-        self.sizes_of_copies: dict[Storage, Reg] = {}  # 0 where a launch makes none
-        self._taken: set[Atomic] = set()
-        for storage, updates in find_accumulations(kernel).items():
-            self._taken.update(updates)
+        self._copies: dict[Storage, Copy] = {}
+        for storage, updates in plan.accumulations.items():
             for update in updates:
-                if isinstance(offset := update.args[0], Const) or offset in fixed:
-                    self._totals[update] = Variable(self._code, self._identities(update, tile.full))
-                elif storage not in self._copies:
-                    self._copies[storage] = update, (copy := Storage(storage.name))
-                    self.sizes_of_copies[copy] = self._size_of_copy(update, iterations)
+                if isinstance(offset := update.args[0], Const) or offset in plan.fixed:
+                    self._totals[update] = Variable(self._code, _identities(tile, update))
+                else:
+                    self._copies[storage] = Copy(self._code, memory, update, storage in self._own)
+        with self._code.at_entry():
+            self._decide(iterations)
 
-    def clear_copies(self) -> None:
-        """Once they have their memory."""
-        for update, copy in self._copies.values():
-            with self._code.counting(self._memory.count(copy, update.type)) as offset:
-                self._code.store(self._address(copy, update, offset), self._identities(update, 0)[0])
+    def _decide(self, iterations: Reg) -> None:
+        """Every thread comes to the same answers."""
+        code, sharing, many = self._code, self._sharing, self._code.convert("uitofp", iterations, "double")
+        self._has_copy: dict[Storage, Reg] = {}
+        for storage, copy in self._copies.items():
+            each = sharing.elements_under_locks if copy.is_own else sharing.elements_by_atomics
+            self._has_copy[storage] = copy.is_worthwhile(code.binary("fmul", many, each))
+        own = [each for each in self._copies if each in self._own and sharing.prefers_alone]
+        first = _NO if sharing.is_alone and self._own else _YES
+        self._is_shared = reduce(partial(code.binary, "and"), map(self._has_copy.__getitem__, own), first)
+        self._has_copy |= dict.fromkeys(own, self._is_shared)
+        self.sizes_of_copies = {  # 0 where a launch makes none
+            copy.storage: code.select(self._has_copy[storage], self._memory.spans[storage].size, 0)
+            for storage, copy in self._copies.items()
+        }
+
+    def begin(self) -> None:
+        """Once the copies have their memory. One that is not made then stands for the storage itself."""
+        code, spans = self._code, self._memory.spans
+        if self._is_shared is not _YES:
+            with code.when(code.binary("xor", self._is_shared, -1)):
+                code.call("void", "parallelgpu_go_alone", WORKER)
+        for storage, copy in self._copies.items():
+            copy.clear(self._lanes(storage))
+            with code.at_entry():
+                start = code.select(self._has_copy[storage], spans[copy.storage].start, spans[storage].start)
+            spans[copy.storage] = spans[copy.storage]._replace(start=start)
+
+    def is_plain(self, storage: Storage) -> bool:
+        """Whether its updates never need an atomic instruction."""
+        is_copied = storage in self._copies and self._sharing.prefers_alone
+        return storage.space == "group" or (storage in self._own and (is_copied or self._sharing.is_alone))
 
     def takes(self, atomic: Atomic) -> bool:
-        return atomic in self._taken
+        return atomic.storage in self._accumulations
 
-    def add(self, update: Atomic) -> None:
-        tile = self._tile
+    def add(self, tile: Tile, memory: Memory, update: Atomic) -> None:
+        """An inner loop may have a tile of its own."""
+        code, offset = self._code, update.args[0]
         if update in self._totals:
-            pairs = zip(self._totals[update].get(), self._contributions(update), strict=True)
-            self._totals[update].set([self._combine(update, *pair) for pair in pairs])
-        elif tile.shapes[update.args[0]]:
-            for storage in self._destinations(update):
-                with tile.each_lane(update.args) as (_, operands):
-                    self._apply(update, storage, *operands)
+            pairs = zip(self._totals[update].get(), _contributions(tile, update), strict=True)
+            self._totals[update].set([atomics.combine(code, update, *pair) for pair in pairs])
+        elif not tile.shapes[offset]:
+            self._add_once(update, tile.own(offset)[0], self._reduce(update, _contributions(tile, update)))
         else:
-            total = self._reduce(update, self._contributions(update))
-            for storage in self._destinations(update):
-                self._apply(update, storage, tile.own(update.args[0])[0], total)
+            for moved, is_plain in self._destinations(update):
+                if is_plain and memory.is_contiguous(update):
+                    self._add_vectors(tile, memory, moved)
+                    continue
+                with memory.each_address(moved, update.type) as (_, address, operands):
+                    atomics.update(code, moved, address, operands, is_plain)
 
     def flush(self) -> None:
         for update, totals in self._totals.items():
-            with self._if_touched(update, total := self._reduce(update, totals.get())):
-                for storage in self._destinations(update):
-                    self._apply(update, storage, self._tile.own(update.args[0])[0], total)
-        for update, copy in self._copies.values():
-            self._merge(update, copy)
+            total = self._reduce(update, totals.get())
+            with self._code.when(atomics.is_touched(self._code, update, total)):
+                self._add_once(update, self._tile.own(update.args[0])[0], total)
+        for storage, copy in self._copies.items():
+            copy.merge(self._lanes(storage))
 
-    def _size_of_copy(self, update: Atomic, iterations: Reg) -> Reg:
-        """A copy costs a pass to fill and another to merge, so it needs enough iterations to pay for them."""
-        code = self._code
-        with code.at_entry():
-            worthwhile = code.intrinsic("umax", code.binary("lshr", iterations, 1), _ALWAYS_WORTH_A_COPY)
-            limit = code.intrinsic("umin", worthwhile, _LARGEST_COPY // update.type.size)
-            fits = code.compare("ule", self._memory.count(update.storage, update.type), limit)
-            return code.select(fits, self._memory.spans[update.storage].size, 0)
+    def _add_once(self, update: Atomic, offset: Reg, total: Reg) -> None:
+        for moved, is_plain in self._destinations(update):
+            address = self._code.address(ELEMENTS[update.type], self._memory.spans[moved.storage].start, offset)
+            atomics.update(self._code, moved, address, [total], is_plain)
 
-    def _destinations(self, update: Atomic) -> Iterator[Storage]:
-        """Branches to the copy if the launch has one, and else to the storage itself."""
-        code, shared, after = self._code, self._code.label("shared"), self._code.label("accumulated")
-        if update.storage in self._copies:
-            _, copy = self._copies[update.storage]
-            code.require(code.compare("ne", self.sizes_of_copies[copy], 0), shared, expect=True)
-            yield copy
+    def _add_vectors(self, tile: Tile, memory: Memory, update: Atomic) -> None:
+        """One after another, since the rows of a tile may meet."""
+        addresses, _ = memory.locate(update, update.type, tile.full, check_bounds=False)
+        masks = [None] * len(addresses) if tile.mask.is_full else tile.active_bits()
+        for address, part, mask in zip(addresses, tile.get(update.args[1], tile.full), masks, strict=True):
+            atomics.update_vector(self._code, update, address, part, mask)
+
+    def _destinations(self, update: Atomic) -> Iterator[tuple[Atomic, bool]]:
+        """Branches to each place where the update may go, and tells whether it is plain there."""
+        code, is_plain = self._code, self.is_plain(update.storage)
+        if not (copy := self._copies.get(update.storage)):
+            yield update, is_plain
+        elif is_plain:
+            yield replace(update, storage=copy.storage), True
+        else:
+            shared, after = code.label("shared"), code.label("accumulated")
+            code.require(self._has_copy[update.storage], shared, expect=True)
+            yield replace(update, storage=copy.storage), True
             code.goto(after)
             code.start(shared)
-        yield update.storage
-        code.enter(after)
-
-    def _merge(self, update: Atomic, copy: Storage) -> None:
-        """Each thread starts at a place of its own, since atomics are cheap only while no other wants their line."""
-        code, element, count = self._code, ELEMENTS[update.type], self._memory.count(copy, update.type)
-        seed = code.binary("mul", code.convert("ptrtoint", WORKER, "i64"), _SCATTERING)
-        start = code.binary("lshr", code.binary("mul", code.binary("lshr", seed, 32), count), 32)
-        with code.counting(count) as number:
-            offset = code.binary("add", start, number)
-            offset = code.intrinsic("umin", offset, code.binary("sub", offset, count))
-            with self._if_touched(update, total := code.load(element, 0, self._address(copy, update, offset))):
-                self._apply(update, update.storage, offset, total)
-
-    def _identities(self, update: Atomic, shape: int) -> list[Reg]:
-        return self._tile.filled(update.type, _identity(update.name, update.type), shape)
-
-    def _contributions(self, update: Atomic) -> list[Reg]:
-        tile = self._tile
-        parts = tile.get(update.args[1], tile.full)
-        return tile.blend(parts, self._identities(update, tile.full)) if tile.layout.lanes else parts
-
-    def _operation(self, update: Atomic) -> str:
-        prefixes = {"f": "f", "i": "s", "u": "u"} if update.name in ("min", "max") else {"f": "f"}
-        return prefixes.get(update.type.kind, "") + update.name
-
-    def _combine(self, update: Atomic, a: Reg, b: Reg) -> Reg:
-        apply = self._code.intrinsic if update.name in ("min", "max") else self._code.binary
-        return apply(self._operation(update), a, b)
+            yield update, False
+            code.enter(after)
 
     def _reduce(self, update: Atomic, parts: list[Reg]) -> Reg:
-        total = reduce(partial(self._combine, update), parts)
-        if not total.lanes:
-            return total
-        start = self._identities(update, 0) if update.type.kind == "f" else []
-        return self._code.reduce(self._operation(update), total, *start)
+        total = reduce(partial(atomics.combine, self._code, update), parts)
+        start = [constant(total.element, atomics.identity(update))] if update.type.kind == "f" else []
+        return self._code.reduce(atomics.operation(update), total, *start) if total.lanes else total
 
-    def _address(self, storage: Storage, update: Atomic, offset: Reg) -> Reg:
-        return self._code.address(ELEMENTS[update.type], self._memory.spans[storage].start, offset)
+    def _lanes(self, storage: Storage) -> int:
+        return self._tile.target.vector_bits // self._accumulations[storage][0].type.bits
 
-    def _apply(self, update: Atomic, storage: Storage, offset: Reg, operand: Reg) -> None:
-        address = self._address(storage, update, offset)
-        if storage is update.storage:
-            atomics.update(self._code, update, address, [operand])
-        else:
-            self._code.store(address, self._combine(update, self._code.load(operand.element, 0, address), operand))
 
-    def _if_touched(self, update: Atomic, total: Reg) -> AbstractContextManager[None]:
-        """The offset of an untouched total may be out of bounds, or its element not this loop's to write."""
-        code, bits = self._code, f"i{update.type.bits}"
-        pair = [code.convert("bitcast", each, bits) for each in (total, self._identities(update, 0)[0])]
-        return code.when(code.compare("ne", *pair))
+def _identities(tile: Tile, update: Atomic) -> list[Reg]:
+    return tile.filled(update.type, atomics.identity(update), tile.full)
+
+
+def _contributions(tile: Tile, update: Atomic) -> list[Reg]:
+    parts = tile.get(update.args[1], tile.full)
+    return tile.blend(parts, _identities(tile, update)) if tile.layout.lanes else parts

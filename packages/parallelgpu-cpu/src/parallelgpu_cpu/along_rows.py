@@ -1,4 +1,4 @@
-"""Inner loops that take the vector lanes for their own passes: one that maps rows, and one that searches."""
+"""Inner loops that take the vector lanes for their own passes: one that maps or adds up rows, and one that searches."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,10 +23,10 @@ class AlongRows:
         self._plan, self._outer, self._code = plan, tile, tile.code
         self._memory, self._grid, self._write = memory, grid, write
 
-    def map(self, count: Count) -> None:
+    def map(self, count: Count, bits: int) -> None:
         """Runs the loop for one iteration after another: whole vectors of passes, and then the rest."""
         code, body = self._code, count.rest[:-1]
-        tile, run = self._passes(count, body, self._plan.vectorisable[count.loop], speculative=False)
+        tile, run = self._passes(count, body, bits, speculative=False)
         lanes, inputs, longest = tile.layout.lanes, _inputs(count, body), Variable(code, [word(0)])
         with self._outer.each_lane([count.first, count.end, *inputs]) as (_, scalars):
             tile.values.update({value: [scalar] for value, scalar in zip(inputs, scalars[2:], strict=True)})

@@ -2,24 +2,25 @@
 
 from parallelgpu.ir import Atomic
 
-from .assembly import Function, Reg, ramp
+from .assembly import Function, Reg, constant, ramp
 from .memory import Memory
+from .spacing import store_spaced
 from .tile import Tile
 
 
-def update_in_each_lane(tile: Tile, memory: Memory, atomic: Atomic) -> list[Reg]:
+def update_in_each_lane(tile: Tile, memory: Memory, atomic: Atomic, is_plain: bool) -> list[Reg]:
     is_counter = atomic.name == "add" and atomic.type.kind != "f" and not tile.shapes[atomic.args[0]]
     if is_counter and tile.layout.lanes and atomic.storage.space != "private":
-        return _add_at_once(tile, memory, atomic)
+        return _add_at_once(tile, memory, atomic, is_plain)
     with memory.each_address(atomic, atomic.type) as (lane, address, operands):
-        old = update(tile.code, atomic, address, operands)
+        old = update(tile.code, atomic, address, operands, is_plain)
         if not tile.layout.lanes:
             return [old]
         tile.put_result(lane, atomic.type, old)
     return tile.results(atomic.type)
 
 
-def _add_at_once(tile: Tile, memory: Memory, atomic: Atomic) -> list[Reg]:
+def _add_at_once(tile: Tile, memory: Memory, atomic: Atomic, is_plain: bool) -> list[Reg]:
     """One update for the tile. Each lane's old value then includes what the lanes before it added."""
     code, lanes, (offset, amount) = tile.code, tile.layout.lanes, atomic.args
     zeros, [total], befores = tile.filled(atomic.type, 0, tile.full), tile.filled(atomic.type, 0, 0), []
@@ -32,24 +33,54 @@ def _add_at_once(tile: Tile, memory: Memory, atomic: Atomic) -> list[Reg]:
         last = code.define(total.element, 0, f"extractelement {running}, i32 {lanes - 1}")
         total = code.binary("add", total, last)
     address = code.address(total.element, memory.spans[atomic.storage].start, tile.own(offset)[0])
-    old = code.splat(update(code, atomic, address, [total]), lanes)
+    old = code.splat(update(code, atomic, address, [total], is_plain), lanes)
     return [code.binary("add", old, before) for before in befores]
 
 
-def update(code: Function, atomic: Atomic, address: Reg, operands: list[Reg]) -> Reg:
-    """One indivisible update. LLVM's float addition compares bits, so it ends on a NaN too."""
-    element, kind = operands[0].element, atomic.type.kind
-    if atomic.storage.space == "group" and atomic.name in ("add", "cas"):  # which only this thread can reach
-        old = code.load(element, 0, address)
-        if atomic.name == "cas":
-            code.store(address, code.select(code.compare("eq", old, operands[0]), operands[1], old))
-        else:
-            code.store(address, code.binary("fadd" if kind == "f" else "add", old, operands[0]))
+def identity(atomic: Atomic) -> float:
+    return {"add": -0.0, "min": atomic.type.high, "max": atomic.type.low, "and": -1}.get(atomic.name, 0)
+
+
+def is_touched(code: Function, atomic: Atomic, total: Reg) -> Reg:
+    """The offset of an untouched total may be out of bounds, or its element not this loop's to write."""
+    pair = total, constant(total.element, identity(atomic), total.lanes)
+    return code.compare("ne", *(code.convert("bitcast", each, f"i{atomic.type.bits}") for each in pair))
+
+
+def operation(atomic: Atomic) -> str:
+    prefixes = {"f": "f", "i": "s", "u": "u"} if atomic.name in ("min", "max") else {"f": "f"}
+    return prefixes.get(atomic.type.kind, "") + atomic.name
+
+
+def combine(code: Function, atomic: Atomic, old: Reg, *operands: Reg) -> Reg:
+    """The element's new value."""
+    if atomic.name in ("cas", "exchange"):
+        return code.select(code.compare("eq", old, operands[0]), operands[1], old) if operands[1:] else operands[0]
+    return (code.intrinsic if atomic.name in ("min", "max") else code.binary)(operation(atomic), old, operands[0])
+
+
+def update(code: Function, atomic: Atomic, address: Reg, operands: list[Reg], is_plain: bool = False) -> Reg:
+    """One update, which `is_plain` if only this thread can reach it. Gives the old value.
+
+    LLVM's float addition compares bits, so it ends on a NaN too.
+    """
+    element = operands[0].element
+    if is_plain:
+        code.store(address, combine(code, atomic, old := code.load(element, 0, address), *operands))
         return old
     if atomic.name == "cas":
         instruction = f"cmpxchg {address}, {operands[0]}, {operands[1]} monotonic monotonic"
         pair = code.define(f"{{{element}, i1}}", 0, instruction)
         return code.define(element, 0, f"extractvalue {pair}, 0")
-    name = {"exchange": "xchg"}.get(atomic.name, atomic.name)
-    prefix = "f" if kind == "f" else "u" if kind == "u" and name in ("min", "max") else ""
-    return code.define(element, 0, f"atomicrmw {prefix}{name} {address}, {operands[0]} monotonic")
+    name = {"exchange": "xchg", "smin": "min", "smax": "max"}.get(operation(atomic), operation(atomic))
+    return code.define(element, 0, f"atomicrmw {name} {address}, {operands[0]} monotonic")
+
+
+def update_vector(code: Function, atomic: Atomic, address: Reg, operand: Reg, active: Reg | None) -> None:
+    """Plain updates of adjacent elements. `active` is None for every lane."""
+    if active:
+        load = f"call {operand.type} @llvm.masked.load({address}, {active}, {operand.type} zeroinitializer)"
+        old = code.define(operand.element, operand.lanes, load)
+    else:
+        old = code.load(operand.element, operand.lanes, address)
+    store_spaced(code, address, [combine(code, atomic, old, operand)], 1, active)

@@ -15,6 +15,7 @@ from parallelgpu.ir import (
     Atomic,
     Block,
     Body,
+    Const,
     Fail,
     If,
     Jump,
@@ -37,6 +38,7 @@ from .occupancy import Waiting
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
 from .refilling import LEAST_BUSY
+from .sharing import UNCONTENDED, Sharing, choose_sharing
 from .tables import is_likely_small
 from .target import OWN_CACHE, Target
 from .tile import Layout
@@ -50,6 +52,7 @@ _SLOW = {"div": (2, 12), "sqrt": (3, 16), "quot": (3, 14), "rem": (3, 16)}  # on
 _GATHER, _SCATTER, _RECORD, _LIBM = 2.5, 4, 2, 20  # for each lane
 _STREAM, _STRIP = 2, 12  # for each vector; and the passes that the start and the end of a stream waste
 _WINDOW = 2  # to place one, for each vector
+_REDUCING = 5  # the lanes of a vector to one total
 _STALL = 8  # a load that waits for a masked store
 _MISS = 1.4  # for a cache line that the processor did not foresee
 _LOCKED = 100  # a counter that all threads draw from, once for each tile
@@ -116,6 +119,13 @@ def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
     return (1 + math.log2(layout.width * layout.size) / 12) ** one.uneven_loops
 
 
+def _seldom_runs(atomic: Atomic) -> bool:
+    """A compare-and-swap is skipped if it would change nothing, as is usual for a value that is picked."""
+    new = atomic.args[-1]
+    new = new.args[0] if isinstance(new, Op) and new.name in ("cast", "bitcast") else new
+    return atomic.name == "cas" and not (isinstance(new, Op) and new.name not in ("select", "min", "max", "and", "or"))
+
+
 def _steps_by_rows(offset: Value, counters: Sequence[Value]) -> bool:
     products = (term for term in terms_of((offset, 1)) if isinstance(term, Op) and term.name == "mul")
     return any(arg in counters for product in products for arg in product.args)
@@ -137,6 +147,7 @@ class Costs:
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code, self._at_edges = _tally(), _tally()  # the latter go lane by lane at the ends of a row
         self._passes = [_Pass()]
+        self._accumulating = self._updating = 0.0  # the cycles that atomics would add to an iteration
         self._main_runs = 1.0  # of the main loop, in an iteration
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
@@ -167,6 +178,10 @@ class Costs:
         if len(self._fresh) == 1 and not self._plan.streamed:
             rows = max(rows / _ROWS_FOLLOWED, 1)
         return math.hypot(work, self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 2))
+
+    def sharing(self, layout: Layout, extents: Sequence[int], threads: int) -> Sharing:
+        is_sure = all(Atomic in map(type, walk(each.body)) for each in self._twins)
+        return choose_sharing(self.cycles(layout, extents), self._accumulating, self._updating, threads, is_sure)
 
     def instructions(self, layout: Layout) -> float:
         return self._total(layout, self._code) if layout.lanes else sum(self._code.values())
@@ -303,11 +318,12 @@ class Costs:
         kind, step = (shape, value.type.bits), abs(plan.steps.of(offset) or 0) * is_dense
         one.scalar += 1 if isinstance(access, Atomic) else 0.3
         self._code[kind] += 2 * step or 4
-        if isinstance(access, Atomic) and access in self._needed and access.storage.space == "global":
-            one.scalar += _LOCKED
-            one.work[0, 1] += _LOCKED
+        if isinstance(access, Atomic) and access.storage.space == "global":
+            self._atomic(access, one)
         if one.takes_lanes:
             one.work[kind] += _VECTOR_OP * (1 if isinstance(access, Load) else 3)
+        elif access.storage in plan.accumulations and plan.steps.of(offset) == 1:
+            one.work[kind] += 3 * _VECTOR_OP
         elif isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
         elif access in self._revisited:
@@ -350,6 +366,18 @@ class Costs:
             is_far = not is_dense and access not in plan.streamed
             self._depend(access, access.args, _LOADED_FAR if is_far else _LOADED, one)
             one.chased[access] += is_far and offset in one.carried
+
+    def _atomic(self, atomic: Atomic, one: _Pass) -> None:
+        plan, offset = self._plan, atomic.args[0]
+        if atomic.storage in plan.accumulations:
+            if not (isinstance(offset, Const) or offset in plan.fixed):
+                self._accumulating += one.count * UNCONTENDED
+                one.work[0, 1] += _REDUCING * (not self._shapes[offset])
+        elif atomic.storage in plan.kernel.own_updates and not _seldom_runs(atomic):
+            self._updating += one.count * _LOCKED
+        elif atomic in self._needed:
+            one.scalar += _LOCKED
+            one.work[0, 1] += _LOCKED
 
     def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0, masked: bool = False) -> None:
         shape, bits = self._shapes[value], bits or value.type.bits

@@ -1,7 +1,7 @@
 """Recognises loops that count up by one, and sums of multiples of integers."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -171,6 +171,18 @@ class Count:
         return max(
             [16, *(each.type.bits for each in loads), *(each.type.bits for each in ops if each.type.kind == "f")]
         )
+
+    def widest_accumulated(self, storages: Collection[Storage]) -> int | None:
+        """The bits of its widest element, if each pass only reads along rows and accumulates along a row of those."""
+        if len(self.loop.params) > 1 or not self.runs_to_its_end or any(self.counter in x.args for x in self.exit):
+            return None
+        accesses = [each for each in self.statements if isinstance(each, Access)]
+        for each in accesses:
+            paces = (0, 1, -1) if isinstance(each, Load) else (1,) if each.storage in storages else ()
+            if each.storage.space != "global" or (self.advance(each) or [None])[0] not in paces:
+                return None
+        is_plain = all(x.is_final for x in self.statements if isinstance(x, Fail)) and self.cacheable()
+        return max(each.type.bits for each in accesses) if is_plain and Atomic in map(type, accesses) else None
 
     def maps_rows(self) -> bool:
         """Whether each pass sets elements of its own, and nothing else."""

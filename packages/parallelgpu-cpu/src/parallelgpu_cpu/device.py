@@ -137,7 +137,7 @@ class CpuProgram:
 
 
 class CpuDevice:
-    shares_host_memory = runs_groups = True
+    shares_host_memory = runs_groups = has_narrow_atomics = True
 
     def __init__(self, target: Target) -> None:
         self.target = target

@@ -19,6 +19,7 @@ from .lines import Lines
 from .memory import Memory, Span
 from .plan import Plan
 from .refilling import RefillingGrid
+from .sharing import Sharing
 from .target import LINE, OWN_CACHE, Target
 from .tile import Layout, Tile, stored
 
@@ -34,7 +35,7 @@ def block_format(kernel: Kernel) -> struct.Struct:
     return struct.Struct(f"={3 + len(kernel.indices)}q{scalars}{2 * len(kernel.storages)}q")
 
 
-def emit(plan: Plan, layout: Layout, target: Target) -> str:
+def emit(plan: Plan, layout: Layout, target: Target, sharing: Sharing) -> str:
     kernel = plan.kernel
     tile = Tile(target, layout, plan.uniformity, kernel.fast_math, Function())
     code, lines = tile.code, Lines(tile, plan.steps)
@@ -42,9 +43,9 @@ def emit(plan: Plan, layout: Layout, target: Target) -> str:
     with code.at_entry():
         origin, *extents = _unpack(kernel, tile, memory)
         iterations = reduce(partial(code.binary, "mul"), extents)
-    sums = Accumulators(tile, memory, kernel, plan.fixed, iterations)
+    sums = Accumulators(plan, tile, memory, sharing, iterations)
     scratch = _allocate(plan, tile, memory, sums)
-    sums.clear_copies()
+    sums.begin()
     if parking := plan.parking:
         grid: Grid = RefillingGrid(plan, tile, lines, extents, origin, parking, memory.spans[parking.parked].start)
     else:
@@ -101,7 +102,7 @@ def _allocate(plan: Plan, tile: Tile, memory: Memory, sums: Accumulators) -> Reg
     if not sizes:
         return None
     with code.at_entry():
-        total = reduce(partial(code.binary, "add"), sizes.values(), word(LINE * len(sizes)))
+        total = reduce(partial(code.binary, "add"), sizes.values(), word(LINE * (len(sizes) + 1)))
         end = scratch = code.call("ptr", "PyMem_RawMalloc", total)
         for storage, size in sizes.items():
             start = code.intrinsic("ptrmask", code.address("i8", end, LINE - 1), word(-LINE))

@@ -100,9 +100,10 @@ class Flow:
                 case Store():
                     self._stores.store(statement)
                 case Atomic() if self._sums.takes(statement):
-                    self._sums.add(statement)
+                    self._sums.add(tile, self._memory, statement)
                 case Atomic():
-                    tile.values[statement] = update_in_each_lane(tile, self._memory, statement)
+                    is_plain = self._sums.is_plain(statement.storage)
+                    tile.values[statement] = update_in_each_lane(tile, self._memory, statement, is_plain)
                 case If() if not tile.shapes[statement.args[0]]:
                     self._uniform_if(statement, resume)
                 case If(body=[Fail(is_final=True) as failure]):
@@ -120,8 +121,9 @@ class Flow:
                     self._arrive(statement)
                     divergent = statement.target in self._uniformity.divergent
                     self._code.goto(resume if divergent else self._exits[statement.target].label)
-                case Loop() if count := self._plan.along_rows.get(statement):
-                    self._along_rows.map(count)
+                case Loop() if statement in self._plan.along_rows:
+                    count, bits = self._plan.along_rows[statement]
+                    self._along_rows.map(count, bits)
                     self.body(count.exit, resume)
                 case Loop():
                     self._loop(statement, resume)

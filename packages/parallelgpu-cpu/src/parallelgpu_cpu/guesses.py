@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from parallelgpu.ir import Const, Kernel, Load, Loop, Op, Value, evaluate
+from parallelgpu.ir import Atomic, Const, Kernel, Load, Loop, Op, Value, evaluate
 
 from .counting import count_of
 
@@ -24,11 +24,15 @@ class Guesses:
     def see_check(self, fails: Value) -> None:
         """Guesses the data that ends a count from the length it is checked against: half of that, or a share of it."""
         match fails:
-            case Op(name="lt" | "le" as name, args=(length, Load() as end)) if size := self._value(length):
-                self._known.setdefault(end, size // 2 - (size // self._rows if name == "le" else 0))
+            case Op(name="lt", args=(length, Load() as end)) if size := self._value(length):
+                self._known.setdefault(end, size // 2)
+            case Op(name="le", args=(length, Load() as first)) if (size := self._value(length)) and size >= self._rows:
+                self._known.setdefault(first, size // 2 - size // self._rows)
 
     def passes(self, loop: Loop) -> float:
         """Ask about the loops around this one first."""
+        if any(isinstance(each, Atomic) and each.name == "cas" for each in loop.body):
+            return 1
         count = count_of(loop)
         if not count or (first := self._value(count.first)) is None or (end := self._value(count.end)) is None:
             return _PASSES

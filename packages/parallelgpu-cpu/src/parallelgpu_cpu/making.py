@@ -49,7 +49,7 @@ class Maker:
 
     def module(self, choice: Choice) -> jit.Module:
         plan, has_lanes = self.planner.plan(choice), bool(choice.layout.lanes)
-        text = emit(plan, choice.layout, self._target)
+        text = emit(plan, choice.layout, self._target, self.planner.sharing)
         return jit.Module(text, bool(plan.vectorisable) and not has_lanes, has_lanes)
 
     def _key(self, call: Call) -> Iterator[str]:

@@ -42,6 +42,9 @@ class Memory:
     def step(self, access: Access) -> int:
         return self._lines.steps.of(access.args[0]) or 0
 
+    def is_contiguous(self, access: Access) -> bool:
+        return self.step(access) == 1 and access.args[0] not in self._lines.steps.doubtful
+
     def locate(self, access: Access, type_: Type, shape: int, check_bounds: bool) -> tuple[list[Reg], list[Reg]]:
         """Where each part starts, for a dense offset, and the conditions on which it does."""
         tile, code, offset, element = self._tile, self._code, access.args[0], stored(type_)

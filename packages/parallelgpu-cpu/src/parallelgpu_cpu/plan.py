@@ -14,6 +14,7 @@ from .lowering import Lowered
 from .parking import Parking
 from .prefetching import find_sweeps
 from .records import find_records
+from .sharing import find_accumulations
 from .spacing import find_neighbours
 from .streams import Stream, find_streams, strip_length
 from .target import Target
@@ -37,6 +38,7 @@ class Plan:
         self.forecasts, self.corners = lowered.forecasts, lowered.corners
         self.fixed: set[Value] = {*self.kernel.params, *(each for each in self.prologue if isinstance(each, Value))}
         whole = replace(self.kernel, body=self.prologue + self.kernel.body)
+        self.accumulations = find_accumulations(whole.body)
         self.may_repeat = not (whole.lanes or whole.reads_own_writes())  # an iteration, where two tiles overlap
         shapes = {} if axis is None else {whole.indices[axis]: LANES}
         if axis and has_rows:
@@ -55,7 +57,7 @@ class Plan:
         # These two give the bits of a loop's widest element.
         self.vectorisable = {x.loop: bits for x in innermost if (bits := x.widest_element(whole.fast_math))}
         self.searches = {x.loop: bits for x in innermost if (bits := x.widest_sought())}
-        self.along_rows = {x.loop: x for x in innermost if x.loop in self.vectorisable and self._maps_far_rows(x)}
+        self.along_rows = {x.loop: (x, bits) for x in innermost if axis is not None and (bits := self._row_bits(x))}
         self.uneven = [each for each in loops if each in self.uniformity.leaky and each not in self.along_rows]
         self.is_sampled = bool(self.uneven) and not parking and not self.kernel.lanes
         self.main_loop = parking.loop if parking else max(self.uneven, key=lambda x: len([*walk(x.body)]), default=None)
@@ -124,9 +126,12 @@ class Plan:
         fits = registers <= target.registers // 2 and length * vectors * self.sizes[loop] <= _MOST_UNROLLED
         return length if fits else 0
 
-    def _maps_far_rows(self, count: Count) -> bool:
+    def _row_bits(self, count: Count) -> int | None:
+        """Of its widest element, if a loop's passes suit the lanes better than the iterations do."""
         offsets = [each.args[0] for each in count.statements if isinstance(each, Store)]
-        return not any(map(self.steps.is_dense, offsets)) and count.maps_rows()
+        if count.loop in self.vectorisable and not any(map(self.steps.is_dense, offsets)) and count.maps_rows():
+            return self.vectorisable[count.loop]
+        return count.widest_accumulated(self.accumulations) if self.accumulations else None
 
     def _revisited(self, loops: list[Loop], counts: list[Count]) -> Iterator[Stream]:
         written = self.kernel.written()

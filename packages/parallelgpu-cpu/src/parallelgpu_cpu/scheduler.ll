@@ -5,11 +5,11 @@
 ; signals, so a short launch pays for none of that. One that is sure to be long also ticks at each claim.
 ; One launch at a time has the pool; others keep asking.
 
-; block, bound (positions from here on are not wanted), record lock, record, record length, padding, next tile
-%Job = type { ptr, i64, i64, ptr, i64, [3 x i64], i64, [7 x i64] }
+; block, bound (positions from here on are not wanted), record lock, record, record length, locks for merging, next tile
+%Job = type { ptr, i64, i64, ptr, i64, [24 x i8], i64, [7 x i64] }
 ; job, tiles, chunk size, ticks in this chunk, is the caller, Python's thread state, has the pool, last signal check, raised,
-; its number, the shares that it has found empty
-%Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1, i64, i64 }
+; its number, the shares that it has found empty, wants no help
+%Worker = type { ptr, i64, i64, i64, i1, ptr, i1, i64, i1, i64, i64, i1 }
 ; next tile, end, padding
 %Share = type { i64, i64, [6 x i64] }
 %Chunk = type { i64, i64, i64 }
@@ -240,6 +240,28 @@ unlock:
   ret void
 }
 
+; Takes the job's lock for a number. The kernel releases it by storing 0 at the address that this gives.
+define ptr @parallelgpu_lock(ptr %worker, i64 %number) {
+entry:
+  %job = load ptr, ptr %worker
+  %which = urem i64 %number, 24
+  %lock.at = getelementptr %Job, ptr %job, i64 0, i32 5, i64 %which
+  br label %lock
+lock:
+  %busy = atomicrmw xchg ptr %lock.at, i8 1 acquire
+  %locked = icmp eq i8 %busy, 0
+  br i1 %locked, label %done, label %lock
+done:
+  ret ptr %lock.at
+}
+
+; Called before the first claim, this keeps the whole job on the caller's thread.
+define void @parallelgpu_go_alone(ptr %worker) {
+  %alone.at = getelementptr %Worker, ptr %worker, i64 0, i32 11
+  store i1 true, ptr %alone.at
+  ret void
+}
+
 ; Gives the job's bound.
 define i64 @parallelgpu_tick(ptr %worker) #0 {
   %job = load ptr, ptr %worker
@@ -317,7 +339,10 @@ define internal void @recruit(ptr %worker) {
   %tiles = load i64, ptr %tiles.at
   %finished = icmp uge i64 %next, %tiles
   %has_pool = load i1, ptr %has_pool.at
-  %needless = or i1 %finished, %has_pool
+  %alone.at = getelementptr %Worker, ptr %worker, i64 0, i32 11
+  %alone = load i1, ptr %alone.at
+  %settled = or i1 %has_pool, %alone
+  %needless = or i1 %finished, %settled
   br i1 %needless, label %done, label %ask
 ask:
   %taken = atomicrmw xchg ptr @pool, i64 1 acquire

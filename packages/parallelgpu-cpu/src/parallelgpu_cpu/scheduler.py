@@ -21,7 +21,7 @@ from .target import Target, host_targets
 _MOST_THREADS = 1024  # beds in scheduler.ll
 _WORTH_THREADS = 1 << 19  # bytes
 _POOL_BYTES = 8 * (18 + 2 * _MOST_THREADS)
-_SERVICES = ("parallelgpu_claim", "parallelgpu_report", "parallelgpu_tick")
+_SERVICES = [f"parallelgpu_{name}" for name in ("claim", "go_alone", "lock", "report", "tick")]
 
 
 class Scheduler:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.engine import Engine
-from . import atomic
 from .buffers import as_data
 from .reductions import Max, Min, reduce_unordered
 from .sweeps import Scratch, flat, is_small, nearby, result_like
@@ -42,7 +41,7 @@ def _count(find_bin: Any, values: Any, edges: Any, counts: Any, at: int) -> None
     """The last count is of the values outside the edges, which keeps all the lanes on one path."""
     value, spare = values[at], len(counts) - 1
     found = max(min(find_bin(value, edges), spare - 1), 0)
-    atomic.add(counts, found if (edges[0] <= value) & (value <= edges[-1]) else spare, 1)
+    counts[found if (edges[0] <= value) & (value <= edges[-1]) else spare] += 1
 
 
 def _even_bin(scale: float, margin: float, value: Any, edges: Any) -> Any:

@@ -60,6 +60,8 @@ class Device(Protocol):
     One with `runs_groups = True` is given kernels that have lanes: see `fold_lanes`. For any other, core makes each
     group an ordinary iteration.
 
+    One with `has_narrow_atomics = True` is given every kind of `Atomic` on 8- and 16-bit integers too.
+
     One that can use other libraries' arrays in place has `address_spaces`: for each DLPack (device type, number)
     that its kernels reach, a `Memory` whose offsets are that device's addresses.
     """

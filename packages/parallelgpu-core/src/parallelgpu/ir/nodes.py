@@ -93,7 +93,8 @@ class Atomic(Value):
 
     "cas" takes (offset, expected, desired), on integers of every width. The others take (offset, operand):
     "add" on 32- and 64-bit integers and floats; "min", "max", "and", "or", "xor" and "exchange" on 32- and
-    64-bit integers. One whose value is unused is an accumulation, which a back end may regroup or privatise.
+    64-bit integers, or on any integers if the device `has_narrow_atomics`. One whose value is unused is an
+    accumulation, which a back end may regroup or privatise.
     """
 
     name: str
@@ -205,6 +206,7 @@ class Kernel:
     fast_math: bool = False
     lanes: dict[Value, int] = field(default_factory=dict)  # an i32 index for each axis of a group, with its extent
     ordered: bool = False  # asks the passes to make the iterations take turns; a back end need not look
+    own_updates: tuple[Storage, ...] = ()  # those whose atomics need be indivisible only within one launch
 
     def private_storages(self) -> list[Storage]:
         return self._storages_in("private")

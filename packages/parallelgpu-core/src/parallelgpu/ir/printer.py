@@ -33,7 +33,8 @@ class _Printer:
             yield f"  param {self.defines([param])}  # {param.name!r}"
         for storage in kernel.storages + kernel.private_storages() + kernel.group_storages():
             size = f" {storage.type}[{storage.count}]" if storage.type else ""
-            yield f"  {storage.space} {self.name(storage)}{size}  # {storage.name!r}"
+            own = " own updates" * (storage in kernel.own_updates)
+            yield f"  {storage.space} {self.name(storage)}{size}{own}  # {storage.name!r}"
         yield from self.body(kernel.body, "  ")
 
     def body(self, body: Body, indent: str) -> Iterator[str]:

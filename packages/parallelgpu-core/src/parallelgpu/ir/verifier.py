@@ -103,8 +103,8 @@ def _valid_op(op: Op, types: list[Type]) -> bool:
 def _valid_access(kernel: Kernel, access: Access, types: list[Type]) -> bool:
     element = types[-1] if isinstance(access, Store) else access.type
     if isinstance(access, Atomic):
-        kinds, smallest, count = {"cas": ("iu", 1, 2), "add": ("iuf", 4, 1)}.get(access.name, ("iu", 4, 1))
-        if element.kind not in kinds or element.size < smallest or types[1:] != [element] * count:
+        adds_floats = access.name == "add" and element.kind == "f" and element.size >= 4
+        if not (element.kind in "iu" or adds_floats) or types[1:] != [element] * (1 + (access.name == "cas")):
             return False
     if access.storage.space == "group" and access.storage.type:
         return bool(kernel.lanes) and access.storage.type.size == element.size and types[0] in (I32, I64)

@@ -83,6 +83,7 @@ def specialise(
     copying: bool,
     guessing: bool = False,
     trusts_floats: bool = False,
+    has_narrow_atomics: bool = False,
 ) -> Specialised:
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting, trusts_floats), list(values)
@@ -111,7 +112,7 @@ def specialise(
     if updates.needs_order:
         kernel = run_in_order(without_lanes(kernel, updates.contended), extents)
     elif updates.found:
-        kernel = make_indivisible(kernel, updates.found)
+        kernel = make_indivisible(kernel, updates.found, has_narrow_atomics)
     kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
     bounds = [footprints[storage] for storage in kernel.storages]
     sizes = [1 if updates.needs_order else assumptions.defined.get(each, each) for each in extents]

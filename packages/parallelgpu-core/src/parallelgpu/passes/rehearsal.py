@@ -1,10 +1,26 @@
 """A kernel's checks without its effects. Once they have passed, the kernel cannot fail and needs no rollback."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..ir import OPERATIONS, Atomic, If, Kernel, Load, Loop, Op, Rewriter, Statement, Storage, Store, Value, const, walk
+from ..ir import (
+    NESTING,
+    OPERATIONS,
+    Atomic,
+    Const,
+    If,
+    Kernel,
+    Load,
+    Loop,
+    Op,
+    Rewriter,
+    Statement,
+    Storage,
+    Store,
+    Value,
+    const,
+    walk,
+)
 from .deadcode import remove_dead_code
 
 _LOAD, _SLOW_OPERATION, _ROUNDS = 4, 30, 300  # in cheap operations; the last is a guess at an inner loop's length
@@ -23,8 +39,7 @@ def rehearsal_of(kernel: Kernel) -> Rehearsal | None:
     statements = list(walk(checks.body))
     if not stripper.stale.isdisjoint(statements):
         return None
-    loops = [_ROUNDS for each in statements if isinstance(each, Loop)]
-    cost = sum(map(_cost, statements)) * math.prod(loops[:3])
+    cost = sum(map(_cost, checks.body))
     deciding = _deciding(checks)
     axes = [axis for axis, index in enumerate(kernel.indices) if index in deciding] or [0]
     indices, first = [kernel.indices[axis] for axis in axes], Rewriter()
@@ -43,10 +58,19 @@ def _deciding(checks: Kernel) -> set[Value]:
     return found
 
 
-def _cost(statement: Statement) -> int:
+def _cost(statement: Statement) -> float:
+    if isinstance(statement, NESTING):
+        return sum(map(_cost, statement.body)) * (_rounds(statement) if isinstance(statement, Loop) else 1)
     if isinstance(statement, Op):
         return _SLOW_OPERATION if OPERATIONS[statement.name].slow else 1
     return _LOAD if isinstance(statement, Load) else 0
+
+
+def _rounds(loop: Loop) -> float:
+    match next((each.args for each in loop.body if isinstance(each, If)), ()):
+        case [Op(name="le", args=(Const(value=stop), _))] if all(isinstance(each, Const) for each in loop.args):
+            return float(max(stop, 1))
+    return _ROUNDS
 
 
 class _Stripper(Rewriter):

@@ -80,8 +80,9 @@ class Family:
     def specialise(self, values: Sequence[Any], device: Device, guessing: bool) -> Specialised:
         given, trusting = dict(zip(self.params, values, strict=True)), len(self._programs) < MAX_PROGRAMS
         copying, trusts_floats = not device.shares_host_memory, len(self.variants) < MAX_FLOAT_VARIANTS
+        kernel, is_narrow = self._kernel, getattr(device, "has_narrow_atomics", False)
         with deep_stack():
-            return specialise(self._kernel, self.trace.extents, given, trusting, copying, guessing, trusts_floats)
+            return specialise(kernel, self.trace.extents, given, trusting, copying, guessing, trusts_floats, is_narrow)
 
     def variant(self, values: Sequence[Any], device: Device) -> tuple[Variant, Arguments]:
         """The first variant that fits a call, compiled now if need be."""

@@ -12,6 +12,7 @@ from ...ir import (
     BOOL,
     I64,
     U8,
+    Atomic,
     Block,
     Body,
     Builder,
@@ -27,6 +28,7 @@ from ...ir import (
     Value,
     const,
     unsigned,
+    walk,
 )
 from .replays import Update
 
@@ -34,14 +36,17 @@ Values: TypeAlias = MutableMapping[Value, Value]
 _NATIVE = {"add": "iuf", "sub": "iuf", "min": "iu", "max": "iu", "and": "iu", "or": "iu", "xor": "iu"}
 
 
-def make_indivisible(kernel: Kernel, updates: Mapping[Store, Update]) -> Kernel:
-    return Rewriter().rewrite(_Atomiser(updates).rewrite(kernel))  # which drops the labels that nothing needs
+def make_indivisible(kernel: Kernel, updates: Mapping[Store, Update], has_narrow_atomics: bool) -> Kernel:
+    own = {each.storage for each in updates} - {each.storage for each in walk(kernel.body) if isinstance(each, Atomic)}
+    kernel = replace(kernel, own_updates=tuple(each for each in kernel.storages if each in own))
+    kernel = _Atomiser(updates, has_narrow_atomics).rewrite(kernel)
+    return Rewriter().rewrite(kernel)  # which drops the labels that nothing needs
 
 
 class _Atomiser(Rewriter):
-    def __init__(self, updates: Mapping[Store, Update]) -> None:
+    def __init__(self, updates: Mapping[Store, Update], has_narrow_atomics: bool) -> None:
         super().__init__()
-        self.updates = updates
+        self.updates, self._has_narrow_atomics = updates, has_narrow_atomics
 
     def statement(self, statement: Statement) -> None:
         if not (isinstance(statement, Store) and (update := self.updates.get(statement))):
@@ -63,7 +68,9 @@ class _Atomiser(Rewriter):
     def _apply(self, update: Update, offset: Value) -> None:
         build, storage = self.build, update.store.storage
         self.touch(storage)
-        if not (native := _native_form(update)):
+        type_ = update.store.type
+        has_instructions = type_.size >= 4 or (self._has_narrow_atomics and type_.kind != "f")
+        if not (has_instructions and (native := _native_form(update))):
             self._swap_until_done(update, offset)
             return
         name, operand = native[0], self.values.get(native[1], native[1])
@@ -99,7 +106,7 @@ def _native_form(update: Update) -> tuple[str, Value] | None:
     new = update.store.args[1]
     if update.is_guarded or not isinstance(new, Op):
         return None
-    if new.type.size < 4 or new.type.kind not in _NATIVE.get(new.name, ""):
+    if new.type.kind not in _NATIVE.get(new.name, ""):
         return None
     left, right = new.args[::-1] if new.args[1] in update.loads and new.name != "sub" else new.args
     is_fixed = right not in update.loads and not any(right in step.results for step in update.steps)
