@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from parallelgpu import atomic
-from parallelgpu_cpu import costs
+from parallelgpu_cpu import planner
 from parallelgpu_cpu.sharing import Sharing, choose_sharing
 
 from guarded import guarded
@@ -22,12 +22,13 @@ SHARINGS = {
 TILES = [("avx512", (32, 2, 2)), ("avx512", (8, 1, 1)), ("avx2", (64, 1, 4)), ("baseline", (32, 1, 1))]
 TILES += [("neon", (32, 2, 2)), ("avx512", (0, 1, 1))]
 UPDATES = ["{0} += {1}", "{0} -= {1}", "{0} = max({0}, {1})", "{0} = min({1}, {0})", "{0} ^= {1}", "{0} |= {1}"]
+COUNTS, TOTAL = [0] * 256, np.zeros(1, int)
 PLACES = ["k", "k", "i + k", "at[i] + k", "at[i]", "3", "at[k]", "2 * k", "60 - k", "min(i + k, 70)"]
 
 
 @pytest.fixture(params=SHARINGS)
 def _sharing(request, monkeypatch):
-    monkeypatch.setattr(costs, "choose_sharing", lambda *_: SHARINGS[request.param])
+    monkeypatch.setattr(planner, "choose_sharing", lambda *_: SHARINGS[request.param])
 
 
 @pytest.mark.usefixtures("_sharing")
@@ -83,8 +84,40 @@ def test_a_failure_in_a_row_undoes_the_other_rows(gpu):
     assert (out == 1).all()
 
 
-def test_work_that_may_be_heavy_is_never_left_to_one_thread():
-    assert choose_sharing(2, 20, 0, threads=2, is_sure=True).prefers_alone
-    assert not choose_sharing(2, 20, 0, threads=64, is_sure=True).prefers_alone
-    assert not choose_sharing(200, 20, 100, threads=2, is_sure=True).prefers_alone
-    assert not choose_sharing(2, 20, 100, threads=2, is_sure=False).prefers_alone
+def escape_times(i):
+    x = i / 1000
+    for k in range(256):
+        x = 3.9 * x * (1 - x)
+        if x > 0.97:
+            COUNTS[k] += 1
+            break
+
+
+def close_pairs(i):
+    for j in range(1000):
+        if abs(i - j) < 1:
+            COUNTS[j % 256] += 1
+
+
+def walks(i):
+    while i > 1:
+        i = i // 2 if i % 2 == 0 else 3 * i + 1
+        TOTAL[0] += 1
+    COUNTS[i % 256] += 1
+
+
+def tally(i):
+    COUNTS[i * i % 256] += 1
+
+
+@pytest.mark.parametrize("body", [escape_times, close_pairs, walks, tally])
+def test_only_a_loop_that_does_little_but_update_runs_alone(open_cpu, monkeypatch, body):
+    chosen = []
+
+    def on_two_threads(plan, work, counts, threads):
+        chosen.append(choose_sharing(plan, work, counts, 2))
+        return chosen[-1]
+
+    monkeypatch.setattr(planner, "choose_sharing", on_two_threads)
+    open_cpu("baseline").parallel_for(1000, body)
+    assert {each.prefers_alone for each in chosen} == {body is tally}

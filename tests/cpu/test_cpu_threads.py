@@ -97,6 +97,30 @@ print(status, meet())
     assert run_script("cpu", MEETING + script, NUMBA_NUM_THREADS=2).split() == ["2", "2", "4999950000", "0", "2"]
 
 
+@pytest.mark.parametrize("statement", ["out[i, k] = k", "out[0, k] += k"])
+def test_ctrl_c_stops_a_row_that_no_array_bounds(statement):
+    script = f"""
+import faulthandler, signal
+faulthandler.dump_traceback_later(60, exit=True)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+out, ends = np.zeros((64, 900)), np.full(64, 900)
+
+def body(i):
+    for k in range(ends[i]):
+        if k < 900:
+            {statement}
+
+gpu.parallel_for(len(out), body)
+ends[:] = 2**45
+signal.setitimer(signal.ITIMER_REAL, 0.2)
+try:
+    gpu.parallel_for(len(out), body)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert run_script("cpu", script) == "stopped"
+
+
 def test_far_more_threads_than_cores_run_each_iteration_once():
     script = """
 visits = np.zeros(1_000_003, np.int32)

@@ -11,7 +11,7 @@ from random_bodies import Writer
 
 from parallelgpu import Gpu
 from parallelgpu.runtime import loops
-from parallelgpu_cpu import assembly, costs, planner, sharing
+from parallelgpu_cpu import assembly, planner, sharing
 from parallelgpu_cpu.target import host_targets
 
 from refills import always_refill
@@ -46,7 +46,7 @@ def varied(gpu, seed):
             patch.setattr(assembly, "_PIECE", 120)
         patch.setenv("PARALLELGPU_CPU_TARGET", choice([*host_targets(), *[next(iter(host_targets()))] * 4]))
         way = sharing.Sharing(choice([0, 1e9]), choice([0, 1e9]), *choice([(), (True,), (True, True)]))
-        patch.setattr(costs, "choose_sharing", lambda *_: way)
+        patch.setattr(planner, "choose_sharing", lambda *_: way)
         with Gpu(gpu.options) as other:
             yield other
 

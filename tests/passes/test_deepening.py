@@ -147,7 +147,7 @@ def test_an_early_sweep_fails_before_an_early_pass_of_a_later_one(gpu, warm_call
     assert np.array_equal(out, before)
 
 
-@pytest.mark.parametrize("kind", ["while", "count"])
+@pytest.mark.parametrize("kind", ["around", "within", "nested"])
 def test_a_failure_keeps_a_row_from_a_loop_that_would_not_end(gpu, kind):
     out, steps = np.zeros((4, 4096), int), np.ones(4096, int)
     steps[-1] = -(2**60)
@@ -168,8 +168,19 @@ def test_a_failure_keeps_a_row_from_a_loop_that_would_not_end(gpu, kind):
             for t in range(-steps[-1]):
                 out[i, k] = out[i, k] * 3 ^ t
 
+    def nested(i):
+        for k in range(len(steps)):
+            assert steps[k] > 0
+            out[i, k] = 0
+        n = -steps[-1] % 65521
+        for k in range(len(steps)):
+            for t in range(n):
+                for u in range(n):
+                    for _ in range(n):
+                        out[i, k] = out[i, k] * 3 ^ t ^ u
+
     with pytest.raises(AssertionError):
-        gpu.parallel_for(len(out), around if kind == "while" else within)
+        gpu.parallel_for(len(out), {"around": around, "within": within, "nested": nested}[kind])
     assert not out.any()
 
 

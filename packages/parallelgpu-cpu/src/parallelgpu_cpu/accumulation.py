@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from parallelgpu.ir import Atomic, Const, Storage
+from parallelgpu.ir import Atomic, Storage
 
 from . import atomics
 from .assembly import ELEMENTS, Reg, Variable, constant
@@ -14,8 +14,6 @@ from .memory import Memory
 from .plan import Plan
 from .sharing import Sharing
 from .tile import Tile
-
-_NO, _YES = constant("i1", 0), constant("i1", 1)
 
 
 class Accumulators:
@@ -28,7 +26,7 @@ class Accumulators:
         self._copies: dict[Storage, Copy] = {}
         for storage, updates in plan.accumulations.items():
             for update in updates:
-                if isinstance(offset := update.args[0], Const) or offset in plan.fixed:
+                if plan.is_total(update):
                     self._totals[update] = Variable(self._code, _identities(tile, update))
                 else:
                     self._copies[storage] = Copy(self._code, memory, update, storage in self._own)
@@ -42,10 +40,10 @@ class Accumulators:
         for storage, copy in self._copies.items():
             each = sharing.elements_under_locks if copy.is_own else sharing.elements_by_atomics
             self._has_copy[storage] = copy.is_worthwhile(code.binary("fmul", many, each))
-        own = [each for each in self._copies if each in self._own and sharing.prefers_alone]
-        first = _NO if sharing.is_alone and self._own else _YES
-        self._is_shared = reduce(partial(code.binary, "and"), map(self._has_copy.__getitem__, own), first)
-        self._has_copy |= dict.fromkeys(own, self._is_shared)
+        never_atomic = [each for each in self._copies if self.is_plain(each)]
+        may_have_help = constant("i1", int(not (sharing.is_alone and self._own)))
+        self._has_help = reduce(partial(code.binary, "and"), [self._has_copy[x] for x in never_atomic], may_have_help)
+        self._has_copy |= dict.fromkeys(never_atomic, self._has_help)  # a thread that is alone needs none
         self.sizes_of_copies = {  # 0 where a launch makes none
             copy.storage: code.select(self._has_copy[storage], self._memory.spans[storage].size, 0)
             for storage, copy in self._copies.items()
@@ -54,8 +52,8 @@ class Accumulators:
     def begin(self) -> None:
         """Once the copies have their memory. One that is not made then stands for the storage itself."""
         code, spans = self._code, self._memory.spans
-        if self._is_shared is not _YES:
-            with code.when(code.binary("xor", self._is_shared, -1)):
+        if self._own:
+            with code.when(code.binary("xor", self._has_help, -1)):
                 code.call("void", "parallelgpu_go_alone", WORKER)
         for storage, copy in self._copies.items():
             copy.clear(self._lanes(storage))

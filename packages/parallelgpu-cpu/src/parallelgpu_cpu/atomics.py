@@ -1,11 +1,29 @@
 """Indivisible updates of shared memory."""
 
-from parallelgpu.ir import Atomic
+from collections import defaultdict
+
+from parallelgpu.ir import Access, Atomic, Body, Storage, walk
 
 from .assembly import Function, Reg, constant, ramp
 from .memory import Memory
 from .spacing import store_spaced
 from .tile import Tile
+
+
+def find_accumulations(body: Body) -> dict[Storage, list[Atomic]]:
+    """The storages that a kernel does nothing with but accumulate, in one way."""
+    used = {arg for statement in walk(body) for arg in statement.args}
+    accesses = defaultdict(list)
+    for statement in walk(body):
+        if isinstance(statement, Access) and statement.storage.space == "global":
+            accesses[statement.storage].append(statement)
+    found = {}
+    for storage, statements in accesses.items():
+        updates = [each for each in statements if isinstance(each, Atomic) and each not in used]
+        ways = {(each.name, each.type) for each in updates}
+        if updates == statements and len(ways) == 1 and updates[0].name not in ("cas", "exchange"):
+            found[storage] = updates
+    return found
 
 
 def update_in_each_lane(tile: Tile, memory: Memory, atomic: Atomic, is_plain: bool) -> list[Reg]:

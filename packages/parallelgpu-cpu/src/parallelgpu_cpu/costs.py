@@ -15,7 +15,6 @@ from parallelgpu.ir import (
     Atomic,
     Block,
     Body,
-    Const,
     Fail,
     If,
     Jump,
@@ -38,7 +37,7 @@ from .occupancy import Waiting
 from .operations import calls_libm, divides_as_floats
 from .plan import Plan, is_rare
 from .refilling import LEAST_BUSY
-from .sharing import UNCONTENDED, Sharing, choose_sharing
+from .sharing import LOCKED, is_contended
 from .tables import is_likely_small
 from .target import OWN_CACHE, Target
 from .tile import Layout
@@ -55,9 +54,9 @@ _WINDOW = 2  # to place one, for each vector
 _REDUCING = 5  # the lanes of a vector to one total
 _STALL = 8  # a load that waits for a masked store
 _MISS = 1.4  # for a cache line that the processor did not foresee
-_LOCKED = 100  # a counter that all threads draw from, once for each tile
 _REFILL, _UNEVEN = 40, 1.8  # to give lanes new iterations; and the factor by which masks slow a loop
 _BYTES_A_CYCLE = 8
+_ENDLESS = 1e18  # passes
 _ROWS_FOLLOWED = 4  # at no cost, if they are of the only array
 _LONG_ROWS = 1536  # bytes
 # Latency
@@ -119,13 +118,6 @@ def _waiting(one: _Pass, layout: Layout, measured: Waiting | None) -> float:
     return (1 + math.log2(layout.width * layout.size) / 12) ** one.uneven_loops
 
 
-def _seldom_runs(atomic: Atomic) -> bool:
-    """A compare-and-swap is skipped if it would change nothing, as is usual for a value that is picked."""
-    new = atomic.args[-1]
-    new = new.args[0] if isinstance(new, Op) and new.name in ("cast", "bitcast") else new
-    return atomic.name == "cas" and not (isinstance(new, Op) and new.name not in ("select", "min", "max", "and", "or"))
-
-
 def _steps_by_rows(offset: Value, counters: Sequence[Value]) -> bool:
     products = (term for term in terms_of((offset, 1)) if isinstance(term, Op) and term.name == "mul")
     return any(arg in counters for product in products for arg in product.args)
@@ -133,11 +125,10 @@ def _steps_by_rows(offset: Value, counters: Sequence[Value]) -> bool:
 
 class Costs:
     def __init__(self, plan: Plan, model: Plan, target: Target, guesses: Guesses, waiting: Waiting | None) -> None:
-        self._measured = waiting
         """`model` is the same plan without parking, which hides how long the loops are."""
         self._model = model
         self._twins = dict(zip(loops_in(plan.kernel.body), loops_in(model.kernel.body), strict=True))
-        self._plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
+        self.plan, self._target, self._guesses, self._shapes = plan, target, guesses, plan.uniformity.shapes
         guesses.liken(plan.corners)
         statements = list(walk(plan.kernel.body))
         self._revisited = {each for stream in plan.revisited for each in stream.accesses}
@@ -147,7 +138,8 @@ class Costs:
         self._fresh: defaultdict[Storage, float] = defaultdict(float)
         self._code, self._at_edges = _tally(), _tally()  # the latter go lane by lane at the ends of a row
         self._passes = [_Pass()]
-        self._accumulating = self._updating = 0.0  # the cycles that atomics would add to an iteration
+        self.updates: dict[Atomic, float] = {}  # how often an iteration may reach each
+        self._measured = waiting
         self._main_runs = 1.0  # of the main loop, in an iteration
         self._passes[0].registers[plan.uniformity.full, 32] = _TEMPORARIES
         self._visit(plan.kernel.body, self._passes[0])
@@ -174,14 +166,10 @@ class Costs:
         if math.prod(extents) * self.fresh_bytes < OWN_CACHE:
             return work
         # The more rows are in progress at once, the less the processor can fetch ahead.
-        rows = layout.size**0.25 if self._plan.streamed else 1 if self._plan.row_steps else layout.rows
-        if len(self._fresh) == 1 and not self._plan.streamed:
+        rows = layout.size**0.25 if self.plan.streamed else 1 if self.plan.row_steps else layout.rows
+        if len(self._fresh) == 1 and not self.plan.streamed:
             rows = max(rows / _ROWS_FOLLOWED, 1)
         return math.hypot(work, self.fresh_bytes / _BYTES_A_CYCLE * (1 + math.log2(rows) / 2))
-
-    def sharing(self, layout: Layout, extents: Sequence[int], threads: int) -> Sharing:
-        is_sure = all(Atomic in map(type, walk(each.body)) for each in self._twins)
-        return choose_sharing(self.cycles(layout, extents), self._accumulating, self._updating, threads, is_sure)
 
     def instructions(self, layout: Layout) -> float:
         return self._total(layout, self._code) if layout.lanes else sum(self._code.values())
@@ -203,23 +191,23 @@ class Costs:
             chain += count * _JOINED * math.log2(parts / masks)
         for kind, count in one.revisited.items():
             parts = self._parts(layout, *kind)
-            kept = self._plan.room_for_each_revisited / (one.passes * parts * self._target.vector_bits / 8)
+            kept = self.plan.room_for_each_revisited / (one.passes * parts * self._target.vector_bits / 8)
             work += count * parts * _STREAM * max(1 - kept, 0)
         for (step, bits), count in one.crosswise.items():
             cache_lines = layout.width * math.ceil(layout.rows * max(abs(step), 1) * bits / 512)
             work += count * (_MISS * cache_lines + (0 if is_transposed(layout, step) else _GATHER * layout.size))
         work += max(self._total(layout, one.registers) - self._target.registers, 0) * _SPILL
-        work += max(self._parts(layout, self._plan.uniformity.full, 1) - _MASKS, 0) * bool(one.uneven_loops)
+        work += max(self._parts(layout, self.plan.uniformity.full, 1) - _MASKS, 0) * bool(one.uneven_loops)
         return max(work, self._total(layout, one.divider), one.recurrence + _GATHERED * one.chases) + _EXPOSED * chain
 
     def _find_needed(self) -> set[Value]:
         """What the usual path computes in every lane. Most offsets and failure records are not."""
-        body, needed = self._plan.kernel.body, set[Value]()
+        body, needed = self.plan.kernel.body, set[Value]()
         rare = {
             each for branch in walk(body) if isinstance(branch, If) and is_rare(branch) for each in walk(branch.body)
         }
         for each in reversed(list(walk(body))):
-            if isinstance(each, Access) and (each in self._plan.streamed or each.args[0] in self._plan.steps.wanted):
+            if isinstance(each, Access) and (each in self.plan.streamed or each.args[0] in self.plan.steps.wanted):
                 needed.update(each.args[1:])
             elif each not in rare and (each in needed or not isinstance(each, Op)):
                 needed.update(each.args)
@@ -249,22 +237,23 @@ class Costs:
                 case Jump():
                     for param, arg in zip(statement.target.params, statement.args, strict=True):
                         self._depend(param, (arg,), 1, one)
-                        if statement.target in self._plan.uniformity.divergent:
+                        if statement.target in self.plan.uniformity.divergent:
                             self._charge(one, param, _VECTOR_OP / 2, masked=True)
                 case Loop():
                     self._loop(statement, one)
 
     def _loop(self, loop: Loop, outer: _Pass) -> None:
         uneven, passes = (twin := self._twins[loop]) in self._model.uneven, self._guesses.passes(twin)
-        if is_main := loop is self._plan.main_loop:
+        if is_main := loop is self.plan.main_loop:
             self._main_runs = outer.count
             if self._measured and self._measured.passes:
                 passes = self._measured.passes / outer.count
-        one = _Pass(outer.count * passes, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
+        count = min(outer.count * passes, _ENDLESS)
+        one = _Pass(count, passes, outer.uneven_loops + uneven, outer.in_main_loop or is_main)
         one.params = loop.params
-        if loop in self._plan.along_rows:
+        if loop in self.plan.along_rows:
             one.takes_lanes = True
-            outer.each_lane[self._plan.uniformity.full, 1] += _ROW
+            outer.each_lane[self.plan.uniformity.full, 1] += _ROW
         inside = [each for each in walk(loop.body) if not isinstance(each, Fail)]
         for param, following in zip(loop.params, loop.body[-1].args, strict=True):
             if terms_of((following, 1), (param, -1)).keys() - {None}:  # a counter runs ahead of the rest
@@ -279,7 +268,7 @@ class Costs:
         self._passes.append(one)
         outer.scalar += _MISPREDICTION if uneven else 2
         outer.work[0, 1] += _MISPREDICTION / 2 * uneven
-        if bits := self._plan.searches.get(loop) or (not echoes and self._plan.vectorisable.get(loop)):
+        if bits := self.plan.searches.get(loop) or (not echoes and self.plan.vectorisable.get(loop)):
             lanes = self._target.vector_bits // bits
             one.scalar_lanes = max(passes / (passes / lanes + 4), 1)
         self._visit(loop.body, one)
@@ -290,13 +279,13 @@ class Costs:
         one.chases = max((one.chased[value] for value in steering), default=0)
 
         made = {each for each in inside if isinstance(each, Value) and self._shapes[each]}
-        exits = {each.target for each in inside if isinstance(each, Jump)} & self._plan.uniformity.divergent
+        exits = {each.target for each in inside if isinstance(each, Jump)} & self.plan.uniformity.divergent
         invariants = {arg for each in inside if each in self._needed for arg in each.args} - made - {*loop.params}
         for value in (*(param for block in exits for param in block.params), *invariants, *loop.params):
             if self._shapes[value] and value.type is not BOOL:  # the excess stands for temporaries
                 one.registers[self._shapes[value], value.type.bits] += 1.5 if value in loop.params else 1.2
         widest = max([32, *(each.type.bits for each in made)])
-        one.registers[self._plan.uniformity.full, widest] += min(one.chain / 36, 1.7)
+        one.registers[self.plan.uniformity.full, widest] += min(one.chain / 36, 1.7)
 
     def _op(self, op: Op, one: _Pass) -> None:
         operand = op.args[-1].type
@@ -313,7 +302,7 @@ class Costs:
         self._depend(op, op.args, latency, one)
 
     def _access(self, access: Access, one: _Pass) -> None:
-        plan, offset, value = self._plan, access.args[0], access.args[1] if isinstance(access, Store) else access
+        plan, offset, value = self.plan, access.args[0], access.args[1] if isinstance(access, Store) else access
         shape, is_dense = self._shapes[offset] | self._shapes[value], plan.steps.is_dense(offset)
         kind, step = (shape, value.type.bits), abs(plan.steps.of(offset) or 0) * is_dense
         one.scalar += 1 if isinstance(access, Atomic) else 0.3
@@ -368,16 +357,13 @@ class Costs:
             one.chased[access] += is_far and offset in one.carried
 
     def _atomic(self, atomic: Atomic, one: _Pass) -> None:
-        plan, offset = self._plan, atomic.args[0]
+        """One that `sharing` can spare is taken to be plain."""
+        plan, self.updates[atomic] = self.plan, one.count
         if atomic.storage in plan.accumulations:
-            if not (isinstance(offset, Const) or offset in plan.fixed):
-                self._accumulating += one.count * UNCONTENDED
-                one.work[0, 1] += _REDUCING * (not self._shapes[offset])
-        elif atomic.storage in plan.kernel.own_updates and not _seldom_runs(atomic):
-            self._updating += one.count * _LOCKED
-        elif atomic in self._needed:
-            one.scalar += _LOCKED
-            one.work[0, 1] += _LOCKED
+            one.work[0, 1] += _REDUCING * (not (plan.is_total(atomic) or self._shapes[atomic.args[0]]))
+        elif atomic in self._needed and not is_contended(plan, atomic):  # once for each tile
+            one.scalar += LOCKED
+            one.work[0, 1] += LOCKED
 
     def _charge(self, one: _Pass, value: Value, cycles: float, bits: int = 0, masked: bool = False) -> None:
         shape, bits = self._shapes[value], bits or value.type.bits

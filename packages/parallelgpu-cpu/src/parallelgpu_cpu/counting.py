@@ -35,6 +35,7 @@ from .operations import is_slow
 Terms: TypeAlias = dict[Value | None, int]  # the factor of each value, and under None the constant
 Places: TypeAlias = dict[tuple[Value, Type], list[Access]]  # a storage's accesses, by offset and type
 _DEEPEST_SUM = 8
+_PACES: dict[type, tuple[int, ...]] = {Load: (0, 1, -1), Store: (1, -1), Atomic: (1,)}  # that whole vectors can take
 _TOTALLING = ("add", "sub", "min", "max", "and", "or", "xor", "select", "lt", "le")
 
 
@@ -123,6 +124,10 @@ class Count:
     def changing(self) -> set[Value]:
         return {*self.loop.params, *defined_in(self.rest)}
 
+    @cached_property
+    def is_bounded_by_an_array(self) -> bool:
+        return any(self.pace(each) for each in self.rest if isinstance(each, Access))
+
     def cacheable(self) -> list[Places]:
         """Of each global storage. There are none beside a barrier, as lanes may then read each other's elements."""
         found = defaultdict[Storage, Places](dict)
@@ -139,6 +144,9 @@ class Count:
         factor = terms.pop(self.counter, 0)
         return (factor, terms) if self.changing.isdisjoint(terms) else None
 
+    def pace(self, access: Access) -> int | None:
+        return found[0] if (found := self.advance(access)) else None
+
     def widest_element(self, fast_math: bool) -> int | None:
         """Its bits, if LLVM can run several passes at once: they walk along arrays, and only share totals."""
         totals = [param for param in self.loop.params if param is not self.counter]
@@ -148,10 +156,8 @@ class Count:
         for each in self.statements:
             if isinstance(each, Atomic | Fail) or (isinstance(each, If) and each.rare):
                 return None
-            if isinstance(each, Load | Store):
-                factor, _ = self.advance(each) or (None, None)
-                if factor not in (1, -1) and (factor != 0 or isinstance(each, Store)):
-                    return None
+            if isinstance(each, Load | Store) and self.pace(each) not in _PACES[type(each)]:
+                return None
             if isinstance(each, Op | Store) and not running.isdisjoint(each.args):
                 if isinstance(each, Store) or each.name not in _TOTALLING:
                     return None
@@ -166,7 +172,7 @@ class Count:
             return None
         loads = [each for each in steps if isinstance(each, Load) and each.storage.space == "global"]
         ops = [each for each in steps if isinstance(each, Op) and (not is_slow(each) or each.name in ("div", "sqrt"))]
-        if len(loads + ops) < len(steps) or any((self.advance(each) or [None])[0] not in (0, 1, -1) for each in loads):
+        if len(loads + ops) < len(steps) or any(self.pace(each) not in _PACES[Load] for each in loads):
             return None
         return max(
             [16, *(each.type.bits for each in loads), *(each.type.bits for each in ops if each.type.kind == "f")]
@@ -178,8 +184,8 @@ class Count:
             return None
         accesses = [each for each in self.statements if isinstance(each, Access)]
         for each in accesses:
-            paces = (0, 1, -1) if isinstance(each, Load) else (1,) if each.storage in storages else ()
-            if each.storage.space != "global" or (self.advance(each) or [None])[0] not in paces:
+            is_allowed = each.storage in storages or (isinstance(each, Load) and each.storage.space == "global")
+            if not is_allowed or self.pace(each) not in _PACES[type(each)]:
                 return None
         is_plain = all(x.is_final for x in self.statements if isinstance(x, Fail)) and self.cacheable()
         return max(each.type.bits for each in accesses) if is_plain and Atomic in map(type, accesses) else None

@@ -22,7 +22,7 @@ class Guesses:
         self._known.update({corner: self._known[index] for index, corner in corners.items()})
 
     def see_check(self, fails: Value) -> None:
-        """Guesses the data that ends a count from the length it is checked against: half of that, or a share of it."""
+        """Core checks the ends of a count from data against a length. It is taken to be half that, or a share of it."""
         match fails:
             case Op(name="lt", args=(length, Load() as end)) if size := self._value(length):
                 self._known.setdefault(end, size // 2)

@@ -5,8 +5,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from parallelgpu.ir import NESTING, Access, Body, Const, If, Load, Loop, Op, Statement, Storage, Store, Value, walk
+from parallelgpu.ir import (
+    NESTING,
+    Access,
+    Atomic,
+    Body,
+    Const,
+    If,
+    Load,
+    Loop,
+    Op,
+    Statement,
+    Storage,
+    Store,
+    Value,
+    walk,
+)
 
+from .atomics import find_accumulations
 from .counting import Count, count_of, defined_in, loops_in
 from .crosswise import find_row_steps
 from .lines import Steps
@@ -14,7 +30,6 @@ from .lowering import Lowered
 from .parking import Parking
 from .prefetching import find_sweeps
 from .records import find_records
-from .sharing import find_accumulations
 from .spacing import find_neighbours
 from .streams import Stream, find_streams, strip_length
 from .target import Target
@@ -87,6 +102,10 @@ class Plan:
         corners = set(self.corners.values())
         return bool(self.main_loop) and all(corners.isdisjoint(each.args) for each in walk(self.kernel.body))
 
+    def is_total(self, update: Atomic) -> bool:
+        """Whether an accumulation's offset is fixed for the launch."""
+        return isinstance(offset := update.args[0], Const) or offset in self.fixed
+
     def for_each_run(self) -> Body:
         """The scalar integers that a row of tiles shares. LLVM would work many of them out again for each tile."""
         shared, found = {*self.fixed, *self.kernel.indices[:-1]}, Body()
@@ -128,6 +147,8 @@ class Plan:
 
     def _row_bits(self, count: Count) -> int | None:
         """Of its widest element, if a loop's passes suit the lanes better than the iterations do."""
+        if not count.is_bounded_by_an_array:  # so it could last for ever, and a row burns no fuel until it ends
+            return None
         offsets = [each.args[0] for each in count.statements if isinstance(each, Store)]
         if count.loop in self.vectorisable and not any(map(self.steps.is_dense, offsets)) and count.maps_rows():
             return self.vectorisable[count.loop]

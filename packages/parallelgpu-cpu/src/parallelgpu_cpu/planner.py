@@ -17,7 +17,7 @@ from .parking import park
 from .plan import Plan
 from .refilling import MOST_REFILLED
 from .reshaping import telling_params
-from .sharing import Sharing
+from .sharing import Sharing, choose_sharing
 from .target import OWN_CACHE, Target
 from .tile import Layout
 
@@ -50,7 +50,7 @@ class Planner:
         self.telling = [position for position, param in enumerate(kernel.params) if param in telling]  # of the scalars
         self._lowered, self._plan, self._refilling = cache(self._lower), cache(self._analyse), cache(self._park)
         self._chosen: list[Choice] = []
-        self.sharing = Sharing()  # that suits the last choice; any gives right answers
+        self.sharing = Sharing()  # for the last choice. Code keeps its first, since any gives right answers
 
     def kind_of(self, extents: Sequence[int], scalars: Scalars) -> Hashable:
         """Equal for calls that one choice suits. It has few values."""
@@ -98,7 +98,8 @@ class Planner:
         choice = Choice(constants, min(layouts, key=regret))
         if choice not in self._chosen:
             self._chosen.append(choice)
-        self.sharing = costs_of(choice.layout).sharing(choice.layout, extents, self._threads)
+        best = costs_of(choice.layout)
+        self.sharing = choose_sharing(best.plan, best.cycles(choice.layout, extents), best.updates, self._threads)
         return choice
 
     def plan(self, choice: Choice) -> Plan:

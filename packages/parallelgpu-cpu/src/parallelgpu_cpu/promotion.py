@@ -69,7 +69,7 @@ def _recurrences(count: Count) -> Iterator[tuple[Load, Value]]:
     for places in count.cacheable() if count.is_innermost else ():
         accesses = [each for same in places.values() for each in same]
         match [each for each in accesses if not isinstance(each, Load)]:
-            case [Store() as store] if store in always and (pace := (count.advance(store) or [0])[0]):
+            case [Store() as store] if store in always and (pace := count.pace(store)):
                 for each in accesses:
                     is_behind = terms_of((store.args[0], 1), (each.args[0], -1)) == {None: pace}
                     if isinstance(each, Load) and each in always and each.type is store.type and is_behind:

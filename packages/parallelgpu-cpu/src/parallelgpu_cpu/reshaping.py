@@ -95,9 +95,9 @@ def _can_unroll(count: Count, passes: int) -> bool:
 
 def _walks_a_segment(count: Count) -> bool:
     """Whether it reads along an array from a start in another. Counted from 0, that is a stream."""
-    paces = (count.advance(each) for each in count.rest if isinstance(each, Load))
+    paces = (count.pace(each) for each in count.rest if isinstance(each, Load))
     starts_in_data = any(isinstance(each, Load) for each in terms_of((count.first, 1)))
-    return starts_in_data and count.is_innermost and not count.maps_rows() and any(x and x[0] == 1 for x in paces)
+    return starts_in_data and count.is_innermost and not count.maps_rows() and 1 in paces
 
 
 class _Reshaper(Rewriter):

@@ -3,30 +3,18 @@
 An atomic takes many times as long as a plain update, so a loop that does little else is quicker alone.
 """
 
-from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from parallelgpu.ir import Access, Atomic, Body, Storage, walk
+from parallelgpu.ir import Atomic, Block, Body, If, Loop, Op, Statement, escapes, walk
 
+from .counting import loops_in
+from .plan import Plan, is_rare
+
+LOCKED, _UNCONTENDED = 100, 20  # cycles of an atomic where all threads meet, and in a large array
 _MERGING = 3  # cycles to map, fill and merge an element of a copy, under a lock
 _THREADS_A_BUS = 4  # that can do so at full speed
-UNCONTENDED = 20  # cycles of an atomic in a large array
-
-
-def find_accumulations(body: Body) -> dict[Storage, list[Atomic]]:
-    """The storages that a kernel does nothing with but accumulate, in one way."""
-    used = {arg for statement in walk(body) for arg in statement.args}
-    accesses = defaultdict(list)
-    for statement in walk(body):
-        if isinstance(statement, Access) and statement.storage.space == "global":
-            accesses[statement.storage].append(statement)
-    found = {}
-    for storage, statements in accesses.items():
-        updates = [each for each in statements if isinstance(each, Atomic) and each not in used]
-        ways = {(each.name, each.type) for each in updates}
-        if updates == statements and len(ways) == 1 and updates[0].name not in ("cas", "exchange"):
-            found[storage] = updates
-    return found
+_GUARDED = 1 / 8  # the share of iterations that make an update under a condition, at a cautious guess
 
 
 class Sharing(NamedTuple):
@@ -38,14 +26,41 @@ class Sharing(NamedTuple):
     is_alone: bool = False  # always
 
 
-def choose_sharing(work: float, accumulating: float, updating: float, threads: int, is_sure: bool) -> Sharing:
-    """From the cycles of an iteration with plain updates, and those that atomics would add, of each kind.
-
-    Unless the ratio of those `is_sure`, more work may hide in a loop, and so all threads take part.
-    """
-    by_atomics = (work + accumulating) / threads
-    is_alone = threads == 1 or (is_sure and work < (work + updating) / threads)
-    prefers_alone = is_alone or (is_sure and work < by_atomics)
-    saved = (work if prefers_alone else by_atomics) - work / threads
+def choose_sharing(plan: Plan, work: float, counts: Mapping[Atomic, float], threads: int) -> Sharing:
+    """From the cycles of an iteration with plain updates, and how often it may reach each."""
+    scattered = {x: count for x, count in counts.items() if x.storage in plan.accumulations and not plan.is_total(x)}
+    likely = _likely(plan, {x: count for x, count in counts.items() if x in scattered or is_contended(plan, x)})
+    accumulating = _UNCONTENDED * sum(count for x, count in likely.items() if x in scattered)
+    updating = LOCKED * sum(count for x, count in likely.items() if x not in scattered)
+    is_alone = threads == 1 or work < (work + updating) / threads
+    prefers_alone = is_alone or work < (work + accumulating) / threads
+    without_copies = work if prefers_alone else (work + _UNCONTENDED * sum(scattered.values())) / threads
     merging = _MERGING * (1 + threads / _THREADS_A_BUS)
-    return Sharing(saved / merging, accumulating / (2 * UNCONTENDED), prefers_alone, is_alone)
+    return Sharing((without_copies - work / threads) / merging, sum(scattered.values()) / 2, prefers_alone, is_alone)
+
+
+def is_contended(plan: Plan, atomic: Atomic) -> bool:
+    """Whether only running alone spares it. A compare-and-swap of a value that is picked is mostly skipped."""
+    new = atomic.args[-1]
+    new = new.args[0] if isinstance(new, Op) and new.name in ("cast", "bitcast") else new
+    is_picked = not isinstance(new, Op) or new.name in ("select", "min", "max", "and", "or")
+    is_own = atomic.storage in plan.kernel.own_updates and atomic.storage not in plan.accumulations
+    return is_own and not (atomic.name == "cas" and is_picked)
+
+
+def _likely(plan: Plan, counts: Mapping[Atomic, float]) -> dict[Atomic, float]:
+    """How often each is made. A loop that does not make one in every pass may be long enough to outweigh them all."""
+    loops, usual = loops_in(plan.kernel.body), set(_usual(plan.kernel.body))
+    if any(usual.intersection(counts).isdisjoint(walk(each.body)) for each in loops):
+        return {}
+    return {each: count * (1 if each in usual else _GUARDED) for each, count in counts.items()}
+
+
+def _usual(body: Body, is_a_pass: bool = False) -> Iterator[Statement]:
+    """What no condition skips. One directly in a loop's body can only end the loop."""
+    for each in body:
+        yield each
+        if isinstance(each, Block | Loop):
+            yield from _usual(each.body, isinstance(each, Loop))
+        if not (is_a_pass or is_rare(each)) and (isinstance(each, If) or escapes([each])):
+            return

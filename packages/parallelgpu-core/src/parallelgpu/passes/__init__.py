@@ -88,7 +88,7 @@ def specialise(
     """`kernel` is simplified. Unless `trusting`, the result fits every call. A `copying` device has its own memory."""
     assumptions, params = Assumptions(values, trusting, trusts_floats), list(values)
     addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
-    if guessing and (checked := check_spans_first(kernel, addresses)):
+    if guessing and (checked := check_spans_first(kernel, addresses.ranges)):
         kernel = _tidied(checked)
         addresses = Addresses(kernel, Ranges(kernel, extents, assumptions))
     while deeper := deepen(kernel, extents, addresses, guessing):

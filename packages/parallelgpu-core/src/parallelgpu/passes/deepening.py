@@ -31,11 +31,12 @@ from ..ir import (
 )
 from .addresses import Addresses
 from .induction import Count, count_of
-from .intervals import ONE
+from .intervals import ONE, ZERO
 from .ranges import Ranges
+from .symbols import value_of
 
 _SHORTEST = 16  # passes; fewer would leave lanes idle, and are better unrolled
-_LONGEST = 2**30  # passes; a bound above this is probably just that of a type
+_LONGEST = 2**20  # passes of other loops that a point may waste
 
 
 class Deepened(NamedTuple):
@@ -54,8 +55,8 @@ def deepen(kernel: Kernel, extents: Sequence[Param], addresses: Addresses, guess
     rest = [each for each in statements if each not in swept]
     if Store in map(type, rest) or not _is_cheap_to_repeat(rest, sweeps):
         return None
-    ends = (_surely_ends(each, ranges) for each in statements if isinstance(each, Loop) and each in ranges.operands)
-    if _reorders_failures(statements, sweeps, ranges) and not (guessing and all(ends)):
+    may_reorder = guessing and _most_passes(kernel.body, sweeps, ranges) <= _LONGEST
+    if not may_reorder and _reorders_failures(statements, sweeps, ranges):
         return None
     lengths = [x for count in sweeps.values() if (x := addresses.distance(count.start, count.stop)) is not None]
     if len(lengths) < len(sweeps) or not assumptions.decides(_SHORTEST, passes := lengths[0]):
@@ -111,12 +112,21 @@ def _reorders_failures(statements: list[Statement], sweeps: Mapping[Loop, Count]
     return any(ranges.is_open_check(x) or (isinstance(x, Fail) and x in ranges.operands) for x in suspects)
 
 
-def _surely_ends(loop: Loop, ranges: Ranges) -> bool:
-    """Whatever the data. A point may enter a loop that a failure at a later point would have kept it from."""
-    if not ((count := count_of(loop)) and (step := ranges.induction.steps.get(count.cursor))):
-        return False
-    passes = ranges.operands[loop.body[0]][0].high - ranges.operands[loop][loop.params.index(count.cursor)].low
-    return ranges.assumptions.holds(1, step.low) and ranges.assumptions.holds(passes, _LONGEST)
+def _most_passes(body: Body, sweeps: Mapping[Loop, Count], ranges: Ranges) -> float:
+    """For one point, whatever the data. It may enter loops that a later point's failure would have kept it from."""
+    most = 1.0
+    for each in body:
+        if isinstance(each, NESTING) and each in ranges.operands:
+            own = _passes(each, ranges) if isinstance(each, Loop) and each not in sweeps else 1.0
+            most = max(most, own * _most_passes(each.body, sweeps, ranges))
+    return most
+
+
+def _passes(loop: Loop, ranges: Ranges) -> float:
+    if not ((count := count_of(loop)) and value_of(ranges.induction.steps.get(count.cursor, ZERO).low) > 0):
+        return math.inf
+    start, stop = ranges.operands[loop][loop.params.index(count.cursor)], ranges.operands[loop.body[0]][0]
+    return max(value_of(stop.high) - value_of(start.low), 1)
 
 
 class _Deepener(Rewriter):

@@ -6,7 +6,6 @@ Interval analysis then proves the check of each pass. This is a guess, as a late
 from collections.abc import Iterator, Mapping
 
 from ..ir import I64, U64, Block, Body, Const, If, Kernel, Loop, Op, Param, Rewriter, Statement, Value, const, escapes
-from .addresses import Addresses
 from .guessing import WRONG_GUESS
 from .induction import Count, count_of
 from .intervals import ONE
@@ -14,16 +13,16 @@ from .ranges import Ranges, shift_of
 from .symbols import value_of
 
 
-def check_spans_first(kernel: Kernel, addresses: Addresses) -> Kernel | None:
+def check_spans_first(kernel: Kernel, ranges: Ranges) -> Kernel | None:
     """None if no loop gains."""
-    ranges = addresses.ranges
-    counts = {x: count for x in ranges.operands if isinstance(x, Loop) and (count := _count_from_data(x, addresses))}
+    counts = {x: count for x in ranges.operands if isinstance(x, Loop) and (count := _whole_count(x, ranges))}
     spans = {loop: (count, found) for loop, count in counts.items() if (found := _indices(loop, count, ranges))}
     return _Checker(spans, ranges).rewrite(kernel) if spans else None
 
 
-def _count_from_data(loop: Loop, addresses: Addresses) -> Count | None:
-    count, ranges = count_of(loop), addresses.ranges
+def _whole_count(loop: Loop, ranges: Ranges) -> Count | None:
+    """If it steps by one, and runs to its end."""
+    count = count_of(loop)
     if not (count and count.cursor.type is I64 and ranges.induction.steps.get(count.cursor) == ONE):
         return None
     return None if escapes(loop.body[2:]) else count
