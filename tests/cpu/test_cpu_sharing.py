@@ -23,7 +23,7 @@ TILES = [("avx512", (32, 2, 2)), ("avx512", (8, 1, 1)), ("avx2", (64, 1, 4)), ("
 TILES += [("neon", (32, 2, 2)), ("avx512", (0, 1, 1))]
 UPDATES = ["{0} += {1}", "{0} -= {1}", "{0} = max({0}, {1})", "{0} = min({1}, {0})", "{0} ^= {1}", "{0} |= {1}"]
 COUNTS, TOTAL = [0] * 256, np.zeros(1, int)
-PLACES = ["k", "k", "i + k", "at[i] + k", "at[i]", "3", "at[k]", "2 * k", "60 - k", "min(i + k, 70)"]
+PLACES = ["k", "k", "i + k", "at[i] + k", "at[i]", "i", "i // 9", "3", "at[k]", "2 * k", "60 - k", "min(i + k, 70)"]
 
 
 @pytest.fixture(params=SHARINGS)

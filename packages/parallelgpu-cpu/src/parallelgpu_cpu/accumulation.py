@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from parallelgpu.ir import Atomic, Storage
+from parallelgpu.ir import Atomic, Loop, Storage, Value
 
 from . import atomics
 from .assembly import ELEMENTS, Reg, Variable, constant
@@ -13,7 +13,7 @@ from .grid import WORKER
 from .memory import Memory
 from .plan import Plan
 from .sharing import Sharing
-from .tile import Tile
+from .tile import Mask, Tile
 
 
 class Accumulators:
@@ -21,7 +21,7 @@ class Accumulators:
 
     def __init__(self, plan: Plan, tile: Tile, memory: Memory, sharing: Sharing, iterations: Reg) -> None:
         self._tile, self._code, self._memory, self._sharing = tile, tile.code, memory, sharing
-        self._own, self._accumulations = plan.kernel.own_updates, plan.accumulations
+        self._own, self._accumulations, self._subtotals = plan.kernel.own_updates, plan.accumulations, plan.subtotals
         self._totals: dict[Atomic, Variable] = {}
         self._copies: dict[Storage, Copy] = {}
         for storage, updates in plan.accumulations.items():
@@ -85,9 +85,28 @@ class Accumulators:
                 with memory.each_address(moved, update.type) as (_, address, operands):
                     atomics.update(code, moved, address, operands, is_plain)
 
+    def open(self, loop: Loop) -> None:
+        self._totals |= {x: Variable(self._code, _identities(self._tile, x)) for x in self._subtotals_of(loop)}
+
+    def close(self, loop: Loop) -> None:
+        """Makes the updates that the loop has added up."""
+        tile, code, mask = self._tile, self._code, self._tile.mask
+        for update in self._subtotals_of(loop):
+            total = Value(update.type)
+            tile.shapes[total], tile.values[total] = tile.full, self._totals[update].get()
+            touched = [atomics.is_touched(code, update, part) for part in tile.values[total]]
+            if tile.layout.lanes:
+                tile.mask = Mask(list(map(tile.operations.to_flags, touched)))
+            with code.when(tile.any(tile.mask.parts) if tile.layout.lanes else touched[0]):
+                self.add(tile, self._memory, replace(update, args=(update.args[0], total)))
+        tile.mask = mask
+
+    def _subtotals_of(self, loop: Loop) -> list[Atomic]:
+        return [update for update, own in self._subtotals.items() if own is loop]
+
     def flush(self) -> None:
-        for update, totals in self._totals.items():
-            total = self._reduce(update, totals.get())
+        for update in (each for each in self._totals if each not in self._subtotals):
+            total = self._reduce(update, self._totals[update].get())
             with self._code.when(atomics.is_touched(self._code, update, total)):
                 self._add_once(update, self._tile.own(update.args[0])[0], total)
         for storage, copy in self._copies.items():

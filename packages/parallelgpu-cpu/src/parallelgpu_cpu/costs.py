@@ -311,8 +311,9 @@ class Costs:
             self._atomic(access, one)
         if one.takes_lanes:
             one.work[kind] += _VECTOR_OP * (1 if isinstance(access, Load) else 3)
-        elif access.storage in plan.accumulations and plan.steps.of(offset) == 1:
+        elif access.storage in plan.accumulations and (plan.steps.of(offset) == 1 or access in plan.subtotals):
             one.work[kind] += 3 * _VECTOR_OP
+            one.each_lane[shape, 1] += _SCATTER / one.passes * (access in plan.subtotals)
         elif isinstance(access, Atomic) and self._shapes[offset] & LANES:
             one.each_lane[shape, 1] += _SCATTER
         elif access in self._revisited:
@@ -358,9 +359,10 @@ class Costs:
 
     def _atomic(self, atomic: Atomic, one: _Pass) -> None:
         """One that `sharing` can spare is taken to be plain."""
-        plan, self.updates[atomic] = self.plan, one.count
+        plan, share = self.plan, 1 / one.passes if atomic in self.plan.subtotals else 1
+        self.updates[atomic] = one.count * share
         if atomic.storage in plan.accumulations:
-            one.work[0, 1] += _REDUCING * (not (plan.is_total(atomic) or self._shapes[atomic.args[0]]))
+            one.work[0, 1] += _REDUCING * share * (not (plan.is_total(atomic) or self._shapes[atomic.args[0]]))
         elif atomic in self._needed and not is_contended(plan, atomic):  # once for each tile
             one.scalar += LOCKED
             one.work[0, 1] += LOCKED

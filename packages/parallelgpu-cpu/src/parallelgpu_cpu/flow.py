@@ -336,6 +336,7 @@ class Flow:
                 variable.set([code.resize(code.binary("add", start, done), first.element)])
                 code.leave_for(strip)
 
+        self._sums.open(count.loop)
         strip, mask = enter(), tile.mask
         [first] = tile.own(count.counter)
         code.require(code.compare("slt", first, end), leave)
@@ -343,6 +344,7 @@ class Flow:
         code.goto(onward := code.label("onward"))
 
         code.start(leave)
+        self._sums.close(count.loop)
         self.body(count.exit, resume)
 
         code.start(onward)

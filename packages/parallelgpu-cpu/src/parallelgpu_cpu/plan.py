@@ -85,6 +85,9 @@ class Plan:
         # These run in strips of passes, and do their housekeeping between strips.
         self.strips = {count.loop: count for count in counts if count in whole_runs or self.streams[count.loop]}
 
+        # An accumulation at one offset throughout a loop is added up in each lane, and made when the loop ends.
+        self.subtotals = {x: count.loop for count in counts if count in whole_runs for x in self._at_one_offset(count)}
+
         self.streamed = {each for streams in self.streams.values() for stream in streams for each in stream.accesses}
         loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))
         gathers = {each: self.uniformity.shapes[each] for each in loads if self._is_gather(each)}
@@ -153,6 +156,10 @@ class Plan:
         if count.loop in self.vectorisable and not any(map(self.steps.is_dense, offsets)) and count.maps_rows():
             return self.vectorisable[count.loop]
         return count.widest_accumulated(self.accumulations) if self.accumulations else None
+
+    def _at_one_offset(self, count: Count) -> list[Atomic]:
+        updates = [x for x in count.statements if isinstance(x, Atomic) and x.storage in self.accumulations]
+        return [each for each in updates if each.args[0] not in count.changing and not self.is_total(each)]
 
     def _revisited(self, loops: list[Loop], counts: list[Count]) -> Iterator[Stream]:
         written = self.kernel.written()

@@ -50,8 +50,9 @@ def is_contended(plan: Plan, atomic: Atomic) -> bool:
 
 def _likely(plan: Plan, counts: Mapping[Atomic, float]) -> dict[Atomic, float]:
     """How often each is made. A loop that does not make one in every pass may be long enough to outweigh them all."""
-    loops, usual = loops_in(plan.kernel.body), set(_usual(plan.kernel.body))
-    if any(usual.intersection(counts).isdisjoint(walk(each.body)) for each in loops):
+    usual = set(_usual(plan.kernel.body))
+    in_each_pass = usual.intersection(counts).difference(plan.subtotals)
+    if any(in_each_pass.isdisjoint(walk(each.body)) for each in loops_in(plan.kernel.body)):
         return {}
     return {each: count * (1 if each in usual else _GUARDED) for each, count in counts.items()}
 
