@@ -454,6 +454,21 @@ def segments(gpu, n):
     return outs
 
 
+def flags(gpu, n):
+    make = arrays(n)
+    labels, order = make("i8", n, below=9), np.arange(n)[::-1].copy()
+    outs = seen, changed, own = make("?", 12, below=2), make("i4", 1), make("u2", n, below=3)
+
+    @gpu.parallel_for(n)
+    def _(i):
+        seen[labels[i]] = True
+        own[order[i]] = 1
+        if labels[i] > 6:
+            changed[0], own[order[i]] = -1, 2
+
+    return outs
+
+
 CASES = [lines, channels, quotients, lookups, records, branches, uneven, transposes, tickets]
 CASES += [rows, mapped_rows, searches, row_totals, row_products, recurrences, revisits, pairs, cancelling_terms]
-CASES += [kept_elements, windows, segments]
+CASES += [kept_elements, windows, segments, flags]

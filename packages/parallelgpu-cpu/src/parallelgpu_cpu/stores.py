@@ -2,9 +2,10 @@
 
 from functools import partial, reduce
 
-from parallelgpu.ir import Store, Type, Value
+from parallelgpu.ir import Const, Load, Store, Type, Value
 
-from .assembly import Reg, ramp
+from .assembly import Reg, Variable, ramp
+from .counting import terms_of
 from .crosswise import is_transposed, store_columns
 from .lines import Lines
 from .memory import Memory
@@ -13,7 +14,7 @@ from .records import store_record
 from .spacing import store_spaced
 from .tile import Tile, stored
 
-_PIECE = 16  # bytes
+_PIECE, _FEW_FLAGS = 16, 1 << 17  # bytes
 
 
 class Stores:
@@ -21,6 +22,7 @@ class Stores:
         self._tile, self._code, self._lines, self._memory = tile, tile.code, lines, memory
         self._crosswise = {each for each, step in plan.row_steps.items() if is_transposed(tile.layout, step)}
         self._bypassed, self._neighbours = plan.bypassed(tile.layout), plan.neighbours
+        self._fixed = plan.fixed
 
     def store(self, store: Store) -> None:
         tile, (offset, value) = self._tile, store.args
@@ -49,8 +51,27 @@ class Stores:
     def _store_scalar(self, store: Store) -> None:
         offset, value = store.args
         start, index = self._memory.spans[store.storage].start, self._lines.get(offset, 0).start
-        address = self._code.address(stored(value.type), start, index)
-        self._code.store(address, self._stored_parts(value, 0)[0], self._memory.spans[store.storage].alias_class)
+        address, [scalar] = self._code.address(stored(value.type), start, index), self._stored_parts(value, 0)
+        self._store_one(store, address, scalar, self._memory.spans[store.storage].alias_class)
+
+    def _store_one(self, store: Store, address: Reg, value: Reg, note: str = "") -> None:
+        """A flag that is already set goes to a spare place, so that threads do not fight over its cache line."""
+        code = self._code
+        if self._is_flag(store):
+            place, note = Variable(code, [address]), ""
+            with code.when(code.compare("ule", self._memory.spans[store.storage].size, _FEW_FLAGS)):
+                is_set = code.compare("eq", code.load(value.element, 0, address), value)
+                place.set([code.select(is_set, code.reserve(value.element), address)])
+            [address] = place.get()
+        code.store(address, value, note)
+
+    def _is_flag(self, store: Store) -> bool:
+        """Whether many iterations probably set one element to the same constant, as in `seen[label[i]] = True`."""
+        offset, value = store.args
+        if not isinstance(value, Const) or value.type.kind == "f" or store.storage.space != "global":
+            return False
+        terms = [each for each in terms_of((offset, 1)) if each and each not in self._fixed]
+        return all(isinstance(each, Load) for each in terms)
 
     def _store_along_line(self, stores: list[Store]) -> None:
         """The stores are to adjacent fields."""
@@ -102,7 +123,7 @@ class Stores:
 
     def _scatter(self, store: Store) -> None:
         with self._memory.each_address(store, store.type) as (_, address, [value]):
-            self._code.store(address, self._tile.to_memory(store.type, value))
+            self._store_one(store, address, self._tile.to_memory(store.type, value))
 
     def _store_private(self, store: Store) -> None:
         tile, code, (offset, value) = self._tile, self._code, store.args
