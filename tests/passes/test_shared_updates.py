@@ -6,7 +6,8 @@ import types
 import numpy as np
 import pytest
 
-from parallelgpu import atomic
+from parallelgpu import atomic, ir
+from parallelgpu.ir.verifier import MalformedKernel
 
 from oracle import assert_same, like_python
 
@@ -363,3 +364,13 @@ def ageing(d, i, _):
 @pytest.mark.parametrize("update", [sorted_rows, bouncing, ageing])
 def test_elements_that_are_not_shared_stay_parallel(gpu, update):
     assert not run_both_ways(gpu, update)[0]
+
+
+@pytest.mark.parametrize("type_", [ir.I8, ir.U16])
+def test_a_narrow_atomic_is_well_formed_only_for_a_device_that_has_them(type_):
+    build, counts = ir.Builder(), ir.Storage("counts")
+    build.atomic("add", counts, ir.const(ir.I32, 0), ir.const(type_, 1))
+    kernel = ir.Kernel("count", [ir.Value(ir.I32)], [], [counts], build.body)
+    ir.verify(kernel, has_narrow_atomics=True)
+    with pytest.raises(MalformedKernel):
+        ir.verify(kernel)

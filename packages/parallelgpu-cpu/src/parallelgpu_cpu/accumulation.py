@@ -28,8 +28,8 @@ class Accumulators:
             for update in updates:
                 if plan.is_total(update):
                     self._totals[update] = Variable(self._code, _identities(tile, update))
-                else:
-                    self._copies[storage] = Copy(self._code, memory, update, storage in self._own)
+                elif storage not in self._copies:
+                    self._copies[storage] = Copy(tile, memory, update, storage in self._own)
         with self._code.at_entry():
             self._decide(iterations)
 
@@ -56,7 +56,7 @@ class Accumulators:
             with code.when(code.binary("xor", self._has_help, -1)):
                 code.call("void", "parallelgpu_go_alone", WORKER)
         for storage, copy in self._copies.items():
-            copy.clear(self._lanes(storage))
+            copy.clear()
             with code.at_entry():
                 start = code.select(self._has_copy[storage], spans[copy.storage].start, spans[storage].start)
             spans[copy.storage] = spans[copy.storage]._replace(start=start)
@@ -109,8 +109,8 @@ class Accumulators:
             total = self._reduce(update, self._totals[update].get())
             with self._code.when(atomics.is_touched(self._code, update, total)):
                 self._add_once(update, self._tile.own(update.args[0])[0], total)
-        for storage, copy in self._copies.items():
-            copy.merge(self._lanes(storage))
+        for copy in self._copies.values():
+            copy.merge()
 
     def _add_once(self, update: Atomic, offset: Reg, total: Reg) -> None:
         for moved, is_plain in self._destinations(update):
@@ -144,9 +144,6 @@ class Accumulators:
         total = reduce(partial(atomics.combine, self._code, update), parts)
         start = [constant(total.element, atomics.identity(update))] if update.type.kind == "f" else []
         return self._code.reduce(atomics.operation(update), total, *start) if total.lanes else total
-
-    def _lanes(self, storage: Storage) -> int:
-        return self._tile.target.vector_bits // self._accumulations[storage][0].type.bits
 
 
 def _identities(tile: Tile, update: Atomic) -> list[Reg]:

@@ -200,6 +200,12 @@ class Function:
     def load(self, element: str, lanes: int, address: Reg, note: str = "") -> Reg:
         return self.define(element, lanes, f"load {vector_type(element, lanes)}, ptr {address.name}, align 1{note}")
 
+    def load_masked(self, element: str, address: Reg, active: Reg) -> Reg:
+        """The other lanes get zeros."""
+        vector = vector_type(element, active.lanes)
+        call = f"call {vector} @llvm.masked.load({address}, {active}, {vector} zeroinitializer)"
+        return self.define(element, active.lanes, call)
+
     def store(self, address: Reg, value: Reg, note: str = "") -> None:
         self._lines.append(f"  store {value.type} {value.name}, ptr {address.name}, align 1{note}")
 

@@ -12,6 +12,8 @@ from .tile import Tile
 
 def find_accumulations(body: Body) -> dict[Storage, list[Atomic]]:
     """The storages that a kernel does nothing with but accumulate, in one way."""
+    if Atomic not in map(type, walk(body)):
+        return {}
     used = {arg for statement in walk(body) for arg in statement.args}
     accesses = defaultdict(list)
     for statement in walk(body):
@@ -96,9 +98,6 @@ def update(code: Function, atomic: Atomic, address: Reg, operands: list[Reg], is
 
 def update_vector(code: Function, atomic: Atomic, address: Reg, operand: Reg, active: Reg | None) -> None:
     """Plain updates of adjacent elements. `active` is None for every lane."""
-    if active:
-        load = f"call {operand.type} @llvm.masked.load({address}, {active}, {operand.type} zeroinitializer)"
-        old = code.define(operand.element, operand.lanes, load)
-    else:
-        old = code.load(operand.element, operand.lanes, address)
+    element = operand.element
+    old = code.load_masked(element, address, active) if active else code.load(element, operand.lanes, address)
     store_spaced(code, address, [combine(code, atomic, old, operand)], 1, active)

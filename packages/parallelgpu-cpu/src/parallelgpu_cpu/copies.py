@@ -3,9 +3,10 @@
 from parallelgpu.ir import Atomic, Storage
 
 from . import atomics
-from .assembly import ELEMENTS, Function, Reg, constant
+from .assembly import ELEMENTS, Reg, constant
 from .grid import WORKER
 from .memory import Memory
+from .tile import Tile
 
 _LARGEST = 1 << 23  # bytes
 _ALWAYS_WORTHWHILE = 256  # elements
@@ -14,10 +15,11 @@ _SCATTERING = 0x61C8864680B583EB  # 2**64 over the golden ratio, negated
 
 
 class Copy:
-    def __init__(self, code: Function, memory: Memory, update: Atomic, is_own: bool) -> None:
+    def __init__(self, tile: Tile, memory: Memory, update: Atomic, is_own: bool) -> None:
         """Unless the storage `is_own`, other launches may update it meanwhile."""
-        self._code, self._memory, self._update, self.is_own = code, memory, update, is_own
+        self._code, self._memory, self._update, self.is_own = tile.code, memory, update, is_own
         self.storage, self._element = Storage(update.storage.name), ELEMENTS[update.type]
+        self._lanes = tile.target.vector_bits // update.type.bits
 
     def is_worthwhile(self, affordable: Reg) -> Reg:
         """It costs a pass to fill and another to merge, and the launch can pay for so many elements."""
@@ -26,14 +28,14 @@ class Copy:
         limit = code.intrinsic("maxnum", affordable, _ALWAYS_WORTHWHILE)
         return code.compare("ole", count, code.intrinsic("minnum", limit, _LARGEST / type_.size))
 
-    def clear(self, lanes: int) -> None:
+    def clear(self) -> None:
         """Its memory ends in padding, to a whole vector."""
-        code = self._code
+        code, lanes = self._code, self._lanes
         with code.counting(self._pieces(self._memory.count(self.storage, self._update.type), lanes)) as number:
             identities = constant(self._element, atomics.identity(self._update), lanes)
             code.store(self._address(self.storage, code.binary("mul", number, lanes)), identities)
 
-    def merge(self, lanes: int) -> None:
+    def merge(self) -> None:
         """Each thread starts at a place of its own. All of them have a copy, so one lock can stand for many atomics."""
         code, count = self._code, self._memory.count(self.storage, self._update.type)
         stretches = self._pieces(count, _STRETCH)
@@ -45,13 +47,13 @@ class Copy:
             length = code.intrinsic("umin", code.binary("sub", count, first), _STRETCH)
             if self.is_own:
                 lock = code.call("ptr", "parallelgpu_lock", WORKER, stretch)
-                self._merge_vectors(first, length, lanes)
+                self._merge_vectors(first, length)
                 code.do(f"store atomic i8 0, {lock} release, align 1")
             else:
                 self._merge_atomically(first, length)
 
-    def _merge_vectors(self, first: Reg, length: Reg, lanes: int) -> None:
-        code, update = self._code, self._update
+    def _merge_vectors(self, first: Reg, length: Reg) -> None:
+        code, update, lanes = self._code, self._update, self._lanes
         with code.counting(self._pieces(length, lanes)) as number:
             offset = code.binary("add", first, code.binary("mul", number, lanes))
             totals = code.load(self._element, lanes, self._address(self.storage, offset))

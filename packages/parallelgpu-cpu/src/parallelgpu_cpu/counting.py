@@ -125,6 +125,11 @@ class Count:
         return {*self.loop.params, *defined_in(self.rest)}
 
     @cached_property
+    def has_separate_passes(self) -> bool:
+        """Whether it hands no value from one pass to the next, nor on to what follows."""
+        return len(self.loop.params) == 1 and not any(self.counter in each.args for each in self.exit)
+
+    @cached_property
     def is_bounded_by_an_array(self) -> bool:
         return any(self.pace(each) for each in self.rest if isinstance(each, Access))
 
@@ -180,7 +185,7 @@ class Count:
 
     def widest_accumulated(self, storages: Collection[Storage]) -> int | None:
         """The bits of its widest element, if each pass only reads along rows and accumulates along a row of those."""
-        if len(self.loop.params) > 1 or not self.runs_to_its_end or any(self.counter in x.args for x in self.exit):
+        if not (self.has_separate_passes and self.runs_to_its_end):
             return None
         accesses = [each for each in self.statements if isinstance(each, Access)]
         for each in accesses:
@@ -192,7 +197,7 @@ class Count:
 
     def maps_rows(self) -> bool:
         """Whether each pass sets elements of its own, and nothing else."""
-        if len(self.loop.params) > 1 or any(self.counter in each.args for each in self.exit):
+        if not self.has_separate_passes:
             return False
         if any(isinstance(each, Access) and each.storage.space != "global" for each in self.statements):
             return False

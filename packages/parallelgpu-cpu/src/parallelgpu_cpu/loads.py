@@ -101,10 +101,8 @@ class Loads:
         return load_record(self._tile, self._memory, record, all(map(self._has_own_mask, record.fields)))
 
     def _load_active(self, addresses: list[Reg], load: Load) -> list[Reg]:
-        element, lanes = stored(load.type), self._tile.layout.lanes
-        vector, pairs = vector_type(element, lanes), zip(addresses, self._tile.active_bits(), strict=True)
-        calls = [f"call {vector} @llvm.masked.load({at}, {bits}, {vector} zeroinitializer)" for at, bits in pairs]
-        return [self._code.define(element, lanes, call) for call in calls]
+        pairs = zip(addresses, self._tile.active_bits(), strict=True)
+        return [self._code.load_masked(stored(load.type), at, bits) for at, bits in pairs]
 
     def _load_one_by_one(self, load: Load) -> list[Reg]:
         """Slow, but little code."""

@@ -67,8 +67,6 @@ class Plan:
 
         loops = loops_in(self.kernel.body)
         innermost = [count for loop in loops if (count := count_of(loop)) and count.is_innermost]
-        in_step = [count for count in innermost if not self.uniformity.shapes[count.counter]]
-        even = [count for count in in_step if not self.uniformity.shapes[count.end]]
         # These two give the bits of a loop's widest element.
         self.vectorisable = {x.loop: bits for x in innermost if (bits := x.widest_element(whole.fast_math))}
         self.searches = {x.loop: bits for x in innermost if (bits := x.widest_sought())}
@@ -76,8 +74,9 @@ class Plan:
         self.uneven = [each for each in loops if each in self.uniformity.leaky and each not in self.along_rows]
         self.is_sampled = bool(self.uneven) and not parking and not self.kernel.lanes
         self.main_loop = parking.loop if parking else max(self.uneven, key=lambda x: len([*walk(x.body)]), default=None)
-        counts = [count for count in in_step if count.loop not in self.along_rows]
-        whole_runs = {count for count in even if count.runs_to_its_end}  # in which every lane makes every pass
+        counts = [x for x in innermost if not self.uniformity.shapes[x.counter] and x.loop not in self.along_rows]
+        # In these, every lane makes every pass.
+        whole_runs = dict.fromkeys(x for x in counts if x.runs_to_its_end and not self.uniformity.shapes[x.end])
         self.streams = {count.loop: find_streams(count, count in whole_runs, self.steps, target) for count in counts}
         # Each run of its loop in an iteration reads the same row, so that is transposed only once, into a storage.
         self.revisited = {x: Storage(x.storage.name) for x in islice(self._revisited(loops, counts), _MOST_REVISITED)}
@@ -86,7 +85,7 @@ class Plan:
         self.strips = {count.loop: count for count in counts if count in whole_runs or self.streams[count.loop]}
 
         # An accumulation at one offset throughout a loop is added up in each lane, and made when the loop ends.
-        self.subtotals = {x: count.loop for count in counts if count in whole_runs for x in self._at_one_offset(count)}
+        self.subtotals = {x: count.loop for count in whole_runs for x in self._at_one_offset(count)}
 
         self.streamed = {each for streams in self.streams.values() for stream in streams for each in stream.accesses}
         loads = (each for each in walk(self.kernel.body) if isinstance(each, Load))

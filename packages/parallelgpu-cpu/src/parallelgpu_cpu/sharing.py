@@ -28,6 +28,8 @@ class Sharing(NamedTuple):
 
 def choose_sharing(plan: Plan, work: float, counts: Mapping[Atomic, float], threads: int) -> Sharing:
     """From the cycles of an iteration with plain updates, and how often it may reach each."""
+    if not counts:
+        return Sharing()
     scattered = {x: count for x, count in counts.items() if x.storage in plan.accumulations and not plan.is_total(x)}
     likely = _likely(plan, {x: count for x, count in counts.items() if x in scattered or is_contended(plan, x)})
     accumulating = _UNCONTENDED * sum(count for x, count in likely.items() if x in scattered)

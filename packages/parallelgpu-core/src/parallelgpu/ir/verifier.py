@@ -20,6 +20,7 @@ from .nodes import (
     Statement,
     Store,
     Value,
+    walk,
 )
 from .operations import OPERATIONS
 from .printer import show
@@ -30,9 +31,12 @@ class MalformedKernel(Exception):
     pass
 
 
-def verify(kernel: Kernel) -> None:
+def verify(kernel: Kernel, has_narrow_atomics: bool = False) -> None:
     try:
         _verify_body(kernel, kernel.body, {*kernel.indices, *kernel.lanes, *kernel.params}, set(), None)
+        for each in () if has_narrow_atomics else walk(kernel.body):
+            if isinstance(each, Atomic) and each.name != "cas" and each.type.size < 4:
+                raise MalformedKernel(f"{each.name} does not take {_types(each.args)} on this device")
     except MalformedKernel as error:
         error.add_note(show(kernel))
         raise

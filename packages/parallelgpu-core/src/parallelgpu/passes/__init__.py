@@ -63,10 +63,10 @@ class Specialised:
         return Formulas(self.params).function(self.bounds)
 
 
-def _tidied(kernel: Kernel) -> Kernel:
+def _tidied(kernel: Kernel, has_narrow_atomics: bool = False) -> Kernel:
     remove_dead_code(kernel)
     if os.environ.get("PARALLELGPU_VERIFY"):
-        verify(kernel)
+        verify(kernel, has_narrow_atomics)
     return kernel
 
 
@@ -113,7 +113,7 @@ def specialise(
         kernel = run_in_order(without_lanes(kernel, updates.contended), extents)
     elif updates.found:
         kernel = make_indivisible(kernel, updates.found, has_narrow_atomics)
-    kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel))
+    kernel = _tidied(expand_derived(remove_idle_barriers(kernel) if kernel.lanes else kernel), has_narrow_atomics)
     bounds = [footprints[storage] for storage in kernel.storages]
     sizes = [1 if updates.needs_order else assumptions.defined.get(each, each) for each in extents]
     scalars = [assumptions.defined.get(each, each) for each in kernel.params]

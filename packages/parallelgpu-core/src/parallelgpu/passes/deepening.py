@@ -31,7 +31,7 @@ from ..ir import (
 )
 from .addresses import Addresses
 from .induction import Count, count_of
-from .intervals import ONE, ZERO
+from .intervals import ZERO
 from .ranges import Ranges
 from .symbols import value_of
 
@@ -81,9 +81,7 @@ def _sweeps(body: Body, addresses: Addresses) -> Iterator[tuple[Loop, Count]]:
 
 def _count_of_sweep(loop: Loop, addresses: Addresses) -> Count | None:
     """If it carries nothing but a counter, runs to its end, and stores somewhere else in each pass."""
-    if len(loop.params) != 1 or not (count := addresses.counts.get(loop.params[0])):
-        return None
-    if count.cursor.type is not I64 or addresses.ranges.induction.steps[count.cursor] != ONE or escapes(loop.body[2:]):
+    if len(loop.params) != 1 or not (count := addresses.ranges.induction.whole_count(loop)):
         return None
     stores = [each for each in walk(loop.body) if isinstance(each, Store) and each in addresses.ranges.operands]
     moves = [any(term.variable is count.cursor for term in addresses.of(each).form.terms) for each in stores]

@@ -12,11 +12,15 @@ WRONG_GUESS = 2**31  # in a failure record, in place of a site
 _SMALL = 2.0**30
 
 
+def wrong_guess_record() -> tuple[Value, ...]:
+    return const(U64, 0), const(U64, WRONG_GUESS)
+
+
 def guess_success(kernel: Kernel) -> None:
     """Makes every failure final, so that nothing has to word it or to find the lowest."""
     for each in walk(kernel.body):
         if type(each) is Fail:
-            each.args = const(U64, 0), const(U64, WRONG_GUESS)
+            each.args = wrong_guess_record()
 
 
 def tighten_checks(kernel: Kernel, ranges: Ranges) -> Kernel | None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence, Set
 from functools import reduce
 from typing import NamedTuple
 
-from ..ir import I32, I64, U32, Const, If, Jump, Loop, Op, Statement, Value
+from ..ir import I32, I64, U32, Const, If, Jump, Loop, Op, Statement, Value, escapes
 from .facts import Facts
-from .intervals import INFINITY, NAN, WHOLE, ZERO, Interval
+from .intervals import INFINITY, NAN, ONE, WHOLE, ZERO, Interval
 from .symbols import Bound, floor_divide, greatest, least, value_of
 
 MAX_ROUNDS = 2**50  # that one run of a loop is taken to have: a nanosecond each would take 13 days
@@ -49,6 +49,12 @@ class Induction:
         self.steps: dict[Value, Interval] = {}  # what one round adds to a parameter
         self._totals: dict[Value, tuple[Value, Interval]] = {}  # its first value, and what all rounds add
         self._openings: dict[tuple[Value, int], int] = {}  # by parameter and direction, for when a loop is met again
+
+    def whole_count(self, loop: Loop) -> Count | None:
+        """If it steps by one, and runs to its end."""
+        count = count_of(loop)
+        is_whole = count and count.cursor.type is I64 and self.steps.get(count.cursor) == ONE
+        return count if is_whole and not escapes(loop.body[2:]) else None
 
     def first_guess(self, loop: Loop, first: Sequence[Interval], follows_floats: bool) -> list[Interval]:
         guess = []

@@ -5,27 +5,20 @@ Interval analysis then proves the check of each pass. This is a guess, as a late
 
 from collections.abc import Iterator, Mapping
 
-from ..ir import I64, U64, Block, Body, Const, If, Kernel, Loop, Op, Param, Rewriter, Statement, Value, const, escapes
-from .guessing import WRONG_GUESS
+from ..ir import Block, Body, Const, If, Kernel, Loop, Op, Param, Rewriter, Statement, Value, escapes
+from .guessing import wrong_guess_record
 from .induction import Count, count_of
-from .intervals import ONE
 from .ranges import Ranges, shift_of
 from .symbols import value_of
 
 
 def check_spans_first(kernel: Kernel, ranges: Ranges) -> Kernel | None:
     """None if no loop gains."""
-    counts = {x: count for x in ranges.operands if isinstance(x, Loop) and (count := _whole_count(x, ranges))}
-    spans = {loop: (count, found) for loop, count in counts.items() if (found := _indices(loop, count, ranges))}
+    counts = {each: ranges.induction.whole_count(each) for each in ranges.operands if isinstance(each, Loop)}
+    spans = {
+        loop: (count, found) for loop, count in counts.items() if count and (found := _indices(loop, count, ranges))
+    }
     return _Checker(spans, ranges).rewrite(kernel) if spans else None
-
-
-def _whole_count(loop: Loop, ranges: Ranges) -> Count | None:
-    """If it steps by one, and runs to its end."""
-    count = count_of(loop)
-    if not (count and count.cursor.type is I64 and ranges.induction.steps.get(count.cursor) == ONE):
-        return None
-    return None if escapes(loop.body[2:]) else count
 
 
 def _indices(loop: Loop, count: Count, ranges: Ranges) -> list[tuple[int, Value]]:
@@ -68,5 +61,5 @@ class _Checker(Rewriter):
             start, stop = (self.values.get(each, each) for each in (count.start, count.stop))
             for outside in (op("lt", start, low), op("le", high, start), op("le", stop, low), op("lt", high, stop)):
                 with self.build.nest(If((outside,))):
-                    self.build.fail([const(U64, 0), const(U64, WRONG_GUESS)])
+                    self.build.fail(wrong_guess_record())
         super().loop(loop)
